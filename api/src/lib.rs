@@ -1,0 +1,1 @@
+//! The three kinds of valet: types, defaults and schemas.

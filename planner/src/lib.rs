@@ -1,0 +1,1 @@
+//! Every decision of valet, as pure functions.

@@ -1,0 +1,1 @@
+//! What both of valet's servers need.

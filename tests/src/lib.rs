@@ -1,0 +1,1 @@
+//! A real control plane, and what runs on it.

@@ -1,0 +1,1 @@
+//! See what valet will do, and why it did.

@@ -1,0 +1,1 @@
+//! The admission webhook that sends new pods to their nodes.
