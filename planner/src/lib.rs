@@ -1,1 +1,2 @@
 //! Every decision of valet, as pure functions.
+pub mod quantity;
