@@ -1,0 +1,39 @@
+//! A group's status.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Condition;
+
+/// What the controller last saw of the group.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GroupStatus {
+    /// The generation that this status describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// How many nodes the group selects.
+    #[serde(default)]
+    pub num_matched: u32,
+    /// The size of each assignment, the default last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub assignments: Vec<AssignmentStatus>,
+    /// Ready, with the reason Satisfied, Moving, NotEnoughNodes, Paused or Invalid.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+}
+
+/// The size of one assignment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AssignmentStatus {
+    /// The assignment's name.
+    pub name: String,
+    /// How many nodes it wants.
+    pub desired: u32,
+    /// How many nodes carry its label.
+    pub current: u32,
+    /// How many of those are Ready, schedulable and not being removed.
+    pub available: u32,
+}

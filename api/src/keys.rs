@@ -1,0 +1,41 @@
+//! The names of the labels, taints, annotations and finalizers that valet reads and writes.
+
+/// The API group of the three kinds.
+pub const API_GROUP: &str = "assignments.kube-valet.io";
+/// Their `apiVersion`.
+pub const API_VERSION: &str = "assignments.kube-valet.io/v1alpha1";
+
+/// Followed by a group's name: the key of its members' label and taint.
+pub const ASSIGNMENT_PREFIX: &str = "nag.assignments.kube-valet.io/";
+/// Followed by a group's name: the key of the PackLeft label and taint.
+pub const PACK_LEFT_PREFIX: &str = "nag.packleft.scheduling.kube-valet.io/";
+/// Followed by a group's name: the key of the PackLeft taint under `autoscalerSafe`.
+pub const AUTOSCALER_SAFE_PREFIX: &str = "status-taint.cluster-autoscaler.kubernetes.io/";
+
+/// A node with this label set to `true` is in no group.
+pub const PROTECTED_NODE_LABEL: &str = "nags.kube-valet.io/protected";
+/// A pod with this label set to `true` opts out of ordinary rules.
+pub const PROTECTED_POD_LABEL: &str = "pod.initializer.kube-valet.io/protected";
+/// Takes a namespace out of the webhook's scope.
+pub const IGNORE_LABEL: &str = "kube-valet.io/ignore";
+/// Puts a namespace into the webhook's scope, where that is opt-in.
+pub const ENABLED_LABEL: &str = "kube-valet.io/enabled";
+
+/// On a pod: the rules and exclusive pools that applied, in order.
+pub const RULES_ANNOTATION: &str = "kube-valet.io/rules";
+/// On a pod: its affinity, for people to read.
+pub const PLACEMENT_ANNOTATION: &str = "kube-valet.io/placement";
+/// On a pod: the audited rules and pools that matched.
+pub const AUDIT_ANNOTATION: &str = "kube-valet.io/audit";
+/// On the mutating webhook configuration: the namespaces in scope, as JSON.
+pub const SCOPE_ANNOTATION: &str = "kube-valet.io/scope";
+
+/// Holds a deleted group until its nodes are clean.
+pub const FINALIZER: &str = "nag.finalizer.kube-valet.io";
+/// Left on groups by kube-valet. valet releases it and never adds it.
+pub const PACK_LEFT_FINALIZER: &str = "packleft.nag.finalizer.kube-valet.io";
+
+/// The key of the label and the taint of a group whose members valet picks.
+pub fn assignment_key(group: &str) -> String {
+    format!("{ASSIGNMENT_PREFIX}{group}")
+}
