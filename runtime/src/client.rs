@@ -20,10 +20,7 @@ pub(crate) struct Streamed;
 
 pub(crate) async fn connect(kubeconfig: Option<&Path>) -> Result<Client, Error> {
     let config = match kubeconfig {
-        Some(path) => read(path).await.map_err(|source| Error::Kubeconfig {
-            path: path.to_owned(),
-            source,
-        })?,
+        Some(path) => read(path).await.map_err(|source| Error::Kubeconfig { path: path.to_owned(), source })?,
         None => Config::infer().await.map_err(Error::NoCluster)?,
     };
     let namespace = config.default_namespace.clone();
@@ -33,8 +30,7 @@ pub(crate) async fn connect(kubeconfig: Option<&Path>) -> Result<Client, Error> 
 }
 
 async fn read(path: &Path) -> Result<Config, kube::config::KubeconfigError> {
-    Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &KubeConfigOptions::default())
-        .await
+    Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &KubeConfigOptions::default()).await
 }
 
 async fn call(client: Client, request: Request<Body>) -> Result<Response<Body>, BoxError> {

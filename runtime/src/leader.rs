@@ -126,9 +126,7 @@ impl Leader {
     async fn campaign(self, mut candidate: Candidate) {
         let _resigned = self.resigned.drop_guard_ref();
         tracing::info!(identity = candidate.identity(), "standing for leader");
-        (self.resign)
-            .run_until_cancelled(self.keep_claiming(&mut candidate))
-            .await;
+        (self.resign).run_until_cancelled(self.keep_claiming(&mut candidate)).await;
         self.role.send_replace(Role::Follower);
         match timeout(ATTEMPT, candidate.release()).await {
             Ok(Ok(())) => tracing::info!("left the election"),

@@ -31,19 +31,13 @@ pub use shutdown::Shutdown;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot use the kubeconfig {path}")]
-    Kubeconfig {
-        path: std::path::PathBuf,
-        source: kube::config::KubeconfigError,
-    },
+    Kubeconfig { path: std::path::PathBuf, source: kube::config::KubeconfigError },
     #[error("found no cluster: pass --kubeconfig, set KUBECONFIG, or run in a pod")]
     NoCluster(#[source] kube::config::InferConfigError),
     #[error("cannot build a Kubernetes client")]
     Client(#[source] Box<kube::Error>),
     #[error("cannot listen on {address} (--admin-listen)")]
-    Listen {
-        address: SocketAddr,
-        source: io::Error,
-    },
+    Listen { address: SocketAddr, source: io::Error },
     #[error("cannot handle signals")]
     Signals(#[source] io::Error),
 }
@@ -70,8 +64,7 @@ impl Runtime {
         let client = client::connect(flags.kubeconfig.as_deref()).await?;
         let metrics = Metrics::new();
         let runtime = Self {
-            namespace: (flags.namespace.clone())
-                .unwrap_or_else(|| client.default_namespace().to_owned()),
+            namespace: (flags.namespace.clone()).unwrap_or_else(|| client.default_namespace().to_owned()),
             client,
             watches: watch::Health::new(&metrics),
             metrics,

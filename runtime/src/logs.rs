@@ -29,10 +29,7 @@ pub(crate) fn init(format: LogFormat) {
         LogFormat::Json => lines.json().flatten_event(true).boxed(),
     };
     // A program that embeds the runtime may have brought its own subscriber.
-    let _ = tracing_subscriber::registry()
-        .with(lines)
-        .with(targets)
-        .try_init();
+    let _ = tracing_subscriber::registry().with(lines).with(targets).try_init();
     if let Some(error) = fault {
         tracing::warn!(%error, "ignoring RUST_LOG");
     }

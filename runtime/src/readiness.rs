@@ -27,10 +27,7 @@ impl Readiness {
     /// `name` is unique to the gate, and is what `/readyz` says it is waiting for.
     pub fn gate(&self, name: &'static str) -> Gate {
         self.0.send_if_modified(|shut| shut.insert(name));
-        Gate {
-            name,
-            readiness: self.clone(),
-        }
+        Gate { name, readiness: self.clone() }
     }
 
     pub fn is_ready(&self) -> bool {

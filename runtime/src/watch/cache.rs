@@ -21,20 +21,13 @@ struct Entry<V> {
 
 impl<V> Default for Cache<V> {
     fn default() -> Self {
-        Self {
-            entries: BTreeMap::new(),
-            loaded: false,
-        }
+        Self { entries: BTreeMap::new(), loaded: false }
     }
 }
 
 impl<V: PartialEq> Cache<V> {
     /// Calls `changed(key, old, new)` for each record that appears, differs or goes.
-    pub fn apply(
-        &mut self,
-        event: Event<V>,
-        mut changed: impl FnMut(&Key, Option<&V>, Option<&V>),
-    ) {
+    pub fn apply(&mut self, event: Event<V>, mut changed: impl FnMut(&Key, Option<&V>, Option<&V>)) {
         match event {
             Event::Listing => (self.entries.values_mut()).for_each(|entry| entry.listed = false),
             Event::Applied(key, record) => {
@@ -88,9 +81,7 @@ mod tests {
     fn changes<const N: usize>(cache: &mut Cache<u8>, events: [Event<u8>; N]) -> Vec<String> {
         let mut seen = Vec::new();
         for event in events {
-            cache.apply(event, |key, old, new| {
-                seen.push(format!("{key} {old:?} {new:?}"))
-            });
+            cache.apply(event, |key, old, new| seen.push(format!("{key} {old:?} {new:?}")));
         }
         seen
     }
@@ -105,18 +96,12 @@ mod tests {
         assert!(cache.is_loaded());
 
         let second = [Listing, applied("a", 1), applied("b", 2), Listed];
-        assert_eq!(
-            changes(&mut cache, second),
-            ["b Some(1) Some(2)", "c Some(1) None"]
-        );
+        assert_eq!(changes(&mut cache, second), ["b Some(1) Some(2)", "c Some(1) None"]);
     }
 
     #[test]
     fn what_only_an_abandoned_list_saw_is_dropped() {
         let events = [Listing, applied("a", 1), Listing, Listed];
-        assert_eq!(
-            changes(&mut Cache::default(), events),
-            ["a None Some(1)", "a Some(1) None"]
-        );
+        assert_eq!(changes(&mut Cache::default(), events), ["a None Some(1)", "a Some(1) None"]);
     }
 }

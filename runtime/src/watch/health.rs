@@ -100,9 +100,7 @@ impl Collector for Ages {
             MetricType::Gauge,
         )?;
         oldest.into_iter().try_for_each(|(resource, age)| {
-            family
-                .encode_family(&[("resource", resource)])?
-                .encode_gauge(&age.as_secs_f64())
+            family.encode_family(&[("resource", resource)])?.encode_gauge(&age.as_secs_f64())
         })
     }
 }

@@ -43,9 +43,6 @@ impl Runtime {
     pub fn watch<T: DeserializeOwned + Send + 'static>(&self, source: Source) -> Watch<T> {
         let pulse = self.watches.track(&source.resource);
         let watcher = watcher::Watcher::new(self.client.clone(), source, pulse);
-        futures::stream::unfold(watcher, |mut watcher| async move {
-            Some((watcher.next().await, watcher))
-        })
-        .boxed()
+        futures::stream::unfold(watcher, |mut watcher| async move { Some((watcher.next().await, watcher)) }).boxed()
     }
 }

@@ -216,9 +216,7 @@ impl<T: DeserializeOwned> Watcher<T> {
         let resource = &self.source.resource;
         let (expired, stuck) = match &fault {
             // These can be about the position itself, as after etcd is restored from a backup.
-            Fault::Call(kube::Error::Api(status)) => {
-                (status.code == 410, matches!(status.code, 400 | 500 | 504))
-            }
+            Fault::Call(kube::Error::Api(status)) => (status.code == 410, matches!(status.code, 400 | 500 | 504)),
             // Resuming would meet the same bytes again.
             Fault::Malformed(_) => (false, true),
             _ => (false, false),
