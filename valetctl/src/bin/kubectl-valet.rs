@@ -1,0 +1,5 @@
+//! valetctl under the name by which kubectl finds a plugin.
+
+fn main() -> std::process::ExitCode {
+    valetctl::main()
+}
