@@ -1,0 +1,3173 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodeassignmentgroups.assignments.kube-valet.io
+spec:
+  group: assignments.kube-valet.io
+  names:
+    categories:
+    - valet
+    kind: NodeAssignmentGroup
+    plural: nodeassignmentgroups
+    shortNames:
+    - nag
+    - nags
+    singular: nodeassignmentgroup
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.numMatched
+      name: Matched
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Keeps nodes in pools, by label and taint.
+        properties:
+          spec:
+            description: Which nodes the group covers, and the pools that it divides them into.
+            properties:
+              assignments:
+                description: The pools, highest priority first.
+                items:
+                  description: One pool of nodes.
+                  properties:
+                    access:
+                      default: Open
+                      description: Open to all pods; Exclusive to those that a cluster rule sends or allows here; or Audit, which only records the pods that Exclusive would keep out.
+                      enum:
+                      - Open
+                      - Audit
+                      - Exclusive
+                      type: string
+                    capacityDesired:
+                      additionalProperties:
+                        minimum: 0.0
+                        pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                        x-kubernetes-int-or-string: true
+                      description: Allocatable resources that the members must add up to, such as cpu or nvidia.com/gpu.
+                      maxProperties: 64
+                      type: object
+                    maxDesired:
+                      description: The most nodes that the pool may have.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    mode:
+                      default: LabelOnly
+                      description: LabelOnly, or LabelAndTaint to keep out pods that do not tolerate the pool.
+                      enum:
+                      - LabelOnly
+                      - LabelAndTaint
+                      type: string
+                    name:
+                      description: The value of the members' label and taint.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      type: string
+                    numDesired:
+                      default: 0
+                      description: How many nodes the pool wants at least.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    packLeft:
+                      description: Tunes PackLeft.
+                      properties:
+                        autoscalerSafe:
+                          default: false
+                          description: Uses a taint key that the cluster autoscaler leaves out of its node templates.
+                          type: boolean
+                        fullPercent:
+                          default: 80
+                          description: A node whose CPU or memory is requested above this share counts as full.
+                          format: int32
+                          maximum: 100.0
+                          minimum: 0.0
+                          type: integer
+                        numAvoid:
+                          default: 1
+                          description: How many nodes are kept as Avoid, to take what the Use nodes cannot. Always one or more.
+                          format: int32
+                          maximum: 2147483647.0
+                          minimum: 0.0
+                          type: integer
+                        percentAvoid:
+                          default: 0
+                          description: The same as a share of the members, rounded down. The larger number counts.
+                          format: int32
+                          maximum: 100.0
+                          minimum: 0.0
+                          type: integer
+                      type: object
+                    percentDesired:
+                      default: 0
+                      description: "The share of the group's nodes that the pool wants at least: rounded down, but one node or more when above 0."
+                      format: int32
+                      maximum: 100.0
+                      minimum: 0.0
+                      type: integer
+                    schedulingMode:
+                      description: PackLeft fills the pool from one side, so that the other empties.
+                      enum:
+                      - PackLeft
+                      type: string
+                    spreadBy:
+                      description: A node label over whose values the members are spread evenly.
+                      maxLength: 317
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      type: string
+                    taintEffect:
+                      default: NoSchedule
+                      description: The effect of the taint under LabelAndTaint. NoExecute evicts running pods, whatever their disruption budgets.
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                    takeNodes:
+                      default: Any
+                      description: "Which nodes the pool may take. Any: also those of lower assignments. Free: only those with no assignment or the default. Empty: free nodes that run only DaemonSet and mirror pods."
+                      enum:
+                      - Any
+                      - Free
+                      - Empty
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 1024
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              cordonGraceSeconds:
+                default: 0
+                description: How long a cordoned member still counts toward its assignment's size.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              daemonSetNamespaces:
+                description: Namespaces whose DaemonSets may run on the group's exclusive pools; * for all.
+                items:
+                  maxLength: 63
+                  pattern: ^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$
+                  type: string
+                maxItems: 1024
+                type: array
+              defaultAssignment:
+                description: Gets every node that is left over, available or not. Its size fields are ignored.
+                properties:
+                  access:
+                    default: Open
+                    description: Open to all pods; Exclusive to those that a cluster rule sends or allows here; or Audit, which only records the pods that Exclusive would keep out.
+                    enum:
+                    - Open
+                    - Audit
+                    - Exclusive
+                    type: string
+                  capacityDesired:
+                    additionalProperties:
+                      minimum: 0.0
+                      pattern: ^\+?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                      x-kubernetes-int-or-string: true
+                    description: Allocatable resources that the members must add up to, such as cpu or nvidia.com/gpu.
+                    maxProperties: 64
+                    type: object
+                  maxDesired:
+                    description: The most nodes that the pool may have.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                  mode:
+                    default: LabelOnly
+                    description: LabelOnly, or LabelAndTaint to keep out pods that do not tolerate the pool.
+                    enum:
+                    - LabelOnly
+                    - LabelAndTaint
+                    type: string
+                  name:
+                    description: The value of the members' label and taint.
+                    maxLength: 63
+                    pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                    type: string
+                  numDesired:
+                    default: 0
+                    description: How many nodes the pool wants at least.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                  packLeft:
+                    description: Tunes PackLeft.
+                    properties:
+                      autoscalerSafe:
+                        default: false
+                        description: Uses a taint key that the cluster autoscaler leaves out of its node templates.
+                        type: boolean
+                      fullPercent:
+                        default: 80
+                        description: A node whose CPU or memory is requested above this share counts as full.
+                        format: int32
+                        maximum: 100.0
+                        minimum: 0.0
+                        type: integer
+                      numAvoid:
+                        default: 1
+                        description: How many nodes are kept as Avoid, to take what the Use nodes cannot. Always one or more.
+                        format: int32
+                        maximum: 2147483647.0
+                        minimum: 0.0
+                        type: integer
+                      percentAvoid:
+                        default: 0
+                        description: The same as a share of the members, rounded down. The larger number counts.
+                        format: int32
+                        maximum: 100.0
+                        minimum: 0.0
+                        type: integer
+                    type: object
+                  percentDesired:
+                    default: 0
+                    description: "The share of the group's nodes that the pool wants at least: rounded down, but one node or more when above 0."
+                    format: int32
+                    maximum: 100.0
+                    minimum: 0.0
+                    type: integer
+                  schedulingMode:
+                    description: PackLeft fills the pool from one side, so that the other empties.
+                    enum:
+                    - PackLeft
+                    type: string
+                  spreadBy:
+                    description: A node label over whose values the members are spread evenly.
+                    maxLength: 317
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                    type: string
+                  taintEffect:
+                    default: NoSchedule
+                    description: The effect of the taint under LabelAndTaint. NoExecute evicts running pods, whatever their disruption budgets.
+                    enum:
+                    - NoSchedule
+                    - PreferNoSchedule
+                    - NoExecute
+                    type: string
+                  takeNodes:
+                    default: Any
+                    description: "Which nodes the pool may take. Any: also those of lower assignments. Free: only those with no assignment or the default. Empty: free nodes that run only DaemonSet and mirror pods."
+                    enum:
+                    - Any
+                    - Free
+                    - Empty
+                    type: string
+                required:
+                - name
+                type: object
+              deletionPolicy:
+                default: Clean
+                description: "What deleting the group does to its labels and taints: Clean removes them, Orphan leaves them."
+                enum:
+                - Clean
+                - Orphan
+                type: string
+              existingLabel:
+                description: Takes the members from this node label, which something else keeps, and writes no node. Each assignment names one of its values. Cannot be changed.
+                maxLength: 317
+                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                type: string
+              maxMovesPerMinute:
+                default: 20
+                description: "Paces the moves that can hurt: out of an assignment other than the default, or into a NoExecute taint. 0 is no limit."
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              notReadyGraceSeconds:
+                default: 120
+                description: How long a member that is not Ready still counts toward its assignment's size.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              paused:
+                default: false
+                description: Reports, but writes no node.
+                type: boolean
+              startupTaint:
+                description: The key of a taint that new nodes register with. It is removed once the node is Ready, in the write that gives it its assignments.
+                maxLength: 317
+                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                type: string
+              targetLabels:
+                additionalProperties:
+                  maxLength: 63
+                  nullable: true
+                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                  type: string
+                description: Labels that a node must have, with these values. With neither this nor targetSelector, every node is selected, the control plane too.
+                maxProperties: 64
+                type: object
+              targetSelector:
+                description: A selector that a node's labels must match as well.
+                properties:
+                  matchExpressions:
+                    description: Requirements that must all hold.
+                    items:
+                      description: A requirement on one label.
+                      properties:
+                        key:
+                          description: The label's key.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 1024
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .values
+                        message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 64
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      nullable: true
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that must be there, with these values.
+                    maxProperties: 64
+                    type: object
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .existingLabel
+              message: existingLabel cannot be changed; create a new group
+              rule: has(self.existingLabel) == has(oldSelf.existingLabel) && (!has(self.existingLabel) || self.existingLabel == oldSelf.existingLabel)
+            - fieldPath: .defaultAssignment.name
+              message: an assignment has this name already; choose another
+              rule: "!has(self.defaultAssignment) || !has(self.assignments) || self.assignments.all(a, a.name != self.defaultAssignment.name)"
+            - fieldPath: .existingLabel
+              message: a group with existingLabel writes no node; remove defaultAssignment and startupTaint
+              rule: "!has(self.existingLabel) || !has(self.defaultAssignment) && !has(self.startupTaint)"
+            - fieldPath: .assignments
+              message: with existingLabel, an assignment may set only name and access
+              rule: "!has(self.existingLabel) || !has(self.assignments) || self.assignments.all(a, a.mode == 'LabelOnly' && a.taintEffect == 'NoSchedule' && a.numDesired == 0 && a.percentDesired == 0 && a.takeNodes == 'Any' && !has(a.capacityDesired) && !has(a.maxDesired) && !has(a.spreadBy) && !has(a.schedulingMode) && !has(a.packLeft))"
+          status:
+            description: What the controller last saw of the group.
+            properties:
+              assignments:
+                description: The size of each assignment, the default last.
+                items:
+                  description: The size of one assignment.
+                  properties:
+                    available:
+                      description: How many of those are Ready, schedulable and not being removed.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    current:
+                      description: How many nodes carry its label.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    desired:
+                      description: How many nodes it wants.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    name:
+                      description: The assignment's name.
+                      type: string
+                  required:
+                  - available
+                  - current
+                  - desired
+                  - name
+                  type: object
+                type: array
+              conditions:
+                description: Ready, with the reason Satisfied, Moving, NotEnoughNodes, Paused or Invalid.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed, in RFC 3339.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause, for people to read.
+                      type: string
+                    observedGeneration:
+                      description: The generation that this condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    type:
+                      description: "The aspect: Ready."
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              numMatched:
+                default: 0
+                description: How many nodes the group selects.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: NodeAssignmentGroup
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name becomes part of a label key; use at most 63 characters
+          optionalOldSelf: true
+          rule: oldSelf.hasValue() || size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: podassignmentrules.assignments.kube-valet.io
+spec:
+  group: assignments.kube-valet.io
+  names:
+    categories:
+    - valet
+    kind: PodAssignmentRule
+    plural: podassignmentrules
+    shortNames:
+    - par
+    - pars
+    singular: podassignmentrule
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.priority
+      name: Priority
+      type: integer
+    - jsonPath: .spec.scheduling.mergeStrategy
+      name: Strategy
+      type: string
+    - jsonPath: .spec.action
+      name: Action
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Sends the new pods of its namespace to the right nodes.
+        properties:
+          spec:
+            description: Which pods the rule selects, and what it gives them.
+            properties:
+              action:
+                default: Apply
+                description: Apply, or Audit to record the match in an annotation and change no scheduling field.
+                enum:
+                - Apply
+                - Audit
+                type: string
+              enforced:
+                default: false
+                description: Applies after ordinary rules, always merges, and cannot be opted out of. Cluster rules only.
+                type: boolean
+              excludeOwnerKinds:
+                description: Kinds that the pod's controlling owner must not have. In an enforced rule, only DaemonSet.
+                items:
+                  maxLength: 63
+                  pattern: ^[A-Z][A-Za-z0-9]*$
+                  type: string
+                maxItems: 64
+                type: array
+              namespaceSelector:
+                description: A selector that the labels of the pod's namespace must match. Cluster rules only.
+                properties:
+                  matchExpressions:
+                    description: Requirements that must all hold.
+                    items:
+                      description: A requirement on one label.
+                      properties:
+                        key:
+                          description: The label's key.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 1024
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .values
+                        message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 64
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      nullable: true
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that must be there, with these values.
+                    maxProperties: 64
+                    type: object
+                type: object
+              onConflict:
+                default: Warn
+                description: "For a pod that contradicts the rule: Warn admits it with a warning, Deny refuses it."
+                enum:
+                - Warn
+                - Deny
+                type: string
+              priority:
+                default: 0
+                description: Among cluster rules, a namespace's rules or enforced rules, the higher wins.
+                format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
+                type: integer
+              scheduling:
+                description: What the rule gives to a pod. A field that is empty counts as not set.
+                properties:
+                  affinity:
+                    description: Affinity, as in a pod. When merged, a node must match both the pod's required terms and the rule's.
+                    properties:
+                      nodeAffinity:
+                        description: The nodes that the pod must or should run on.
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            description: What a node should match.
+                            items:
+                              description: A term that adds to the score of the nodes that match it.
+                              properties:
+                                preference:
+                                  description: What a node should match.
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements on the node's labels.
+                                      items:
+                                        description: A requirement on one label of a node.
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            type: string
+                                          operator:
+                                            description: In, NotIn, Exists, DoesNotExist, Gt or Lt. NotIn also holds where the label is absent.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            - Gt
+                                            - Lt
+                                            type: string
+                                          values:
+                                            description: The values for In and NotIn, or one whole number for Gt and Lt.
+                                            items:
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                              type: string
+                                            maxItems: 1024
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - fieldPath: .values
+                                          message: In, NotIn, Gt and Lt need values; Exists and DoesNotExist take none
+                                          rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                        - fieldPath: .values
+                                          message: Gt and Lt take exactly one value, a whole number
+                                          rule: "!(self.operator in ['Gt', 'Lt']) || !has(self.values) || (size(self.values) == 1 && int(self.values[0]) >= 0)"
+                                      maxItems: 64
+                                      type: array
+                                    matchFields:
+                                      description: Requirements on the node's name.
+                                      items:
+                                        description: A requirement on a node's name.
+                                        properties:
+                                          key:
+                                            description: Only metadata.name.
+                                            enum:
+                                            - metadata.name
+                                            type: string
+                                          operator:
+                                            description: In or NotIn.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            type: string
+                                          values:
+                                            description: Exactly one node name.
+                                            items:
+                                              maxLength: 253
+                                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                              type: string
+                                            maxItems: 1
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        - values
+                                        type: object
+                                      maxItems: 64
+                                      type: array
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: an empty term matches no node; give it matchExpressions or remove it
+                                    rule: (has(self.matchExpressions) && size(self.matchExpressions) > 0) || (has(self.matchFields) && size(self.matchFields) > 0)
+                                weight:
+                                  description: How much it adds, from 1 to 100.
+                                  format: int32
+                                  maximum: 100.0
+                                  minimum: 1.0
+                                  type: integer
+                              required:
+                              - preference
+                              - weight
+                              type: object
+                            maxItems: 64
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            description: What a node must match.
+                            properties:
+                              nodeSelectorTerms:
+                                description: "Alternatives: one matching term is enough."
+                                items:
+                                  description: Requirements that a node must all meet.
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements on the node's labels.
+                                      items:
+                                        description: A requirement on one label of a node.
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            type: string
+                                          operator:
+                                            description: In, NotIn, Exists, DoesNotExist, Gt or Lt. NotIn also holds where the label is absent.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            - Gt
+                                            - Lt
+                                            type: string
+                                          values:
+                                            description: The values for In and NotIn, or one whole number for Gt and Lt.
+                                            items:
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                              type: string
+                                            maxItems: 1024
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - fieldPath: .values
+                                          message: In, NotIn, Gt and Lt need values; Exists and DoesNotExist take none
+                                          rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                        - fieldPath: .values
+                                          message: Gt and Lt take exactly one value, a whole number
+                                          rule: "!(self.operator in ['Gt', 'Lt']) || !has(self.values) || (size(self.values) == 1 && int(self.values[0]) >= 0)"
+                                      maxItems: 64
+                                      type: array
+                                    matchFields:
+                                      description: Requirements on the node's name.
+                                      items:
+                                        description: A requirement on a node's name.
+                                        properties:
+                                          key:
+                                            description: Only metadata.name.
+                                            enum:
+                                            - metadata.name
+                                            type: string
+                                          operator:
+                                            description: In or NotIn.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            type: string
+                                          values:
+                                            description: Exactly one node name.
+                                            items:
+                                              maxLength: 253
+                                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                              type: string
+                                            maxItems: 1
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        - values
+                                        type: object
+                                      maxItems: 64
+                                      type: array
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: an empty term matches no node; give it matchExpressions or remove it
+                                    rule: (has(self.matchExpressions) && size(self.matchExpressions) > 0) || (has(self.matchFields) && size(self.matchFields) > 0)
+                                maxItems: 64
+                                minItems: 1
+                                type: array
+                            required:
+                            - nodeSelectorTerms
+                            type: object
+                        type: object
+                      podAffinity:
+                        description: The pods that it must or should run near.
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            description: Terms that should hold.
+                            items:
+                              description: A term that changes the score of the nodes near some pods.
+                              properties:
+                                podAffinityTerm:
+                                  description: The pods meant.
+                                  properties:
+                                    labelSelector:
+                                      description: The pods meant. Left out, it selects none; empty, all.
+                                      properties:
+                                        matchExpressions:
+                                          description: Requirements that must all hold.
+                                          items:
+                                            description: A requirement on one label.
+                                            properties:
+                                              key:
+                                                description: The label's key.
+                                                maxLength: 317
+                                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                                type: string
+                                              operator:
+                                                description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                                                enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                type: string
+                                              values:
+                                                description: The values for In and NotIn.
+                                                items:
+                                                  maxLength: 63
+                                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                                  type: string
+                                                maxItems: 1024
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                            x-kubernetes-validations:
+                                            - fieldPath: .values
+                                              message: In and NotIn need values; Exists and DoesNotExist take none
+                                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                          maxItems: 64
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            maxLength: 63
+                                            nullable: true
+                                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                            type: string
+                                          description: Labels that must be there, with these values.
+                                          maxProperties: 64
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      description: Labels whose values the other pods must share with this pod.
+                                      items:
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      maxItems: 64
+                                      type: array
+                                      x-kubernetes-list-type: set
+                                    mismatchLabelKeys:
+                                      description: Labels whose values the other pods must not share with this pod.
+                                      items:
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      maxItems: 64
+                                      type: array
+                                      x-kubernetes-list-type: set
+                                    namespaceSelector:
+                                      description: Further namespaces, by label.
+                                      properties:
+                                        matchExpressions:
+                                          description: Requirements that must all hold.
+                                          items:
+                                            description: A requirement on one label.
+                                            properties:
+                                              key:
+                                                description: The label's key.
+                                                maxLength: 317
+                                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                                type: string
+                                              operator:
+                                                description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                                                enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                type: string
+                                              values:
+                                                description: The values for In and NotIn.
+                                                items:
+                                                  maxLength: 63
+                                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                                  type: string
+                                                maxItems: 1024
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                            x-kubernetes-validations:
+                                            - fieldPath: .values
+                                              message: In and NotIn need values; Exists and DoesNotExist take none
+                                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                          maxItems: 64
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            maxLength: 63
+                                            nullable: true
+                                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                            type: string
+                                          description: Labels that must be there, with these values.
+                                          maxProperties: 64
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      description: Their namespaces. With neither this nor namespaceSelector, the pod's own.
+                                      items:
+                                        maxLength: 63
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        type: string
+                                      maxItems: 64
+                                      type: array
+                                    topologyKey:
+                                      description: Nodes with the same value of this label are near each other.
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - fieldPath: .labelSelector
+                                    message: matchLabelKeys and mismatchLabelKeys need a labelSelector; {} selects every pod
+                                    rule: has(self.labelSelector) || ((!has(self.matchLabelKeys) || size(self.matchLabelKeys) == 0) && (!has(self.mismatchLabelKeys) || size(self.mismatchLabelKeys) == 0))
+                                weight:
+                                  description: By how much, from 1 to 100.
+                                  format: int32
+                                  maximum: 100.0
+                                  minimum: 1.0
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                              type: object
+                            maxItems: 64
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            description: Terms that must all hold.
+                            items:
+                              description: A set of pods, and what counts as near them.
+                              properties:
+                                labelSelector:
+                                  description: The pods meant. Left out, it selects none; empty, all.
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements that must all hold.
+                                      items:
+                                        description: A requirement on one label.
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            type: string
+                                          operator:
+                                            description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            type: string
+                                          values:
+                                            description: The values for In and NotIn.
+                                            items:
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                              type: string
+                                            maxItems: 1024
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - fieldPath: .values
+                                          message: In and NotIn need values; Exists and DoesNotExist take none
+                                          rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      maxItems: 64
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        maxLength: 63
+                                        nullable: true
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                        type: string
+                                      description: Labels that must be there, with these values.
+                                      maxProperties: 64
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  description: Labels whose values the other pods must share with this pod.
+                                  items:
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  maxItems: 64
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                mismatchLabelKeys:
+                                  description: Labels whose values the other pods must not share with this pod.
+                                  items:
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  maxItems: 64
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                namespaceSelector:
+                                  description: Further namespaces, by label.
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements that must all hold.
+                                      items:
+                                        description: A requirement on one label.
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            type: string
+                                          operator:
+                                            description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            type: string
+                                          values:
+                                            description: The values for In and NotIn.
+                                            items:
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                              type: string
+                                            maxItems: 1024
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - fieldPath: .values
+                                          message: In and NotIn need values; Exists and DoesNotExist take none
+                                          rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      maxItems: 64
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        maxLength: 63
+                                        nullable: true
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                        type: string
+                                      description: Labels that must be there, with these values.
+                                      maxProperties: 64
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  description: Their namespaces. With neither this nor namespaceSelector, the pod's own.
+                                  items:
+                                    maxLength: 63
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  maxItems: 64
+                                  type: array
+                                topologyKey:
+                                  description: Nodes with the same value of this label are near each other.
+                                  maxLength: 317
+                                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .labelSelector
+                                message: matchLabelKeys and mismatchLabelKeys need a labelSelector; {} selects every pod
+                                rule: has(self.labelSelector) || ((!has(self.matchLabelKeys) || size(self.matchLabelKeys) == 0) && (!has(self.mismatchLabelKeys) || size(self.mismatchLabelKeys) == 0))
+                            maxItems: 64
+                            type: array
+                        type: object
+                      podAntiAffinity:
+                        description: The pods that it must or should keep away from.
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            description: Terms that should hold.
+                            items:
+                              description: A term that changes the score of the nodes near some pods.
+                              properties:
+                                podAffinityTerm:
+                                  description: The pods meant.
+                                  properties:
+                                    labelSelector:
+                                      description: The pods meant. Left out, it selects none; empty, all.
+                                      properties:
+                                        matchExpressions:
+                                          description: Requirements that must all hold.
+                                          items:
+                                            description: A requirement on one label.
+                                            properties:
+                                              key:
+                                                description: The label's key.
+                                                maxLength: 317
+                                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                                type: string
+                                              operator:
+                                                description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                                                enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                type: string
+                                              values:
+                                                description: The values for In and NotIn.
+                                                items:
+                                                  maxLength: 63
+                                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                                  type: string
+                                                maxItems: 1024
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                            x-kubernetes-validations:
+                                            - fieldPath: .values
+                                              message: In and NotIn need values; Exists and DoesNotExist take none
+                                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                          maxItems: 64
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            maxLength: 63
+                                            nullable: true
+                                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                            type: string
+                                          description: Labels that must be there, with these values.
+                                          maxProperties: 64
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      description: Labels whose values the other pods must share with this pod.
+                                      items:
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      maxItems: 64
+                                      type: array
+                                      x-kubernetes-list-type: set
+                                    mismatchLabelKeys:
+                                      description: Labels whose values the other pods must not share with this pod.
+                                      items:
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      maxItems: 64
+                                      type: array
+                                      x-kubernetes-list-type: set
+                                    namespaceSelector:
+                                      description: Further namespaces, by label.
+                                      properties:
+                                        matchExpressions:
+                                          description: Requirements that must all hold.
+                                          items:
+                                            description: A requirement on one label.
+                                            properties:
+                                              key:
+                                                description: The label's key.
+                                                maxLength: 317
+                                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                                type: string
+                                              operator:
+                                                description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                                                enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                type: string
+                                              values:
+                                                description: The values for In and NotIn.
+                                                items:
+                                                  maxLength: 63
+                                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                                  type: string
+                                                maxItems: 1024
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                            x-kubernetes-validations:
+                                            - fieldPath: .values
+                                              message: In and NotIn need values; Exists and DoesNotExist take none
+                                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                          maxItems: 64
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            maxLength: 63
+                                            nullable: true
+                                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                            type: string
+                                          description: Labels that must be there, with these values.
+                                          maxProperties: 64
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      description: Their namespaces. With neither this nor namespaceSelector, the pod's own.
+                                      items:
+                                        maxLength: 63
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        type: string
+                                      maxItems: 64
+                                      type: array
+                                    topologyKey:
+                                      description: Nodes with the same value of this label are near each other.
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - fieldPath: .labelSelector
+                                    message: matchLabelKeys and mismatchLabelKeys need a labelSelector; {} selects every pod
+                                    rule: has(self.labelSelector) || ((!has(self.matchLabelKeys) || size(self.matchLabelKeys) == 0) && (!has(self.mismatchLabelKeys) || size(self.mismatchLabelKeys) == 0))
+                                weight:
+                                  description: By how much, from 1 to 100.
+                                  format: int32
+                                  maximum: 100.0
+                                  minimum: 1.0
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                              type: object
+                            maxItems: 64
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            description: Terms that must all hold.
+                            items:
+                              description: A set of pods, and what counts as near them.
+                              properties:
+                                labelSelector:
+                                  description: The pods meant. Left out, it selects none; empty, all.
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements that must all hold.
+                                      items:
+                                        description: A requirement on one label.
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            type: string
+                                          operator:
+                                            description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            type: string
+                                          values:
+                                            description: The values for In and NotIn.
+                                            items:
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                              type: string
+                                            maxItems: 1024
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - fieldPath: .values
+                                          message: In and NotIn need values; Exists and DoesNotExist take none
+                                          rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      maxItems: 64
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        maxLength: 63
+                                        nullable: true
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                        type: string
+                                      description: Labels that must be there, with these values.
+                                      maxProperties: 64
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  description: Labels whose values the other pods must share with this pod.
+                                  items:
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  maxItems: 64
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                mismatchLabelKeys:
+                                  description: Labels whose values the other pods must not share with this pod.
+                                  items:
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  maxItems: 64
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                namespaceSelector:
+                                  description: Further namespaces, by label.
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements that must all hold.
+                                      items:
+                                        description: A requirement on one label.
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            type: string
+                                          operator:
+                                            description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            type: string
+                                          values:
+                                            description: The values for In and NotIn.
+                                            items:
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                              type: string
+                                            maxItems: 1024
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - fieldPath: .values
+                                          message: In and NotIn need values; Exists and DoesNotExist take none
+                                          rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      maxItems: 64
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        maxLength: 63
+                                        nullable: true
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                        type: string
+                                      description: Labels that must be there, with these values.
+                                      maxProperties: 64
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  description: Their namespaces. With neither this nor namespaceSelector, the pod's own.
+                                  items:
+                                    maxLength: 63
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  maxItems: 64
+                                  type: array
+                                topologyKey:
+                                  description: Nodes with the same value of this label are near each other.
+                                  maxLength: 317
+                                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .labelSelector
+                                message: matchLabelKeys and mismatchLabelKeys need a labelSelector; {} selects every pod
+                                rule: has(self.labelSelector) || ((!has(self.matchLabelKeys) || size(self.matchLabelKeys) == 0) && (!has(self.mismatchLabelKeys) || size(self.mismatchLabelKeys) == 0))
+                            maxItems: 64
+                            type: array
+                        type: object
+                    type: object
+                  mergeStrategy:
+                    default: Merge
+                    description: How the rule's fields meet the pod's own. Merge adds to them, OverwriteAll replaces those that the rule sets, and IfUnset only fills gaps. An enforced rule always merges.
+                    enum:
+                    - Merge
+                    - OverwriteAll
+                    - IfUnset
+                    type: string
+                  nodeAntiAffinity:
+                    description: Node labels to keep away from. Each becomes a NotIn in every required term, whatever the strategy.
+                    items:
+                      description: Values of a node label that the pod must not run on.
+                      properties:
+                        key:
+                          description: The label's key. Nodes without it stay allowed.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        values:
+                          description: The forbidden values.
+                          items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 1024
+                          minItems: 1
+                          type: array
+                      required:
+                      - key
+                      - values
+                      type: object
+                    maxItems: 64
+                    type: array
+                  nodeSelector:
+                    additionalProperties:
+                      maxLength: 63
+                      nullable: true
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that the node must have.
+                    maxProperties: 64
+                    type: object
+                  nodeSelectorFromNamespace:
+                    additionalProperties:
+                      maxLength: 317
+                      nullable: true
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      type: string
+                    description: Maps a node label to the label of the pod's namespace that holds its value. A pod whose namespace lacks that label is refused.
+                    maxProperties: 64
+                    type: object
+                  pools:
+                    description: Pools of a NodeAssignmentGroup to go to or keep away from.
+                    items:
+                      description: Some assignments of one group, and how the pod stands to them.
+                      properties:
+                        assignmentFromNamespaceLabel:
+                          description: The label of the pod's namespace that names the assignment. A pod whose namespace lacks it is refused.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        assignments:
+                          description: Its assignments. With none named, any member of the group is meant.
+                          items:
+                            maxLength: 63
+                            pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            type: string
+                          maxItems: 1024
+                          type: array
+                        group:
+                          description: The name of the NodeAssignmentGroup.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        placement:
+                          default: Require
+                          description: Require, Prefer and Allow tolerate the pool's taint, and demand, favour or merely permit its nodes. Avoid and Forbid disfavour or rule out its nodes.
+                          enum:
+                          - Require
+                          - Prefer
+                          - Allow
+                          - Avoid
+                          - Forbid
+                          type: string
+                        weight:
+                          description: "For Prefer and Avoid: from 1 to 100. Left out, 100."
+                          format: int32
+                          maximum: 100.0
+                          minimum: 1.0
+                          type: integer
+                      required:
+                      - group
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .assignments
+                        message: set assignments or assignmentFromNamespaceLabel, not both
+                        rule: "!has(self.assignmentFromNamespaceLabel) || !has(self.assignments) || size(self.assignments) == 0"
+                    maxItems: 64
+                    type: array
+                  schedulerName:
+                    description: The scheduler that places the pod.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  tolerations:
+                    description: Tolerations, as in a pod.
+                    items:
+                      description: Lets the pod onto nodes with a matching taint.
+                      properties:
+                        effect:
+                          description: The taint's effect. Empty, it matches all three.
+                          enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                          - ""
+                          type: string
+                        key:
+                          description: The taint's key. Empty, with Exists, it matches every taint.
+                          maxLength: 317
+                          pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          type: string
+                        operator:
+                          description: Equal (the default) or Exists.
+                          enum:
+                          - Equal
+                          - Exists
+                          - ""
+                          type: string
+                        tolerationSeconds:
+                          description: "For NoExecute: how long the pod may stay once the taint is there. Left out, for ever."
+                          format: int64
+                          type: integer
+                        value:
+                          description: The taint's value, for Equal.
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .operator
+                        message: a toleration with no key needs the operator Exists
+                        rule: has(self.key) && size(self.key) > 0 || has(self.operator) && self.operator == 'Exists'
+                      - fieldPath: .value
+                        message: Exists takes no value; remove it or use Equal
+                        rule: "!has(self.operator) || self.operator != 'Exists' || !has(self.value) || size(self.value) == 0"
+                      - fieldPath: .effect
+                        message: tolerationSeconds needs the effect NoExecute
+                        rule: "!has(self.tolerationSeconds) || has(self.effect) && self.effect == 'NoExecute'"
+                    maxItems: 64
+                    type: array
+                  topologySpreadConstraints:
+                    description: Spread constraints, as in a pod. Any constraint turns the scheduler's default spreading off.
+                    items:
+                      description: Spreads matching pods over the values of a node label.
+                      properties:
+                        labelSelector:
+                          description: The pods that are counted. Left out, it selects none; empty, all in the namespace.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                description: A requirement on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxItems: 1024
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - fieldPath: .values
+                                  message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                              maxItems: 64
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                nullable: true
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              description: Labels that must be there, with these values.
+                              maxProperties: 64
+                              type: object
+                          type: object
+                        matchLabelKeys:
+                          description: Labels whose values the counted pods must share with this pod.
+                          items:
+                            maxLength: 317
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                        maxSkew:
+                          description: The largest allowed difference in the number of pods between two domains.
+                          format: int32
+                          maximum: 2147483647.0
+                          minimum: 1.0
+                          type: integer
+                        minDomains:
+                          description: With fewer domains than this, the emptiest counts as having no pod.
+                          format: int32
+                          maximum: 2147483647.0
+                          minimum: 1.0
+                          type: integer
+                        nodeAffinityPolicy:
+                          description: "Whether nodes that the pod's affinity rules out are left out of the count: Honor (the default) or Ignore."
+                          enum:
+                          - Honor
+                          - Ignore
+                          type: string
+                        nodeTaintsPolicy:
+                          description: "Whether nodes with taints that the pod does not tolerate are left out of the count: Honor or Ignore (the default)."
+                          enum:
+                          - Honor
+                          - Ignore
+                          type: string
+                        topologyKey:
+                          description: The node label whose values are the domains.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        whenUnsatisfiable:
+                          description: DoNotSchedule or ScheduleAnyway.
+                          enum:
+                          - DoNotSchedule
+                          - ScheduleAnyway
+                          type: string
+                      required:
+                      - maxSkew
+                      - topologyKey
+                      - whenUnsatisfiable
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .minDomains
+                        message: "minDomains needs whenUnsatisfiable: DoNotSchedule"
+                        rule: "!has(self.minDomains) || self.whenUnsatisfiable == 'DoNotSchedule'"
+                      - fieldPath: .labelSelector
+                        message: matchLabelKeys needs a labelSelector; {} selects every pod
+                        rule: has(self.labelSelector) || !has(self.matchLabelKeys) || size(self.matchLabelKeys) == 0
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - topologyKey
+                    - whenUnsatisfiable
+                    x-kubernetes-list-type: map
+                type: object
+                x-kubernetes-validations:
+                - message: the rule injects nothing; set nodeSelector, affinity, tolerations, pools or another field
+                  rule: has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0
+              targetLabels:
+                additionalProperties:
+                  maxLength: 63
+                  nullable: true
+                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                  type: string
+                description: Labels that the pod must have, with these values.
+                maxProperties: 64
+                type: object
+              targetOwnerKinds:
+                description: Kinds that the pod's controlling owner may have, such as ReplicaSet or Job; None for a bare pod. An ordinary rule applies to a DaemonSet's pods only if DaemonSet is listed.
+                items:
+                  maxLength: 63
+                  pattern: ^[A-Z][A-Za-z0-9]*$
+                  type: string
+                maxItems: 64
+                type: array
+              targetResources:
+                description: Resources, of which some container must ask for more than zero. A final * is a wildcard, as in nvidia.com/*.
+                items:
+                  maxLength: 317
+                  minLength: 1
+                  pattern: ^[-A-Za-z0-9_./]*\*?$
+                  type: string
+                maxItems: 64
+                type: array
+              targetSelector:
+                description: A selector that the pod's labels must match.
+                properties:
+                  matchExpressions:
+                    description: Requirements that must all hold.
+                    items:
+                      description: A requirement on one label.
+                      properties:
+                        key:
+                          description: The label's key.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 1024
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .values
+                        message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 64
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      nullable: true
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that must be there, with these values.
+                    maxProperties: 64
+                    type: object
+                type: object
+            required:
+            - scheduling
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .targetOwnerKinds
+              message: a Deployment's pods are owned by a ReplicaSet and a CronJob's by a Job; name those
+              rule: "!has(self.targetOwnerKinds) || !self.targetOwnerKinds.exists(k, k in ['Deployment', 'CronJob'])"
+            - fieldPath: .excludeOwnerKinds
+              message: a Deployment's pods are owned by a ReplicaSet and a CronJob's by a Job; name those
+              rule: "!has(self.excludeOwnerKinds) || !self.excludeOwnerKinds.exists(k, k in ['Deployment', 'CronJob'])"
+            - fieldPath: .excludeOwnerKinds
+              message: an enforced rule can exclude only DaemonSet, since any other owner can be forged
+              rule: "!self.enforced || !has(self.excludeOwnerKinds) || self.excludeOwnerKinds.all(k, k == 'DaemonSet')"
+            - fieldPath: .enforced
+              message: only a ClusterPodAssignmentRule can set this
+              rule: "!self.enforced"
+            - fieldPath: .namespaceSelector
+              message: only a ClusterPodAssignmentRule can set this
+              rule: "!has(self.namespaceSelector)"
+          status:
+            description: What the controller last saw of the rule.
+            properties:
+              conditions:
+                description: Ready, with the reason Valid, Invalid or UnknownPool.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed, in RFC 3339.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause, for people to read.
+                      type: string
+                    observedGeneration:
+                      description: The generation that this condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    type:
+                      description: "The aspect: Ready."
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: PodAssignmentRule
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterpodassignmentrules.assignments.kube-valet.io
+spec:
+  group: assignments.kube-valet.io
+  names:
+    categories:
+    - valet
+    kind: ClusterPodAssignmentRule
+    plural: clusterpodassignmentrules
+    shortNames:
+    - cpar
+    - cpars
+    singular: clusterpodassignmentrule
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.priority
+      name: Priority
+      type: integer
+    - jsonPath: .spec.scheduling.mergeStrategy
+      name: Strategy
+      type: string
+    - jsonPath: .spec.action
+      name: Action
+      type: string
+    - jsonPath: .spec.enforced
+      name: Enforced
+      type: boolean
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Sends new pods in any namespace to the right nodes.
+        properties:
+          spec:
+            description: Which pods the rule selects, and what it gives them.
+            properties:
+              action:
+                default: Apply
+                description: Apply, or Audit to record the match in an annotation and change no scheduling field.
+                enum:
+                - Apply
+                - Audit
+                type: string
+              enforced:
+                default: false
+                description: Applies after ordinary rules, always merges, and cannot be opted out of. Cluster rules only.
+                type: boolean
+              excludeOwnerKinds:
+                description: Kinds that the pod's controlling owner must not have. In an enforced rule, only DaemonSet.
+                items:
+                  maxLength: 63
+                  pattern: ^[A-Z][A-Za-z0-9]*$
+                  type: string
+                maxItems: 64
+                type: array
+              namespaceSelector:
+                description: A selector that the labels of the pod's namespace must match. Cluster rules only.
+                properties:
+                  matchExpressions:
+                    description: Requirements that must all hold.
+                    items:
+                      description: A requirement on one label.
+                      properties:
+                        key:
+                          description: The label's key.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 1024
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .values
+                        message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 64
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      nullable: true
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that must be there, with these values.
+                    maxProperties: 64
+                    type: object
+                type: object
+              onConflict:
+                default: Warn
+                description: "For a pod that contradicts the rule: Warn admits it with a warning, Deny refuses it."
+                enum:
+                - Warn
+                - Deny
+                type: string
+              priority:
+                default: 0
+                description: Among cluster rules, a namespace's rules or enforced rules, the higher wins.
+                format: int32
+                maximum: 2147483647.0
+                minimum: -2147483648.0
+                type: integer
+              scheduling:
+                description: What the rule gives to a pod. A field that is empty counts as not set.
+                properties:
+                  affinity:
+                    description: Affinity, as in a pod. When merged, a node must match both the pod's required terms and the rule's.
+                    properties:
+                      nodeAffinity:
+                        description: The nodes that the pod must or should run on.
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            description: What a node should match.
+                            items:
+                              description: A term that adds to the score of the nodes that match it.
+                              properties:
+                                preference:
+                                  description: What a node should match.
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements on the node's labels.
+                                      items:
+                                        description: A requirement on one label of a node.
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            type: string
+                                          operator:
+                                            description: In, NotIn, Exists, DoesNotExist, Gt or Lt. NotIn also holds where the label is absent.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            - Gt
+                                            - Lt
+                                            type: string
+                                          values:
+                                            description: The values for In and NotIn, or one whole number for Gt and Lt.
+                                            items:
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                              type: string
+                                            maxItems: 1024
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - fieldPath: .values
+                                          message: In, NotIn, Gt and Lt need values; Exists and DoesNotExist take none
+                                          rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                        - fieldPath: .values
+                                          message: Gt and Lt take exactly one value, a whole number
+                                          rule: "!(self.operator in ['Gt', 'Lt']) || !has(self.values) || (size(self.values) == 1 && int(self.values[0]) >= 0)"
+                                      maxItems: 64
+                                      type: array
+                                    matchFields:
+                                      description: Requirements on the node's name.
+                                      items:
+                                        description: A requirement on a node's name.
+                                        properties:
+                                          key:
+                                            description: Only metadata.name.
+                                            enum:
+                                            - metadata.name
+                                            type: string
+                                          operator:
+                                            description: In or NotIn.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            type: string
+                                          values:
+                                            description: Exactly one node name.
+                                            items:
+                                              maxLength: 253
+                                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                              type: string
+                                            maxItems: 1
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        - values
+                                        type: object
+                                      maxItems: 64
+                                      type: array
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: an empty term matches no node; give it matchExpressions or remove it
+                                    rule: (has(self.matchExpressions) && size(self.matchExpressions) > 0) || (has(self.matchFields) && size(self.matchFields) > 0)
+                                weight:
+                                  description: How much it adds, from 1 to 100.
+                                  format: int32
+                                  maximum: 100.0
+                                  minimum: 1.0
+                                  type: integer
+                              required:
+                              - preference
+                              - weight
+                              type: object
+                            maxItems: 64
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            description: What a node must match.
+                            properties:
+                              nodeSelectorTerms:
+                                description: "Alternatives: one matching term is enough."
+                                items:
+                                  description: Requirements that a node must all meet.
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements on the node's labels.
+                                      items:
+                                        description: A requirement on one label of a node.
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            type: string
+                                          operator:
+                                            description: In, NotIn, Exists, DoesNotExist, Gt or Lt. NotIn also holds where the label is absent.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            - Gt
+                                            - Lt
+                                            type: string
+                                          values:
+                                            description: The values for In and NotIn, or one whole number for Gt and Lt.
+                                            items:
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                              type: string
+                                            maxItems: 1024
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - fieldPath: .values
+                                          message: In, NotIn, Gt and Lt need values; Exists and DoesNotExist take none
+                                          rule: (self.operator in ['Exists', 'DoesNotExist']) != (has(self.values) && size(self.values) > 0)
+                                        - fieldPath: .values
+                                          message: Gt and Lt take exactly one value, a whole number
+                                          rule: "!(self.operator in ['Gt', 'Lt']) || !has(self.values) || (size(self.values) == 1 && int(self.values[0]) >= 0)"
+                                      maxItems: 64
+                                      type: array
+                                    matchFields:
+                                      description: Requirements on the node's name.
+                                      items:
+                                        description: A requirement on a node's name.
+                                        properties:
+                                          key:
+                                            description: Only metadata.name.
+                                            enum:
+                                            - metadata.name
+                                            type: string
+                                          operator:
+                                            description: In or NotIn.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            type: string
+                                          values:
+                                            description: Exactly one node name.
+                                            items:
+                                              maxLength: 253
+                                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                              type: string
+                                            maxItems: 1
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        - values
+                                        type: object
+                                      maxItems: 64
+                                      type: array
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: an empty term matches no node; give it matchExpressions or remove it
+                                    rule: (has(self.matchExpressions) && size(self.matchExpressions) > 0) || (has(self.matchFields) && size(self.matchFields) > 0)
+                                maxItems: 64
+                                minItems: 1
+                                type: array
+                            required:
+                            - nodeSelectorTerms
+                            type: object
+                        type: object
+                      podAffinity:
+                        description: The pods that it must or should run near.
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            description: Terms that should hold.
+                            items:
+                              description: A term that changes the score of the nodes near some pods.
+                              properties:
+                                podAffinityTerm:
+                                  description: The pods meant.
+                                  properties:
+                                    labelSelector:
+                                      description: The pods meant. Left out, it selects none; empty, all.
+                                      properties:
+                                        matchExpressions:
+                                          description: Requirements that must all hold.
+                                          items:
+                                            description: A requirement on one label.
+                                            properties:
+                                              key:
+                                                description: The label's key.
+                                                maxLength: 317
+                                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                                type: string
+                                              operator:
+                                                description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                                                enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                type: string
+                                              values:
+                                                description: The values for In and NotIn.
+                                                items:
+                                                  maxLength: 63
+                                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                                  type: string
+                                                maxItems: 1024
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                            x-kubernetes-validations:
+                                            - fieldPath: .values
+                                              message: In and NotIn need values; Exists and DoesNotExist take none
+                                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                          maxItems: 64
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            maxLength: 63
+                                            nullable: true
+                                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                            type: string
+                                          description: Labels that must be there, with these values.
+                                          maxProperties: 64
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      description: Labels whose values the other pods must share with this pod.
+                                      items:
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      maxItems: 64
+                                      type: array
+                                      x-kubernetes-list-type: set
+                                    mismatchLabelKeys:
+                                      description: Labels whose values the other pods must not share with this pod.
+                                      items:
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      maxItems: 64
+                                      type: array
+                                      x-kubernetes-list-type: set
+                                    namespaceSelector:
+                                      description: Further namespaces, by label.
+                                      properties:
+                                        matchExpressions:
+                                          description: Requirements that must all hold.
+                                          items:
+                                            description: A requirement on one label.
+                                            properties:
+                                              key:
+                                                description: The label's key.
+                                                maxLength: 317
+                                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                                type: string
+                                              operator:
+                                                description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                                                enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                type: string
+                                              values:
+                                                description: The values for In and NotIn.
+                                                items:
+                                                  maxLength: 63
+                                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                                  type: string
+                                                maxItems: 1024
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                            x-kubernetes-validations:
+                                            - fieldPath: .values
+                                              message: In and NotIn need values; Exists and DoesNotExist take none
+                                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                          maxItems: 64
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            maxLength: 63
+                                            nullable: true
+                                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                            type: string
+                                          description: Labels that must be there, with these values.
+                                          maxProperties: 64
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      description: Their namespaces. With neither this nor namespaceSelector, the pod's own.
+                                      items:
+                                        maxLength: 63
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        type: string
+                                      maxItems: 64
+                                      type: array
+                                    topologyKey:
+                                      description: Nodes with the same value of this label are near each other.
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - fieldPath: .labelSelector
+                                    message: matchLabelKeys and mismatchLabelKeys need a labelSelector; {} selects every pod
+                                    rule: has(self.labelSelector) || ((!has(self.matchLabelKeys) || size(self.matchLabelKeys) == 0) && (!has(self.mismatchLabelKeys) || size(self.mismatchLabelKeys) == 0))
+                                weight:
+                                  description: By how much, from 1 to 100.
+                                  format: int32
+                                  maximum: 100.0
+                                  minimum: 1.0
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                              type: object
+                            maxItems: 64
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            description: Terms that must all hold.
+                            items:
+                              description: A set of pods, and what counts as near them.
+                              properties:
+                                labelSelector:
+                                  description: The pods meant. Left out, it selects none; empty, all.
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements that must all hold.
+                                      items:
+                                        description: A requirement on one label.
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            type: string
+                                          operator:
+                                            description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            type: string
+                                          values:
+                                            description: The values for In and NotIn.
+                                            items:
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                              type: string
+                                            maxItems: 1024
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - fieldPath: .values
+                                          message: In and NotIn need values; Exists and DoesNotExist take none
+                                          rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      maxItems: 64
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        maxLength: 63
+                                        nullable: true
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                        type: string
+                                      description: Labels that must be there, with these values.
+                                      maxProperties: 64
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  description: Labels whose values the other pods must share with this pod.
+                                  items:
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  maxItems: 64
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                mismatchLabelKeys:
+                                  description: Labels whose values the other pods must not share with this pod.
+                                  items:
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  maxItems: 64
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                namespaceSelector:
+                                  description: Further namespaces, by label.
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements that must all hold.
+                                      items:
+                                        description: A requirement on one label.
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            type: string
+                                          operator:
+                                            description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            type: string
+                                          values:
+                                            description: The values for In and NotIn.
+                                            items:
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                              type: string
+                                            maxItems: 1024
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - fieldPath: .values
+                                          message: In and NotIn need values; Exists and DoesNotExist take none
+                                          rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      maxItems: 64
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        maxLength: 63
+                                        nullable: true
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                        type: string
+                                      description: Labels that must be there, with these values.
+                                      maxProperties: 64
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  description: Their namespaces. With neither this nor namespaceSelector, the pod's own.
+                                  items:
+                                    maxLength: 63
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  maxItems: 64
+                                  type: array
+                                topologyKey:
+                                  description: Nodes with the same value of this label are near each other.
+                                  maxLength: 317
+                                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .labelSelector
+                                message: matchLabelKeys and mismatchLabelKeys need a labelSelector; {} selects every pod
+                                rule: has(self.labelSelector) || ((!has(self.matchLabelKeys) || size(self.matchLabelKeys) == 0) && (!has(self.mismatchLabelKeys) || size(self.mismatchLabelKeys) == 0))
+                            maxItems: 64
+                            type: array
+                        type: object
+                      podAntiAffinity:
+                        description: The pods that it must or should keep away from.
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            description: Terms that should hold.
+                            items:
+                              description: A term that changes the score of the nodes near some pods.
+                              properties:
+                                podAffinityTerm:
+                                  description: The pods meant.
+                                  properties:
+                                    labelSelector:
+                                      description: The pods meant. Left out, it selects none; empty, all.
+                                      properties:
+                                        matchExpressions:
+                                          description: Requirements that must all hold.
+                                          items:
+                                            description: A requirement on one label.
+                                            properties:
+                                              key:
+                                                description: The label's key.
+                                                maxLength: 317
+                                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                                type: string
+                                              operator:
+                                                description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                                                enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                type: string
+                                              values:
+                                                description: The values for In and NotIn.
+                                                items:
+                                                  maxLength: 63
+                                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                                  type: string
+                                                maxItems: 1024
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                            x-kubernetes-validations:
+                                            - fieldPath: .values
+                                              message: In and NotIn need values; Exists and DoesNotExist take none
+                                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                          maxItems: 64
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            maxLength: 63
+                                            nullable: true
+                                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                            type: string
+                                          description: Labels that must be there, with these values.
+                                          maxProperties: 64
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      description: Labels whose values the other pods must share with this pod.
+                                      items:
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      maxItems: 64
+                                      type: array
+                                      x-kubernetes-list-type: set
+                                    mismatchLabelKeys:
+                                      description: Labels whose values the other pods must not share with this pod.
+                                      items:
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      maxItems: 64
+                                      type: array
+                                      x-kubernetes-list-type: set
+                                    namespaceSelector:
+                                      description: Further namespaces, by label.
+                                      properties:
+                                        matchExpressions:
+                                          description: Requirements that must all hold.
+                                          items:
+                                            description: A requirement on one label.
+                                            properties:
+                                              key:
+                                                description: The label's key.
+                                                maxLength: 317
+                                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                                type: string
+                                              operator:
+                                                description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                                                enum:
+                                                - In
+                                                - NotIn
+                                                - Exists
+                                                - DoesNotExist
+                                                type: string
+                                              values:
+                                                description: The values for In and NotIn.
+                                                items:
+                                                  maxLength: 63
+                                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                                  type: string
+                                                maxItems: 1024
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                            x-kubernetes-validations:
+                                            - fieldPath: .values
+                                              message: In and NotIn need values; Exists and DoesNotExist take none
+                                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                          maxItems: 64
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            maxLength: 63
+                                            nullable: true
+                                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                            type: string
+                                          description: Labels that must be there, with these values.
+                                          maxProperties: 64
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      description: Their namespaces. With neither this nor namespaceSelector, the pod's own.
+                                      items:
+                                        maxLength: 63
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        type: string
+                                      maxItems: 64
+                                      type: array
+                                    topologyKey:
+                                      description: Nodes with the same value of this label are near each other.
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - fieldPath: .labelSelector
+                                    message: matchLabelKeys and mismatchLabelKeys need a labelSelector; {} selects every pod
+                                    rule: has(self.labelSelector) || ((!has(self.matchLabelKeys) || size(self.matchLabelKeys) == 0) && (!has(self.mismatchLabelKeys) || size(self.mismatchLabelKeys) == 0))
+                                weight:
+                                  description: By how much, from 1 to 100.
+                                  format: int32
+                                  maximum: 100.0
+                                  minimum: 1.0
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                              type: object
+                            maxItems: 64
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            description: Terms that must all hold.
+                            items:
+                              description: A set of pods, and what counts as near them.
+                              properties:
+                                labelSelector:
+                                  description: The pods meant. Left out, it selects none; empty, all.
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements that must all hold.
+                                      items:
+                                        description: A requirement on one label.
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            type: string
+                                          operator:
+                                            description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            type: string
+                                          values:
+                                            description: The values for In and NotIn.
+                                            items:
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                              type: string
+                                            maxItems: 1024
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - fieldPath: .values
+                                          message: In and NotIn need values; Exists and DoesNotExist take none
+                                          rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      maxItems: 64
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        maxLength: 63
+                                        nullable: true
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                        type: string
+                                      description: Labels that must be there, with these values.
+                                      maxProperties: 64
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  description: Labels whose values the other pods must share with this pod.
+                                  items:
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  maxItems: 64
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                mismatchLabelKeys:
+                                  description: Labels whose values the other pods must not share with this pod.
+                                  items:
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  maxItems: 64
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                namespaceSelector:
+                                  description: Further namespaces, by label.
+                                  properties:
+                                    matchExpressions:
+                                      description: Requirements that must all hold.
+                                      items:
+                                        description: A requirement on one label.
+                                        properties:
+                                          key:
+                                            description: The label's key.
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                            type: string
+                                          operator:
+                                            description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            type: string
+                                          values:
+                                            description: The values for In and NotIn.
+                                            items:
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                              type: string
+                                            maxItems: 1024
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - fieldPath: .values
+                                          message: In and NotIn need values; Exists and DoesNotExist take none
+                                          rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      maxItems: 64
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        maxLength: 63
+                                        nullable: true
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                        type: string
+                                      description: Labels that must be there, with these values.
+                                      maxProperties: 64
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  description: Their namespaces. With neither this nor namespaceSelector, the pod's own.
+                                  items:
+                                    maxLength: 63
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  maxItems: 64
+                                  type: array
+                                topologyKey:
+                                  description: Nodes with the same value of this label are near each other.
+                                  maxLength: 317
+                                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .labelSelector
+                                message: matchLabelKeys and mismatchLabelKeys need a labelSelector; {} selects every pod
+                                rule: has(self.labelSelector) || ((!has(self.matchLabelKeys) || size(self.matchLabelKeys) == 0) && (!has(self.mismatchLabelKeys) || size(self.mismatchLabelKeys) == 0))
+                            maxItems: 64
+                            type: array
+                        type: object
+                    type: object
+                  mergeStrategy:
+                    default: Merge
+                    description: How the rule's fields meet the pod's own. Merge adds to them, OverwriteAll replaces those that the rule sets, and IfUnset only fills gaps. An enforced rule always merges.
+                    enum:
+                    - Merge
+                    - OverwriteAll
+                    - IfUnset
+                    type: string
+                  nodeAntiAffinity:
+                    description: Node labels to keep away from. Each becomes a NotIn in every required term, whatever the strategy.
+                    items:
+                      description: Values of a node label that the pod must not run on.
+                      properties:
+                        key:
+                          description: The label's key. Nodes without it stay allowed.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        values:
+                          description: The forbidden values.
+                          items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 1024
+                          minItems: 1
+                          type: array
+                      required:
+                      - key
+                      - values
+                      type: object
+                    maxItems: 64
+                    type: array
+                  nodeSelector:
+                    additionalProperties:
+                      maxLength: 63
+                      nullable: true
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that the node must have.
+                    maxProperties: 64
+                    type: object
+                  nodeSelectorFromNamespace:
+                    additionalProperties:
+                      maxLength: 317
+                      nullable: true
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      type: string
+                    description: Maps a node label to the label of the pod's namespace that holds its value. A pod whose namespace lacks that label is refused.
+                    maxProperties: 64
+                    type: object
+                  pools:
+                    description: Pools of a NodeAssignmentGroup to go to or keep away from.
+                    items:
+                      description: Some assignments of one group, and how the pod stands to them.
+                      properties:
+                        assignmentFromNamespaceLabel:
+                          description: The label of the pod's namespace that names the assignment. A pod whose namespace lacks it is refused.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        assignments:
+                          description: Its assignments. With none named, any member of the group is meant.
+                          items:
+                            maxLength: 63
+                            pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            type: string
+                          maxItems: 1024
+                          type: array
+                        group:
+                          description: The name of the NodeAssignmentGroup.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        placement:
+                          default: Require
+                          description: Require, Prefer and Allow tolerate the pool's taint, and demand, favour or merely permit its nodes. Avoid and Forbid disfavour or rule out its nodes.
+                          enum:
+                          - Require
+                          - Prefer
+                          - Allow
+                          - Avoid
+                          - Forbid
+                          type: string
+                        weight:
+                          description: "For Prefer and Avoid: from 1 to 100. Left out, 100."
+                          format: int32
+                          maximum: 100.0
+                          minimum: 1.0
+                          type: integer
+                      required:
+                      - group
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .assignments
+                        message: set assignments or assignmentFromNamespaceLabel, not both
+                        rule: "!has(self.assignmentFromNamespaceLabel) || !has(self.assignments) || size(self.assignments) == 0"
+                    maxItems: 64
+                    type: array
+                  schedulerName:
+                    description: The scheduler that places the pod.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  tolerations:
+                    description: Tolerations, as in a pod.
+                    items:
+                      description: Lets the pod onto nodes with a matching taint.
+                      properties:
+                        effect:
+                          description: The taint's effect. Empty, it matches all three.
+                          enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                          - ""
+                          type: string
+                        key:
+                          description: The taint's key. Empty, with Exists, it matches every taint.
+                          maxLength: 317
+                          pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          type: string
+                        operator:
+                          description: Equal (the default) or Exists.
+                          enum:
+                          - Equal
+                          - Exists
+                          - ""
+                          type: string
+                        tolerationSeconds:
+                          description: "For NoExecute: how long the pod may stay once the taint is there. Left out, for ever."
+                          format: int64
+                          type: integer
+                        value:
+                          description: The taint's value, for Equal.
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .operator
+                        message: a toleration with no key needs the operator Exists
+                        rule: has(self.key) && size(self.key) > 0 || has(self.operator) && self.operator == 'Exists'
+                      - fieldPath: .value
+                        message: Exists takes no value; remove it or use Equal
+                        rule: "!has(self.operator) || self.operator != 'Exists' || !has(self.value) || size(self.value) == 0"
+                      - fieldPath: .effect
+                        message: tolerationSeconds needs the effect NoExecute
+                        rule: "!has(self.tolerationSeconds) || has(self.effect) && self.effect == 'NoExecute'"
+                    maxItems: 64
+                    type: array
+                  topologySpreadConstraints:
+                    description: Spread constraints, as in a pod. Any constraint turns the scheduler's default spreading off.
+                    items:
+                      description: Spreads matching pods over the values of a node label.
+                      properties:
+                        labelSelector:
+                          description: The pods that are counted. Left out, it selects none; empty, all in the namespace.
+                          properties:
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              items:
+                                description: A requirement on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: The values for In and NotIn.
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxItems: 1024
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - fieldPath: .values
+                                  message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                              maxItems: 64
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                nullable: true
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              description: Labels that must be there, with these values.
+                              maxProperties: 64
+                              type: object
+                          type: object
+                        matchLabelKeys:
+                          description: Labels whose values the counted pods must share with this pod.
+                          items:
+                            maxLength: 317
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: set
+                        maxSkew:
+                          description: The largest allowed difference in the number of pods between two domains.
+                          format: int32
+                          maximum: 2147483647.0
+                          minimum: 1.0
+                          type: integer
+                        minDomains:
+                          description: With fewer domains than this, the emptiest counts as having no pod.
+                          format: int32
+                          maximum: 2147483647.0
+                          minimum: 1.0
+                          type: integer
+                        nodeAffinityPolicy:
+                          description: "Whether nodes that the pod's affinity rules out are left out of the count: Honor (the default) or Ignore."
+                          enum:
+                          - Honor
+                          - Ignore
+                          type: string
+                        nodeTaintsPolicy:
+                          description: "Whether nodes with taints that the pod does not tolerate are left out of the count: Honor or Ignore (the default)."
+                          enum:
+                          - Honor
+                          - Ignore
+                          type: string
+                        topologyKey:
+                          description: The node label whose values are the domains.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        whenUnsatisfiable:
+                          description: DoNotSchedule or ScheduleAnyway.
+                          enum:
+                          - DoNotSchedule
+                          - ScheduleAnyway
+                          type: string
+                      required:
+                      - maxSkew
+                      - topologyKey
+                      - whenUnsatisfiable
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .minDomains
+                        message: "minDomains needs whenUnsatisfiable: DoNotSchedule"
+                        rule: "!has(self.minDomains) || self.whenUnsatisfiable == 'DoNotSchedule'"
+                      - fieldPath: .labelSelector
+                        message: matchLabelKeys needs a labelSelector; {} selects every pod
+                        rule: has(self.labelSelector) || !has(self.matchLabelKeys) || size(self.matchLabelKeys) == 0
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - topologyKey
+                    - whenUnsatisfiable
+                    x-kubernetes-list-type: map
+                type: object
+                x-kubernetes-validations:
+                - message: the rule injects nothing; set nodeSelector, affinity, tolerations, pools or another field
+                  rule: has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0
+              targetLabels:
+                additionalProperties:
+                  maxLength: 63
+                  nullable: true
+                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                  type: string
+                description: Labels that the pod must have, with these values.
+                maxProperties: 64
+                type: object
+              targetOwnerKinds:
+                description: Kinds that the pod's controlling owner may have, such as ReplicaSet or Job; None for a bare pod. An ordinary rule applies to a DaemonSet's pods only if DaemonSet is listed.
+                items:
+                  maxLength: 63
+                  pattern: ^[A-Z][A-Za-z0-9]*$
+                  type: string
+                maxItems: 64
+                type: array
+              targetResources:
+                description: Resources, of which some container must ask for more than zero. A final * is a wildcard, as in nvidia.com/*.
+                items:
+                  maxLength: 317
+                  minLength: 1
+                  pattern: ^[-A-Za-z0-9_./]*\*?$
+                  type: string
+                maxItems: 64
+                type: array
+              targetSelector:
+                description: A selector that the pod's labels must match.
+                properties:
+                  matchExpressions:
+                    description: Requirements that must all hold.
+                    items:
+                      description: A requirement on one label.
+                      properties:
+                        key:
+                          description: The label's key.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 1024
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .values
+                        message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 64
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      nullable: true
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that must be there, with these values.
+                    maxProperties: 64
+                    type: object
+                type: object
+            required:
+            - scheduling
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .targetOwnerKinds
+              message: a Deployment's pods are owned by a ReplicaSet and a CronJob's by a Job; name those
+              rule: "!has(self.targetOwnerKinds) || !self.targetOwnerKinds.exists(k, k in ['Deployment', 'CronJob'])"
+            - fieldPath: .excludeOwnerKinds
+              message: a Deployment's pods are owned by a ReplicaSet and a CronJob's by a Job; name those
+              rule: "!has(self.excludeOwnerKinds) || !self.excludeOwnerKinds.exists(k, k in ['Deployment', 'CronJob'])"
+            - fieldPath: .excludeOwnerKinds
+              message: an enforced rule can exclude only DaemonSet, since any other owner can be forged
+              rule: "!self.enforced || !has(self.excludeOwnerKinds) || self.excludeOwnerKinds.all(k, k == 'DaemonSet')"
+          status:
+            description: What the controller last saw of the rule.
+            properties:
+              conditions:
+                description: Ready, with the reason Valid, Invalid or UnknownPool.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed, in RFC 3339.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause, for people to read.
+                      type: string
+                    observedGeneration:
+                      description: The generation that this condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    type:
+                      description: "The aspect: Ready."
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: ClusterPodAssignmentRule
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

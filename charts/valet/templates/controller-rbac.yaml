@@ -1,0 +1,42 @@
+{{- if .Values.controller.enabled }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{- include "valet.clusterMetadata" (list . "valet-controller") | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [assignments.kube-valet.io]
+    resources: [nodeassignmentgroups, podassignmentrules, clusterpodassignmentrules]
+    verbs: [get, list, watch]
+  # For the finalizer.
+  - apiGroups: [assignments.kube-valet.io]
+    resources: [nodeassignmentgroups]
+    verbs: [patch]
+  - apiGroups: [assignments.kube-valet.io]
+    resources: [nodeassignmentgroups/status, podassignmentrules/status, clusterpodassignmentrules/status]
+    verbs: [patch]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+---
+{{ include "valet.binding" (list . "ClusterRole" "controller") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "valet.metadata" (list . "valet-controller") | nindent 2 }}
+rules:
+  # RBAC cannot limit create to a name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [valet-controller]
+    verbs: [get, list, watch, update, patch]
+---
+{{ include "valet.binding" (list . "Role" "controller") }}
+{{- end }}

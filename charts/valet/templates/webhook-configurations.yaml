@@ -1,0 +1,85 @@
+{{- define "valet.clientConfig" -}}
+{{- $root := first . }}{{ $tls := $root.Values.webhook.tls -}}
+service:
+  name: valet-webhook
+  namespace: {{ $root.Release.Namespace | quote }}
+  path: {{ last . }}
+  port: 443
+{{- if and (eq $tls.mode "existingSecret") $tls.caBundle }}
+caBundle: {{ b64enc $tls.caBundle }}
+{{- end }}
+{{- end }}
+
+{{- if .Values.webhook.enabled }}
+{{- $webhook := .Values.webhook }}
+{{- $scope := include "valet.scope" . | fromJson }}
+{{- $annotations := deepCopy $webhook.configurationAnnotations }}
+{{- if eq $webhook.tls.mode "cert-manager" }}
+{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/valet-webhook" .Release.Namespace) }}
+{{- end }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  {{- include "valet.clusterMetadata" (list . "valet") | nindent 2 }}
+  annotations: {{- merge (dict "kube-valet.io/scope" (toJson $scope)) $annotations | toYaml | nindent 4 }}
+webhooks:
+  - name: pods.kube-valet.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: {{ $webhook.failurePolicy }}
+    timeoutSeconds: {{ $webhook.timeoutSeconds }}
+    reinvocationPolicy: IfNeeded
+    clientConfig: {{- include "valet.clientConfig" (list . "/mutate") | nindent 6 }}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [CREATE]
+        scope: Namespaced
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ toJson $scope.excluded }}}
+        {{- if $scope.honorIgnoreLabel }}
+        - {key: kube-valet.io/ignore, operator: DoesNotExist}
+        {{- end }}
+        {{- if $scope.optIn }}
+        - {key: kube-valet.io/enabled, operator: Exists}
+        {{- end }}
+    {{- if or $scope.processNamespaces $scope.bypassNamespaces }}
+    matchConditions:
+      {{- with $scope.processNamespaces }}
+      - name: process-namespaces
+        expression: {{ include "valet.matchesAny" . | toJson }}
+      {{- end }}
+      {{- with $scope.bypassNamespaces }}
+      - name: bypass-namespaces
+        expression: {{ include "valet.matchesAny" . | printf "!(%s)" | toJson }}
+      {{- end }}
+    {{- end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  {{- include "valet.clusterMetadata" (list . "valet") | nindent 2 }}
+  {{- with $annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+webhooks:
+  - name: validate.kube-valet.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: {{ $webhook.timeoutSeconds }}
+    clientConfig: {{- include "valet.clientConfig" (list . "/validate") | nindent 6 }}
+    rules:
+      - apiGroups: [assignments.kube-valet.io]
+        apiVersions: [v1alpha1]
+        resources: [nodeassignmentgroups, podassignmentrules, clusterpodassignmentrules]
+        operations: [CREATE, UPDATE]
+    # Finalizers and labels can be edited while the webhook is down.
+    matchConditions:
+      - name: spec-changes
+        expression: >-
+          request.operation == 'CREATE' || has(object.spec) != has(oldObject.spec)
+          || (has(object.spec) && object.spec != oldObject.spec)
+{{- end }}

@@ -1,0 +1,39 @@
+{{- if .Values.webhook.enabled }}
+{{- $selfManaged := eq .Values.webhook.tls.mode "selfManaged" }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{- include "valet.clusterMetadata" (list . "valet-webhook") | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [assignments.kube-valet.io]
+    resources: [nodeassignmentgroups, podassignmentrules, clusterpodassignmentrules]
+    verbs: [list, watch]
+  {{- if $selfManaged }}
+  # For caBundle.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [valet]
+    verbs: [get, list, watch, patch]
+  {{- end }}
+---
+{{ include "valet.binding" (list . "ClusterRole" "webhook") }}
+{{- if $selfManaged }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "valet.metadata" (list . "valet-webhook") | nindent 2 }}
+rules:
+  # RBAC cannot limit create to a name.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ .Values.webhook.tls.secretName | quote }}]
+    verbs: [get, list, watch, update, patch]
+---
+{{ include "valet.binding" (list . "Role" "webhook") }}
+{{- end }}
+{{- end }}

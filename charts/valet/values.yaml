@@ -1,0 +1,155 @@
+# The image of both servers. controller.image and webhook.image override it field by field.
+image:
+  # No image is published yet: build one with `make image` or the Dockerfile, and name it here.
+  repository: localhost/valet
+  # Empty: the chart's appVersion.
+  tag: ""
+  # sha256:... Wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+# For example [{name: registry-credentials}].
+imagePullSecrets: []
+
+# text or json.
+logFormat: json
+
+crds:
+  # The CRDs are upgraded with the release, and stay when it is uninstalled.
+  install: true
+
+rbac:
+  # Lets the built-in roles admin and edit write a namespace's PodAssignmentRules, and view read them.
+  aggregateToUserRoles: true
+
+# Keeps nodes in pools, and writes the status of groups and rules.
+controller:
+  enabled: true
+  # One leads, and the others stand by.
+  replicaCount: 2
+  image: {}
+  resources:
+    requests: {cpu: 20m, memory: 128Mi}
+    limits: {memory: 256Mi}
+  nodeSelector:
+    kubernetes.io/os: linux
+  # If your groups taint every node, tolerate one of those taints here.
+  tolerations:
+    - {key: CriticalAddonsOnly, operator: Exists}
+    - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+  affinity: {}
+  # Empty: spread over nodes and zones where possible.
+  topologySpreadConstraints: []
+  priorityClassName: system-cluster-critical
+  # Made only for more than one replica.
+  podDisruptionBudget:
+    enabled: true
+    maxUnavailable: 1
+  serviceAccount:
+    create: true
+    name: valet-controller
+    annotations: {}
+  # On the Deployment.
+  labels: {}
+  annotations: {}
+  podLabels: {}
+  podAnnotations: {}
+  extraArgs: []
+  # As in a container: [{name: ..., value: ...}].
+  extraEnv: []
+  # /healthz, /readyz and /metrics.
+  adminPort: 8080
+
+# Mutates new pods, and validates groups and rules. The keys that it shares with controller mean the same.
+webhook:
+  enabled: true
+  replicaCount: 2
+  image: {}
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 256Mi}
+  nodeSelector:
+    kubernetes.io/os: linux
+  # If your groups taint every node, tolerate one of those taints here: while the webhook has
+  # nowhere to run, no pod in its scope can be created.
+  tolerations:
+    - {key: CriticalAddonsOnly, operator: Exists}
+    - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+  affinity: {}
+  topologySpreadConstraints: []
+  priorityClassName: system-cluster-critical
+  podDisruptionBudget:
+    enabled: true
+    maxUnavailable: 1
+  serviceAccount:
+    create: true
+    name: valet-webhook
+    annotations: {}
+  labels: {}
+  annotations: {}
+  podLabels: {}
+  podAnnotations: {}
+  extraArgs: []
+  extraEnv: []
+  adminPort: 8080
+
+  # For a control plane that cannot reach pods' addresses. Both ports must be free on the nodes.
+  hostNetwork: false
+  # The HTTPS port. A private GKE cluster reaches only 443 and 10250 by default.
+  port: 9443
+  service:
+    type: ClusterIP
+    annotations: {}
+
+  # While the webhook is down, Fail refuses the pods in scope, and Ignore admits them unmutated,
+  # past enforced rules and exclusive pools too.
+  failurePolicy: Fail
+  timeoutSeconds: 10
+
+  # The scope. The API server applies it, so it holds while the webhook is down. kube-system and the
+  # release's namespace are always out.
+  # Leaves out namespaces with the label kube-valet.io/ignore, whatever its value.
+  honorIgnoreLabel: true
+  # Takes in only namespaces with the label kube-valet.io/enabled, whatever its value.
+  optIn: false
+  # Unanchored regular expressions (RE2), as a list or as one comma-separated string.
+  # If any are given, only namespaces that match one are in.
+  processNamespaces: []
+  # Namespaces that match one are out, whatever else is set.
+  bypassNamespaces: []
+
+  tls:
+    # selfManaged: the webhook issues and rotates its own certificates, and keeps caBundle right.
+    # cert-manager: cert-manager issues them, and injects caBundle.
+    # existingSecret: you bring a kubernetes.io/tls Secret for valet-webhook.NAMESPACE.svc.
+    mode: selfManaged
+    secretName: valet-webhook-tls
+    # selfManaged only: the serving certificate's life, such as 720h. Empty: the webhook's default.
+    lifetime: ""
+    # cert-manager only, such as {kind: ClusterIssuer, name: internal}. Empty: the chart makes a CA.
+    issuerRef: {}
+    # existingSecret only: the CA's certificate, in PEM. Leave it empty if something injects it.
+    caBundle: ""
+  # On both webhook configurations, for a CA injector for example.
+  configurationAnnotations: {}
+
+monitoring:
+  # These two need the Prometheus operator's CRDs. Their labels are those that your Prometheus selects.
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  alerts:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
+
+# Limits what reaches the pods to the webhook's port and the admin ports.
+networkPolicy:
+  enabled: false
+  # Who may reach them, as NetworkPolicy peers. Empty: anyone. webhookFrom must cover the API server.
+  webhookFrom: []
+  metricsFrom: []
