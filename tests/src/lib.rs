@@ -1,1 +1,48 @@
-//! A real control plane, and what runs on it.
+//! A real Kubernetes control plane on loopback, with valet running on it under the chart's own roles.
+//!
+//! Everything here blocks, so that a test is a plain `#[test]`, and panics when the set-up fails.
+//! Objects are [`serde_json::Value`]s. Build the programs first: `cargo build --workspace`.
+//!
+//! ```no_run
+//! use valet_tests::{Options, node, pod};
+//!
+//! let cluster = Options::new().scheduler().start();
+//! cluster.create(node("a").label("disk", "ssd"));
+//! cluster.apply_yaml("...a rule...");
+//! cluster.sync_webhook();
+//! cluster.create(pod("web").label("app", "web"));
+//! assert_eq!(cluster.wait_bound("default/web"), "a");
+//! ```
+//!
+//! Tests share a cluster through `static CLUSTER: LazyLock<Cluster>`. Its processes end with the
+//! test process, however that ends.
+
+mod api;
+mod chart;
+mod cluster;
+mod command;
+mod control_plane;
+mod http;
+mod objects;
+pub mod openb;
+mod options;
+mod pki;
+mod program;
+mod sandbox;
+mod service;
+mod sync;
+mod wait;
+
+pub use api::{Admitted, Api, Failure};
+pub use chart::{NAMESPACE, helm_template, render_chart};
+pub use cluster::Cluster;
+pub use command::{Output, binary, data_dir, repository, run, tool, valetctl};
+pub use http::{Endpoint, Reply, block_on};
+pub use objects::{
+    NodeBuilder, PodBuilder, cluster_rule, group, merge, namespace, node, pod, rule, yaml, yaml_documents,
+};
+pub use options::Options;
+pub use pki::{Authority, Identity};
+pub use program::Program;
+pub use sandbox::Sandbox;
+pub use wait::{Outcome, eventually};

@@ -1,0 +1,230 @@
+//! A control plane with valet on it.
+
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+
+use serde_json::json;
+
+use crate::control_plane::ControlPlane;
+use crate::options::owned;
+use crate::service::{self, Replicas};
+use crate::{
+    Api, Authority, NAMESPACE, Options, Outcome, Output, Program, Sandbox, binary, chart, cluster_rule, pod, run, sync,
+    tool, valetctl, wait,
+};
+
+/// Dereferences to the administrator's [`Api`].
+pub struct Cluster {
+    options: Options,
+    plane: ControlPlane,
+    /// Where the API server calls the webhook.
+    webhook_port: u16,
+    webhooks: Replicas,
+    controllers: Mutex<Vec<Program>>,
+    service: Option<tokio::task::AbortHandle>,
+    sandbox: Arc<Sandbox>,
+}
+
+impl Cluster {
+    pub(crate) fn start(options: Options) -> Self {
+        let sandbox = Sandbox::new();
+        let plane = ControlPlane::start(&sandbox, &options);
+        let webhook_port = sandbox.port();
+        let webhooks = Replicas::default();
+        let service = (options.service || options.webhooks > 1).then(|| service::start(webhook_port, webhooks.clone()));
+        let cluster = Self { options, plane, webhook_port, webhooks, controllers: Mutex::default(), service, sandbox };
+        let options = &cluster.options;
+
+        let ca = options.cert_files.then(|| cluster.authority().pem());
+        chart::install(&cluster, options, &cluster.webhook_url(), ca.as_deref());
+        let webhooks = (0..options.webhooks).map(|_| cluster.spawn_webhook(&[]));
+        let controllers = (0..options.controllers).map(|_| cluster.spawn_controller(&[]));
+        for program in webhooks.chain(controllers).collect::<Vec<_>>() {
+            program.wait_ready();
+        }
+        if options.webhooks > 0 {
+            cluster.wait_webhook_reachable();
+        }
+        cluster.plane.wait_ready(options);
+        cluster
+    }
+
+    /// Polls until `check` gives `true`, `Some` or `Ok`. Fails with the programs' logs.
+    #[track_caller]
+    pub fn eventually<O: Outcome>(&self, what: &str, check: impl FnMut() -> O) -> O::Value {
+        wait::until(what, check, || self.sandbox.log_tails())
+    }
+
+    /// Waits for the scheduler to bind the pod `namespace/name`, and returns its node.
+    #[track_caller]
+    pub fn wait_bound(&self, pod: &str) -> String {
+        self.eventually(&format!("{pod} is bound"), || {
+            let pod = self.get("Pod", pod);
+            let node = pod["spec"]["nodeName"].as_str().map(str::to_owned);
+            node.ok_or_else(|| pod["status"].to_string())
+        })
+    }
+
+    /// Waits until every running replica of the webhook has seen all the rules, groups and
+    /// namespace labels written so far, deletions included.
+    pub fn sync_webhook(&self) {
+        let running: Vec<_> = self.webhooks().into_iter().filter(Program::is_running).collect();
+        sync::wait(self, &running);
+    }
+
+    /// Waits until the API server's calls to the webhook succeed.
+    pub fn wait_webhook_reachable(&self) {
+        let rule = cluster_rule("probe", json!({"scheduling": {"nodeSelector": {"a": "b"}}}));
+        for probe in [pod("probe").into(), rule] {
+            self.eventually("the API server reaches the webhook", || match self.dry_run(probe.clone()) {
+                Err(failure) if !(400..500).contains(&failure.code) => Err(failure),
+                _ => Ok(()),
+            });
+        }
+    }
+
+    /// The first replica of the webhook.
+    pub fn webhook(&self) -> Program {
+        self.webhooks().first().expect("no webhook was started").clone()
+    }
+
+    /// The first replica of the controller.
+    pub fn controller(&self) -> Program {
+        self.controllers().first().expect("no controller was started").clone()
+    }
+
+    /// Every replica started so far, running or not.
+    pub fn webhooks(&self) -> Vec<Program> {
+        self.webhooks.lock().unwrap().clone()
+    }
+
+    /// Every replica started so far, running or not.
+    pub fn controllers(&self) -> Vec<Program> {
+        self.controllers.lock().unwrap().clone()
+    }
+
+    /// Starts one more replica, without waiting for it: see [`Program::wait_ready`].
+    pub fn spawn_webhook(&self, extra: &[&str]) -> Program {
+        let mut replicas = self.webhooks.lock().unwrap();
+        let direct = replicas.is_empty() && self.service.is_none();
+        let port = if direct { self.webhook_port } else { self.sandbox.port() };
+        let mut args = vec![format!("--listen=127.0.0.1:{port}")];
+        if self.options.cert_files {
+            let (cert, key) = self.cert_files();
+            args.push(format!("--cert={}", cert.display()));
+            args.push(format!("--key={}", key.display()));
+        } else {
+            args.extend(owned(&["--cert-secret=valet-webhook-tls", "--cert-name=127.0.0.1", "--webhook-config=valet"]));
+        }
+        args.extend([self.options.webhook_args.clone(), owned(extra)].concat());
+        let program = self.spawn_server("valet-webhook", replicas.len(), args, Some(port));
+        replicas.push(program.clone());
+        program
+    }
+
+    /// Starts one more replica, without waiting for it: see [`Program::wait_ready`].
+    pub fn spawn_controller(&self, extra: &[&str]) -> Program {
+        let mut replicas = self.controllers.lock().unwrap();
+        let args = [self.options.controller_args.clone(), owned(extra)].concat();
+        let program = self.spawn_server("valet-controller", replicas.len(), args, None);
+        replicas.push(program.clone());
+        program
+    }
+
+    fn spawn_server(&self, name: &str, index: usize, mut args: Vec<String>, port: Option<u16>) -> Program {
+        let admin = self.sandbox.port();
+        // A test may bring a kubeconfig of its own, to put a proxy in between.
+        if !args.iter().any(|arg| arg.starts_with("--kubeconfig")) {
+            let account = self.as_service_account(NAMESPACE, name);
+            args.push(format!("--kubeconfig={}", account.kubeconfig().display()));
+        }
+        args.push(format!("--namespace={NAMESPACE}"));
+        args.push(format!("--admin-listen=127.0.0.1:{admin}"));
+        let log = format!("{name}-{index}");
+        Program::start(&self.sandbox, &log, binary(name), args, Some(admin), port)
+    }
+
+    /// What the webhook configurations point at, without a path.
+    pub fn webhook_url(&self) -> String {
+        format!("https://127.0.0.1:{}", self.webhook_port)
+    }
+
+    /// A certificate and key for 127.0.0.1, from [`Self::authority`].
+    pub fn cert_files(&self) -> (PathBuf, PathBuf) {
+        (self.dir().join("webhook.crt"), self.dir().join("webhook.key"))
+    }
+
+    /// Signs the API server's certificate, and [`Self::cert_files`].
+    pub fn authority(&self) -> &Authority {
+        &self.plane.authority
+    }
+
+    pub fn api_server(&self) -> &Program {
+        &self.plane.api_server
+    }
+
+    /// Kills the API server, starts it again on the same port and data, and waits for it.
+    pub fn restart_api_server(&self) {
+        self.api_server().kill();
+        self.start_api_server();
+    }
+
+    /// Starts the API server after a test has killed it, and waits for it.
+    pub fn start_api_server(&self) {
+        self.api_server().start_again();
+        self.plane.wait_api_server();
+    }
+
+    /// For further programs, ports and files that should go with the cluster.
+    pub fn sandbox(&self) -> &Arc<Sandbox> {
+        &self.sandbox
+    }
+
+    /// A scratch folder that goes with the cluster.
+    pub fn dir(&self) -> &Path {
+        self.sandbox.dir()
+    }
+}
+
+/// The command-line tools, as the user of an [`Api`].
+impl Api {
+    pub fn kubectl(&self, args: &[&str]) -> Output {
+        self.kubectl_with_input(args, "")
+    }
+
+    pub fn kubectl_with_input(&self, args: &[&str], input: &str) -> Output {
+        let mut kubectl = Command::new(tool("kubectl"));
+        kubectl.env("KUBECONFIG", self.kubeconfig());
+        kubectl.env("KUBECACHEDIR", self.kubeconfig().with_file_name("kubectl-cache"));
+        run(kubectl.args(args), input)
+    }
+
+    pub fn valetctl(&self, args: &[&str]) -> Output {
+        self.valetctl_with_input(args, "")
+    }
+
+    pub fn valetctl_with_input(&self, args: &[&str], input: &str) -> Output {
+        run(valetctl().env("KUBECONFIG", self.kubeconfig()).args(args), input)
+    }
+}
+
+impl Deref for Cluster {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.plane.admin
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.sandbox.log_tails());
+        }
+        if let Some(service) = &self.service {
+            service.abort();
+        }
+    }
+}
