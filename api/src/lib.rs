@@ -2,6 +2,8 @@
 //!
 //! Doc comments on these types become the descriptions that `kubectl explain` prints.
 
+#![allow(clippy::duplicated_attributes, reason = "it takes two printer columns of one type for a repetition")]
+
 mod affinity;
 mod crd;
 mod group;

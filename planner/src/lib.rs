@@ -1,2 +1,17 @@
-//! Every decision of valet, as pure functions.
+//! Every decision of valet, as pure functions: no async, no client, no clock.
+
+pub mod fit;
 pub mod quantity;
+pub mod validate;
+
+mod names;
+mod problem;
+mod requirement;
+mod selector;
+mod text;
+mod toleration;
+mod wire;
+
+pub use problem::Problem;
+pub use selector::Selector;
+pub use valet_api::Labels;

@@ -21,9 +21,7 @@ pub struct Quantity(i128);
 pub enum QuantityError {
     #[error("a quantity starts with a number, as in 500m, 2 or 64Gi")]
     NoNumber,
-    #[error(
-        "unknown suffix; use n, u, m, k, M, G, T, P, E, Ki, Mi, Gi, Ti, Pi, Ei or an exponent such as e3"
-    )]
+    #[error("unknown suffix; use n, u, m, k, M, G, T, P, E, Ki, Mi, Gi, Ti, Pi, Ei or an exponent such as e3")]
     UnknownSuffix,
 }
 
