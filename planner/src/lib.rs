@@ -1,9 +1,11 @@
 //! Every decision of valet, as pure functions: no async, no client, no clock.
 
 pub mod fit;
+pub mod pods;
 pub mod quantity;
 pub mod validate;
 
+mod domain;
 mod names;
 mod problem;
 mod requirement;
