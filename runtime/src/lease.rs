@@ -45,6 +45,10 @@ impl Candidate {
         if let Some(lease) = &stored {
             let spec = lease.spec.clone().unwrap_or_default();
             if self.seen.as_ref().is_none_or(|(seen, _)| *seen != spec) {
+                let known = self.seen.as_ref().and_then(|(seen, _)| seen.holder_identity.as_ref());
+                if let Some(leader) = spec.holder_identity.as_ref().filter(|&holder| Some(holder) != known) {
+                    tracing::info!(leader, "following");
+                }
                 self.seen = Some((spec, Instant::now()));
             }
         }

@@ -64,6 +64,10 @@ impl<V: PartialEq> Cache<V> {
         self.entries.get(key).map(|entry| &entry.record)
     }
 
+    pub fn count(&self) -> usize {
+        self.entries.len()
+    }
+
     /// In the order of the keys.
     pub fn iter(&self) -> impl Iterator<Item = (&Key, &V)> {
         self.entries.iter().map(|(key, entry)| (key, &entry.record))
