@@ -1,0 +1,88 @@
+//! What a review is answered with, and how that looks on the wire.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use hyper::StatusCode;
+use serde::Serialize;
+
+use crate::review::{self, API_VERSION, KIND};
+
+/// A decision about an object.
+pub(crate) enum Verdict {
+    Allow { patch: Option<String>, warnings: Vec<String> },
+    Deny { code: StatusCode, message: String, warnings: Vec<String> },
+}
+
+/// No decision: an HTTP error, which leaves the object to the webhook's `failurePolicy`.
+pub(crate) struct Failure {
+    pub(crate) status: StatusCode,
+    pub(crate) message: String,
+}
+
+impl Failure {
+    pub(crate) fn new(status: StatusCode, message: impl ToString) -> Self {
+        Self { status, message: message.to_string() }
+    }
+}
+
+impl From<review::Error> for Failure {
+    fn from(error: review::Error) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, error)
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Review<'a> {
+    api_version: &'static str,
+    kind: &'static str,
+    response: Response<'a>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Response<'a> {
+    uid: &'a str,
+    allowed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Status<'a>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    warnings: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Status<'a> {
+    code: u16,
+    message: &'a str,
+}
+
+impl Verdict {
+    pub(crate) const UNCHANGED: Self = Self::Allow { patch: None, warnings: Vec::new() };
+
+    pub(crate) fn deny(code: StatusCode, message: impl ToString) -> Self {
+        Self::Deny { code, message: message.to_string(), warnings: Vec::new() }
+    }
+
+    /// The AdmissionReview that answers request `uid`.
+    pub(crate) fn encode(&self, uid: &str) -> serde_json::Result<Vec<u8>> {
+        let response = match self {
+            Self::Allow { patch, warnings } => Response {
+                uid,
+                allowed: true,
+                patch_type: patch.as_ref().map(|_| "JSONPatch"),
+                patch: patch.as_ref().map(|patch| BASE64_STANDARD.encode(patch)),
+                warnings,
+                ..Response::default()
+            },
+            Self::Deny { code, message, warnings } => {
+                Response { uid, status: Some(Status { code: code.as_u16(), message }), warnings, ..Response::default() }
+            }
+        };
+        let mut body = Vec::with_capacity(256 + response.patch.as_ref().map_or(0, String::len));
+        serde_json::to_writer(&mut body, &Review { api_version: API_VERSION, kind: KIND, response })?;
+        Ok(body)
+    }
+}

@@ -1,0 +1,122 @@
+//! The metrics of reviews and rules.
+
+use std::time::Duration;
+
+use prometheus_client::encoding::{EncodeLabelSet, LabelSetEncoder};
+use prometheus_client::metrics::{
+    counter::Counter,
+    family::Family,
+    gauge::Gauge,
+    histogram::{Histogram, exponential_buckets},
+};
+use valet_planner::pods::Source;
+
+use crate::rules::Kind;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Endpoint {
+    Mutate,
+    Validate,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Outcome {
+    Patched,
+    Allowed,
+    Denied,
+    BadRequest,
+    Error,
+}
+
+/// In the order of the variants.
+const ENDPOINTS: [&str; 2] = ["mutate", "validate"];
+const OUTCOMES: [&str; 5] = ["patched", "allowed", "denied", "bad_request", "error"];
+
+type Fixed<const N: usize> = [(&'static str, &'static str); N];
+type ByRule = Family<Series, Counter>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Series(Source);
+
+impl EncodeLabelSet for Series {
+    fn encode(&self, encoder: &mut LabelSetEncoder) -> std::fmt::Result {
+        let (kind, namespace, name) = match &self.0 {
+            Source::Rule(id) if id.namespace().is_some() => (Kind::Rule, id.namespace(), id.name()),
+            Source::Rule(id) => (Kind::ClusterRule, None, id.name()),
+            Source::Group(name) => (Kind::Group, None, &**name),
+        };
+        // Prometheus keeps `namespace` for the scraped pod's.
+        [("kind", kind.short_name()), ("rule_namespace", namespace.unwrap_or_default()), ("name", name)].encode(encoder)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Metrics {
+    /// Every series exists from the start, so that a rate sees the first error too.
+    reviews: [[Counter; OUTCOMES.len()]; ENDPOINTS.len()],
+    durations: [Histogram; ENDPOINTS.len()],
+    matches: ByRule,
+    audits: ByRule,
+    objects: Family<Fixed<2>, Gauge>,
+    pub(crate) handshake_failures: Counter,
+}
+
+impl Metrics {
+    pub(crate) fn new(registry: &valet_runtime::Metrics) -> Self {
+        let reviews =
+            registry.register("valet_webhook_reviews", "Reviews answered", Family::<Fixed<2>, Counter>::default());
+        let durations = registry.register(
+            "valet_webhook_review_duration_seconds",
+            "Time from a review's headers to its answer",
+            Family::<Fixed<1>, Histogram>::new_with_constructor(|| Histogram::new(exponential_buckets(25e-6, 2.0, 19))),
+        );
+        Self {
+            reviews: ENDPOINTS.map(|endpoint| {
+                OUTCOMES.map(|outcome| reviews.get_or_create_owned(&[("endpoint", endpoint), ("outcome", outcome)]))
+            }),
+            durations: ENDPOINTS.map(|endpoint| durations.get_or_create_owned(&[("endpoint", endpoint)])),
+            matches: registry.register(
+                "valet_webhook_rule_matches",
+                "Reviews that a rule or pool was applied to",
+                ByRule::default(),
+            ),
+            audits: registry.register(
+                "valet_webhook_audit_matches",
+                "Reviews that an Audit rule or pool recorded",
+                ByRule::default(),
+            ),
+            objects: registry.register("valet_webhook_objects", "Rules and groups loaded", Family::default()),
+            handshake_failures: registry.register(
+                "valet_webhook_handshake_failures",
+                "TLS handshakes that either side refused",
+                Counter::default(),
+            ),
+        }
+    }
+
+    pub(crate) fn reviewed(&self, endpoint: Endpoint, outcome: Outcome, took: Duration) {
+        self.reviews[endpoint as usize][outcome as usize].inc();
+        self.durations[endpoint as usize].observe(took.as_secs_f64());
+    }
+
+    pub(crate) fn matched(&self, applied: Vec<Source>, audited: Vec<Source>) {
+        for (family, sources) in [(&self.matches, applied), (&self.audits, audited)] {
+            for source in sources {
+                family.get_or_create(&Series(source)).inc();
+            }
+        }
+    }
+
+    pub(crate) fn forget(&self, source: Source) {
+        let series = Series(source);
+        self.matches.remove(&series);
+        self.audits.remove(&series);
+    }
+
+    pub(crate) fn loaded(&self, kind: Kind, valid: usize, invalid: usize) {
+        for (state, count) in [("valid", valid), ("invalid", invalid)] {
+            let gauge = self.objects.get_or_create(&[("kind", kind.short_name()), ("state", state)]);
+            gauge.set(count.try_into().unwrap_or(i64::MAX));
+        }
+    }
+}

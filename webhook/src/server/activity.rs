@@ -1,0 +1,116 @@
+//! What a connection is doing, and for how long it has been.
+
+use std::{
+    io::{self, IoSlice},
+    pin::Pin,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    task::{Context, Poll},
+    time::{Duration, Instant},
+};
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+pub(super) enum State {
+    Idle(Duration),
+    /// Bytes have come, but no whole request head yet.
+    Receiving(Duration),
+    Busy,
+}
+
+#[derive(Clone)]
+pub(super) struct Activity(Arc<Mutex<Record>>);
+
+struct Record {
+    requests: usize,
+    receiving: bool,
+    since: Instant,
+}
+
+/// Keeps the connection busy until it is dropped.
+pub(super) struct Busy(Activity);
+
+impl Activity {
+    pub(super) fn new() -> Self {
+        Self(Arc::new(Mutex::new(Record { requests: 0, receiving: false, since: Instant::now() })))
+    }
+
+    pub(super) fn request(&self) -> Busy {
+        self.record().requests += 1;
+        Busy(self.clone())
+    }
+
+    pub(super) fn state(&self) -> State {
+        match *self.record() {
+            Record { requests: 1.., .. } => State::Busy,
+            Record { receiving: true, since, .. } => State::Receiving(since.elapsed()),
+            Record { since, .. } => State::Idle(since.elapsed()),
+        }
+    }
+
+    fn received(&self) {
+        let mut record = self.record();
+        if !record.receiving {
+            (record.receiving, record.since) = (true, Instant::now());
+        }
+    }
+
+    fn record(&self) -> MutexGuard<'_, Record> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        let mut record = self.0.record();
+        *record = Record { requests: record.requests - 1, receiving: false, since: Instant::now() };
+    }
+}
+
+/// A stream that tells an [`Activity`] when bytes come.
+pub(super) struct Observed<S> {
+    stream: S,
+    activity: Activity,
+}
+
+impl<S> Observed<S> {
+    pub(super) fn new(stream: S, activity: Activity) -> Self {
+        Self { stream, activity }
+    }
+}
+
+impl<S: AsyncRead + Unpin> AsyncRead for Observed<S> {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let before = buffer.filled().len();
+        let result = Pin::new(&mut self.stream).poll_read(cx, buffer);
+        if buffer.filled().len() > before {
+            self.activity.received();
+        }
+        result
+    }
+}
+
+impl<S: AsyncWrite + Unpin> AsyncWrite for Observed<S> {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write(cx, bytes)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write_vectored(cx, slices)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.stream.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}
