@@ -1,5 +1,8 @@
 //! Every decision of valet, as pure functions: no async, no client, no clock.
 
+#[cfg(feature = "arbitrary")]
+#[doc(hidden)]
+pub mod arbitrary;
 pub mod fit;
 pub mod pods;
 pub mod quantity;

@@ -1,0 +1,72 @@
+//! `onConflict`.
+
+use super::*;
+
+fn denying(scheduling: Value) -> World {
+    world().cpar("rule", json!({"onConflict": "Deny", "scheduling": scheduling}))
+}
+
+#[test]
+fn a_differing_node_selector_warns_or_refuses_naming_the_rule_and_the_key() {
+    let (scheduling, own) = (json!({"nodeSelector": {"disk": "ssd"}}), pod(json!({"nodeSelector": {"disk": "hdd"}})));
+    let cause = r#"nodeSelector disk is "ssd" in the rule, but the pod asked for "hdd""#;
+    assert_eq!(injecting(scheduling.clone()).review(&own).unwrap().warnings, [format!("valet: cpar/rule: {cause}")]);
+    assert_eq!(
+        denying(scheduling).refusal(&own),
+        format!("cpar/rule refuses a pod that contradicts it (onConflict: Deny): {cause}")
+    );
+}
+
+#[test]
+fn a_value_that_a_later_rule_changes_or_drops_is_a_conflict() {
+    let first = denying(json!({"nodeSelector": {"disk": "ssd"}}));
+    let changed = first.clone().par("later", json!({"scheduling": {"nodeSelector": {"disk": "hdd"}}}));
+    assert!(changed.refusal(&bare_pod()).ends_with(r#"but another rule sets "hdd""#));
+    let dropped =
+        first.par("later", json!({"scheduling": {"mergeStrategy": "OverwriteAll", "nodeSelector": {"a": "b"}}}));
+    assert!(dropped.refusal(&bare_pod()).ends_with("but another rule overwrites the nodeSelector"));
+}
+
+#[test]
+fn a_result_that_no_node_could_satisfy_is_a_conflict() {
+    for own in [
+        requiring(&["zone In b"]),
+        json!({"nodeSelector": {"zone": "b"}}),
+        requiring(&["zone DoesNotExist", "zone Gt 1"]),
+    ] {
+        let own = pod(own);
+        let warned = injecting(requiring(&["zone In a"]));
+        assert_eq!(
+            warned.review(&own).unwrap().warnings,
+            ["valet: cpar/rule: no node can satisfy all that is required of zone"]
+        );
+        assert!(warned.placement(&own).starts_with("unsatisfiable: no node can match on zone\n"));
+        assert!(denying(requiring(&["zone In a"])).refusal(&own).ends_with("required of zone"));
+    }
+}
+
+#[test]
+fn one_term_that_can_match_is_enough() {
+    assert_eq!(
+        denying(requiring(&["zone In a"])).review(&pod(requiring(&["zone In b", "disk Exists"]))).unwrap().warnings,
+        [""; 0]
+    );
+}
+
+#[test]
+fn a_rule_is_not_blamed_for_a_contradiction_on_another_key() {
+    assert!(denying(requiring(&["zone In a"])).review(&pod(requiring(&["disk In a; disk In b"]))).is_ok());
+}
+
+#[test]
+fn asking_for_an_exclusive_pool_warns_naming_the_group() {
+    let world =
+        world().nag("gpu", json!({"existingLabel": "pool", "assignments": [{"name": "a", "access": "Exclusive"}]}));
+    let warnings = world.review(&pod(json!({"nodeSelector": {"pool": "a"}}))).unwrap().warnings;
+    assert_eq!(
+        warnings,
+        [
+            "valet: nag/gpu: no node can satisfy all that is required of pool; only a cluster rule opens an exclusive pool"
+        ]
+    );
+}

@@ -1,0 +1,113 @@
+//! `pools`, exclusive access, and values from the namespace.
+
+use super::*;
+
+/// On a label of its own, to keep the expected text short.
+fn closed() -> World {
+    let assignments =
+        json!([{"name": "a", "access": "Exclusive"}, {"name": "b", "access": "Exclusive"}, {"name": "open"}]);
+    world().nag("g", json!({"existingLabel": "pool", "assignments": assignments}))
+}
+
+fn naming(assignments: &[&str], placement: &str) -> Value {
+    json!({"scheduling": {"pools": [{"group": "g", "assignments": assignments, "placement": placement}]}})
+}
+
+#[test]
+fn each_placement_gives_its_affinity_and_toleration() {
+    let (equal, any) =
+        (json!([{"key": "pool", "operator": "Equal", "value": "a"}]), json!([{"key": "pool", "operator": "Exists"}]));
+    let cases: [(&[&str], _, _, _); 9] = [
+        (&["a"], "Require", "requires: pool in (a)", &equal),
+        (&["a"], "Prefer", "prefers (100): pool in (a)", &equal),
+        (&["a"], "Allow", "", &equal),
+        (&["a"], "Avoid", "prefers (100): pool notin (a)", &Value::Null),
+        (&["a"], "Forbid", "requires: pool notin (a)", &Value::Null),
+        (&[], "Require", "requires: pool exists", &any),
+        (&[], "Prefer", "prefers (100): pool exists", &any),
+        (&[], "Avoid", "prefers (100): pool is absent", &Value::Null),
+        (&[], "Forbid", "requires: pool is absent", &Value::Null),
+    ];
+    for (assignments, placement, words, tolerations) in cases {
+        let world = world().nag("g", json!({"existingLabel": "pool"})).cpar("r", naming(assignments, placement));
+        let result = world.admit(&bare_pod());
+        assert_eq!((annotation(&result, "placement"), &result["spec"]["tolerations"]), (words, tolerations));
+    }
+}
+
+#[test]
+fn a_group_that_does_not_exist_yet_has_the_usual_key() {
+    let world = world().cpar("r", naming(&["a"], "Require"));
+    assert_eq!(world.placement(&bare_pod()), "requires: nag.assignments.kube-valet.io/g in (a)");
+}
+
+#[test]
+fn only_a_cluster_rule_that_names_an_exclusive_assignment_opens_it() {
+    let placement = |world: World| world.placement(&bare_pod());
+    assert_eq!(placement(closed()), "requires: pool notin (a,b)");
+    assert_eq!(placement(closed().cpar("r", naming(&["a"], "Allow"))), "requires: pool notin (b)");
+    assert_eq!(placement(closed().cpar("r", naming(&["a"], "Require"))), "requires: pool in (a)");
+    assert_eq!(placement(closed().cpar("r", naming(&[], "Allow"))), "requires: pool notin (a,b)");
+    assert_eq!(placement(closed().par("r", naming(&["a"], "Allow"))), "requires: pool notin (a,b)");
+    let audited = merged(naming(&["a"], "Allow"), json!({"action": "Audit"}));
+    assert_eq!(placement(closed().cpar("r", audited)), "requires: pool notin (a,b)");
+    assert_eq!(closed().cpar("r", naming(&["a", "b"], "Allow")).applied(&bare_pod()), "cpar/r");
+}
+
+#[test]
+fn a_term_that_already_excludes_a_pool_needs_no_not_in() {
+    let result = closed().admit(&pod(requiring(&["pool In open", "pool DoesNotExist", "pool In a,open", "zone In z"])));
+    let expected = ["pool In open", "pool DoesNotExist", "pool In a,open; pool NotIn a", "zone In z; pool NotIn a,b"];
+    assert_eq!(result["spec"], requiring(&expected));
+}
+
+#[test]
+fn an_audited_pool_records_the_pods_that_it_would_keep_out() {
+    let world = world().nag("g", json!({"assignments": [{"name": "a", "access": "Audit"}]}));
+    let result = world.admit(&bare_pod());
+    assert_eq!(
+        (annotation(&result, "audit"), annotation(&result, "rules"), &result["spec"]),
+        ("nag/g", "", &json!({}))
+    );
+    assert_eq!(annotation(&world.cpar("r", naming(&["a"], "Allow")).admit(&bare_pod()), "audit"), "");
+}
+
+#[test]
+fn an_invalid_group_still_keeps_pods_out() {
+    let assignments =
+        json!([{"name": "a", "access": "Exclusive", "numDesired": "x"}, {"name": "b c", "access": "Exclusive"}]);
+    let mut world = world();
+    assert_ne!(world.policy.set_group("g", &json!({"existingLabel": "pool", "assignments": assignments})), []);
+    assert_eq!(world.placement(&bare_pod()), "requires: pool notin (a)");
+}
+
+#[test]
+fn values_come_from_the_namespace_and_a_missing_label_refuses_the_pod() {
+    let pools = json!([{"group": "g", "assignmentFromNamespaceLabel": "tenant"}]);
+    let world =
+        closed().cpar("r", json!({"scheduling": {"pools": pools, "nodeSelectorFromNamespace": {"zone": "home"}}}));
+    let world = world.namespace_label("home", "z1");
+    assert_eq!(world.refusal(&bare_pod()), "cpar/r needs the label tenant on the namespace shop; label the namespace");
+    let result = world.namespace_label("tenant", "b").admit(&bare_pod());
+    assert_eq!(
+        (annotation(&result, "placement"), &result["spec"]["nodeSelector"]),
+        ("requires: pool in (b)", &json!({"zone": "z1"}))
+    );
+}
+
+#[test]
+fn an_if_unset_pool_yields_to_the_pods_choice_and_to_an_exclusive_pool() {
+    let filling = |name| merged(naming(&[name], "Require"), json!({"scheduling": {"mergeStrategy": "IfUnset"}}));
+    let own = pod(requiring(&["pool In other"]));
+    assert_eq!(closed().par("r", filling("open")).admit(&own)["spec"], own["spec"]);
+    assert_eq!(closed().par("r", filling("a")).placement(&bare_pod()), "requires: pool notin (a,b)");
+}
+
+#[test]
+fn an_if_unset_pool_keeps_its_toleration_where_another_rule_overwrites_tolerations() {
+    let world = closed()
+        .cpar("fill", merged(naming(&["open"], "Require"), json!({"scheduling": {"mergeStrategy": "IfUnset"}})))
+        .cpar("wipe", json!({"scheduling": {"mergeStrategy": "OverwriteAll", "tolerations": [{"key": "x"}]}}));
+    let expected = json!([{"key": "x"}, {"key": "pool", "operator": "Equal", "value": "open"}]);
+    assert_eq!(world.admit(&bare_pod())["spec"]["tolerations"], expected);
+}

@@ -1,0 +1,144 @@
+//! Which rules apply to which pods, and in what order.
+
+use valet_planner::pods::DAEMON_SET_CONTROLLER;
+
+use super::*;
+
+fn rule(selectors: Value) -> Value {
+    merged(json!({"scheduling": {"tolerations": [{"key": "x"}]}}), selectors)
+}
+
+fn selects(selectors: Value, pod: &Value) -> bool {
+    !world().namespace_label("env", "prod").cpar("r", rule(selectors)).applied(pod).is_empty()
+}
+
+#[test]
+fn every_selector_that_is_given_must_hold() {
+    let expression =
+        |key, operator| json!({"targetSelector": {"matchExpressions": [{"key": key, "operator": operator}]}});
+    let cases = [
+        (json!({}), true),
+        (json!({"targetLabels": {"app": "web"}}), true),
+        (json!({"targetLabels": {"app": "web", "tier": ""}}), false),
+        (merged(json!({"targetLabels": {"app": "web"}}), expression("tier", "Exists")), false),
+        (expression("app", "Exists"), true),
+        (expression("tier", "DoesNotExist"), true),
+        (json!({"namespaceSelector": {"matchLabels": {"env": "prod"}}}), true),
+        (json!({"namespaceSelector": {"matchLabels": {"env": "dev"}}}), false),
+        (json!({"targetOwnerKinds": ["Job", "None"]}), true),
+        (json!({"targetOwnerKinds": ["Job"]}), false),
+        (json!({"excludeOwnerKinds": ["None"]}), false),
+    ];
+    for (selectors, expected) in cases {
+        assert_eq!(selects(selectors.clone(), &bare_pod()), expected, "{selectors}");
+    }
+    assert!(selects(json!({"targetOwnerKinds": ["Job"]}), &owned_by("Job", bare_pod())));
+}
+
+#[test]
+fn a_resource_counts_if_some_container_asks_for_more_than_zero() {
+    let asks = |list: &str, resources: Value| {
+        selects(
+            json!({"targetResources": ["nvidia.com/*"]}),
+            &pod(json!({list: [{"name": "a"}, {"resources": resources}]})),
+        )
+    };
+    assert!(asks("containers", json!({"limits": {"nvidia.com/gpu": "1"}})));
+    assert!(asks("initContainers", json!({"requests": {"nvidia.com/mig-1g.5gb": 2}})));
+    assert!(!asks("containers", json!({"limits": {"nvidia.com/gpu": "0", "amd.com/gpu": "1"}})));
+}
+
+#[test]
+fn rules_apply_cluster_first_then_enforced_then_if_unset_in_reverse() {
+    let at = |priority: i32| rule(json!({"priority": priority}));
+    let filling = |priority: i32| merged(at(priority), json!({"scheduling": {"mergeStrategy": "IfUnset"}}));
+    let world = world()
+        .cpar("b", at(0))
+        .cpar("a", at(0))
+        .cpar("low", at(-1))
+        .par("own", at(-9))
+        .cpar("enforced", merged(filling(-9), json!({"enforced": true})))
+        .cpar("fill-low", filling(1))
+        .cpar("fill-high", filling(2))
+        .par("fill-own", filling(0))
+        .nag("gpu", json!({"assignments": [{"name": "a", "access": "Exclusive"}]}));
+    assert_eq!(
+        world.applied(&bare_pod()),
+        "cpar/low,cpar/a,cpar/b,par/own,cpar/enforced,par/fill-own,cpar/fill-high,cpar/fill-low,nag/gpu"
+    );
+}
+
+#[test]
+fn a_rule_of_another_namespace_and_a_removed_or_changed_rule_do_not_apply() {
+    let mut world =
+        world().cpar("gone", rule(json!({}))).cpar("changed", rule(json!({"targetLabels": {"app": "web"}})));
+    world.policy.set_rule(RuleId::new(Some("other"), "theirs"), &rule(json!({})));
+    world.policy.remove_rule(&RuleId::new(None, "gone"));
+    let world = world.cpar("changed", rule(json!({"targetLabels": {"app": "db"}})));
+    assert_eq!(world.review(&bare_pod()).unwrap(), Admission::default());
+}
+
+#[test]
+fn special_pods_get_what_the_table_promises() {
+    let world = world()
+        .cpar("ordinary", rule(json!({})))
+        .cpar("daemons", rule(json!({"targetOwnerKinds": ["DaemonSet"]})))
+        .cpar("enforced", rule(json!({"enforced": true})))
+        .nag("closed", json!({"assignments": [{"name": "a", "access": "Exclusive"}]}))
+        .nag("logged", json!({"daemonSetNamespaces": ["shop"], "assignments": [{"name": "a", "access": "Exclusive"}]}));
+    let mirror = json!({"metadata": {"annotations": {"kubernetes.io/config.mirror": "x"}}, "spec": {"nodeName": "n1"}});
+    let opted_out = json!({"metadata": {"labels": {"pod.initializer.kube-valet.io/protected": "true"}}, "spec": {}});
+    let (daemon, bound) = (owned_by("DaemonSet", bare_pod()), pod(json!({"nodeName": "n1"})));
+    let cases = [
+        (&mirror, "system:node:n1", ""),
+        (&mirror, "dev", "cpar/enforced,nag/closed,nag/logged"),
+        (&daemon, DAEMON_SET_CONTROLLER, "cpar/daemons,cpar/enforced,nag/closed"),
+        (&daemon, "system:kube-controller-manager", "cpar/daemons,cpar/enforced,nag/closed"),
+        (&daemon, "dev", "cpar/ordinary,cpar/enforced,nag/closed,nag/logged"),
+        (&bound, "dev", "cpar/enforced,nag/closed,nag/logged"),
+        (&opted_out, "dev", "cpar/enforced,nag/closed,nag/logged"),
+    ];
+    for (pod, creator, expected) in cases {
+        assert_eq!(world.clone().created_by(creator).applied(pod), expected, "{pod} by {creator}");
+    }
+    assert!(world.review(&bound).unwrap().warnings[0].contains("nodeName skips the scheduler"));
+}
+
+#[test]
+fn an_audited_rule_is_recorded_and_changes_nothing_else() {
+    let scheduling = json!({"nodeSelectorFromNamespace": {"zone": "missing"}});
+    let result = world().cpar("trial", json!({"action": "Audit", "scheduling": scheduling})).admit(&bare_pod());
+    assert_eq!(result, merged(bare_pod(), json!({"metadata": {"annotations": {"kube-valet.io/audit": "cpar/trial"}}})));
+}
+
+#[test]
+fn an_invalid_rule_is_skipped_unless_it_is_enforced() {
+    let broken = json!({"targetLabels": {"app": "web"}, "scheduling": {"tolerations": "all"}});
+    let with = |namespace, more: Value| {
+        let mut world = injecting(json!({"schedulerName": "other"}));
+        assert_ne!(world.policy.set_rule(RuleId::new(namespace, "broken"), &merged(broken.clone(), more)), []);
+        world
+    };
+    assert_eq!(with(None, json!({})).applied(&bare_pod()), "cpar/rule");
+    assert_eq!(with(Some("shop"), json!({"enforced": true})).applied(&bare_pod()), "cpar/rule");
+    assert_eq!(with(None, json!({"enforced": true, "action": "Audit"})).applied(&bare_pod()), "cpar/rule");
+
+    let unreadable = json!({"matchExpressions": [{"key": "app", "operator": "notin", "values": ["db"]}]});
+    for more in
+        [json!({"enforced": true}), json!({"enforced": "yes"}), json!({"enforced": true, "targetSelector": unreadable})]
+    {
+        let world = with(None, more);
+        assert!(world.refusal(&bare_pod()).starts_with("cpar/broken is enforced but invalid"));
+        assert_eq!(world.applied(&json!({"metadata": {"labels": {"app": "db"}}})), "cpar/rule");
+    }
+}
+
+#[test]
+fn namespaces_are_read_only_while_a_rule_needs_them() {
+    let mut world = injecting(json!({"schedulerName": "other"}));
+    assert!(!world.policy.reads_namespaces());
+    world = world.cpar("r", rule(json!({"namespaceSelector": {"matchLabels": {"env": "prod"}}})));
+    assert!(world.policy.reads_namespaces());
+    world.policy.remove_rule(&RuleId::new(None, "r"));
+    assert!(!world.policy.reads_namespaces());
+}
