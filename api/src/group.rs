@@ -22,6 +22,7 @@ use crate::{GroupStatus, LabelSelector, Labels, keys, schema};
     derive = "PartialEq",
     doc = "Keeps nodes in pools, by label and taint.",
     printcolumn(name = "Matched", type_ = "integer", json_path = ".status.numMatched"),
+    printcolumn(name = "Pools", type_ = "string", json_path = ".status.summary"),
     printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
     printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")

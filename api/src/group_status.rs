@@ -18,6 +18,12 @@ pub struct GroupStatus {
     /// The size of each assignment, the default last.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub assignments: Vec<AssignmentStatus>,
+    /// The first few assignments on one line, each as name=current/desired.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub summary: String,
+    /// The latest moves that count toward maxMovesPerMinute. They are recorded before they are made, so that a restart keeps the pace.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recent_moves: Vec<RecentMoves>,
     /// Ready, with the reason Satisfied, Moving, NotEnoughNodes, Paused or Invalid.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
@@ -36,4 +42,14 @@ pub struct AssignmentStatus {
     pub current: u32,
     /// How many of those are Ready, schedulable and not being removed.
     pub available: u32,
+}
+
+/// Paced moves that were made together.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RecentMoves {
+    /// When, in RFC 3339. They count for a minute from then.
+    #[schemars(extend("format" = "date-time"))]
+    pub time: String,
+    /// How many.
+    pub count: u32,
 }

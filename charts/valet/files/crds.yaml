@@ -19,6 +19,9 @@ spec:
     - jsonPath: .status.numMatched
       name: Matched
       type: integer
+    - jsonPath: .status.summary
+      name: Pools
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
@@ -465,6 +468,29 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              recentMoves:
+                description: The latest moves that count toward maxMovesPerMinute. They are recorded before they are made, so that a restart keeps the pace.
+                items:
+                  description: Paced moves that were made together.
+                  properties:
+                    count:
+                      description: How many.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    time:
+                      description: When, in RFC 3339. They count for a minute from then.
+                      format: date-time
+                      type: string
+                  required:
+                  - count
+                  - time
+                  type: object
+                type: array
+              summary:
+                description: The first few assignments on one line, each as name=current/desired.
+                type: string
             type: object
         required:
         - spec
