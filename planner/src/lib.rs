@@ -4,10 +4,13 @@
 #[doc(hidden)]
 pub mod arbitrary;
 pub mod fit;
+pub mod nodes;
 pub mod pods;
 pub mod quantity;
+pub mod rule_status;
 pub mod validate;
 
+mod condition;
 mod domain;
 mod names;
 mod problem;

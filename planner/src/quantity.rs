@@ -71,6 +71,20 @@ impl Quantity {
     pub fn is_negative(self) -> bool {
         self.0 < 0
     }
+
+    pub(crate) const ONE: Self = Self(NANOS_PER_UNIT);
+
+    /// How many of `parts` this is of `whole`, rounded up. Something of nothing is all of it.
+    pub(crate) fn share_of(self, whole: Self, parts: u64) -> u64 {
+        match (u128::try_from(self.0), u128::try_from(whole.0)) {
+            (Ok(0) | Err(_), _) => 0,
+            (_, Ok(0) | Err(_)) => parts,
+            (Ok(some), Ok(whole)) => {
+                let share = some.saturating_mul(parts.into()).div_ceil(whole);
+                u64::try_from(share).unwrap_or(u64::MAX)
+            }
+        }
+    }
 }
 
 fn split_digits(text: &str) -> (&str, &str) {
