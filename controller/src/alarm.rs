@@ -1,0 +1,35 @@
+//! Wakes a loop at the earliest of the times that it was asked to.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout_at};
+
+/// Asking again never postpones it, so a stream of changes is served in batches and cannot starve the loop.
+#[derive(Default)]
+pub struct Alarm {
+    due: Cell<Option<Instant>>,
+    moved: Notify,
+}
+
+impl Alarm {
+    pub fn ring_within(&self, delay: Duration) {
+        if let Some(due) = Instant::now().checked_add(delay)
+            && self.due.get().is_none_or(|earlier| due < earlier)
+        {
+            self.due.set(Some(due));
+            self.moved.notify_one();
+        }
+    }
+
+    pub async fn rung(&self) {
+        loop {
+            match self.due.get() {
+                Some(due) if due <= Instant::now() => return self.due.set(None),
+                Some(due) => drop(timeout_at(due, self.moved.notified()).await),
+                None => self.moved.notified().await,
+            }
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Events on groups: one for each move, or one for a whole batch.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::api::{ObjectMeta, PostParams};
+use kube::{Api, Client, Resource};
+use tokio::{sync::mpsc, time::Instant};
+use valet_api::NodeAssignmentGroup;
+use valet_planner::nodes::{Group, Move};
+use valet_runtime::{describe, watch::Key};
+
+use crate::{NAME, mirror::Objects};
+
+/// More moves than this in one batch of one group are summed up.
+const MOST_TOLD_SINGLY: usize = 20;
+const MOST_KINDS_IN_SUMMARY: usize = 8;
+/// A batch that goes on for longer is told in parts.
+const LONGEST_BATCH: Duration = Duration::from_secs(60);
+const QUEUE: usize = 1024;
+
+/// Events go through a queue, so that writing them never delays a node.
+pub fn channel() -> (Journal, Outbox) {
+    let (sender, receiver) = mpsc::channel(QUEUE);
+    (Journal { sender, batches: BTreeMap::new(), began: None }, Outbox(receiver))
+}
+
+pub struct Journal {
+    sender: mpsc::Sender<Event>,
+    batches: BTreeMap<String, Batch>,
+    began: Option<Instant>,
+}
+
+#[derive(Default)]
+struct Batch {
+    moves: Vec<Move>,
+    failures: Vec<String>,
+}
+
+impl Journal {
+    pub fn moved(&mut self, made: &Move) {
+        let Move { group, node, from, to, reason, .. } = made;
+        tracing::info!(group, node, from, to, ?reason, "moved a node");
+        self.batches.entry(group.clone()).or_default().moves.push(made.clone());
+    }
+
+    pub fn failed(&mut self, failed: &Move, error: &str) {
+        let text = format!("Cannot move {} {}: {error}", failed.node, route(failed));
+        self.batches.entry(failed.group.clone()).or_default().failures.push(text);
+    }
+
+    /// Sends what has gathered, unless the next round goes on with the same batch.
+    pub fn end_round(&mut self, groups: &Objects<Group>, goes_on: bool) {
+        if goes_on && self.began.get_or_insert_with(Instant::now).elapsed() < LONGEST_BATCH {
+            return;
+        }
+        self.began = None;
+        for (name, batch) in std::mem::take(&mut self.batches) {
+            let Some(group) = groups.get(&Key::new(None, &name)) else { continue };
+            let mut events: Vec<_> = tell(&batch.moves).map(|text| event(group, "Normal", "Moved", text)).collect();
+            events.extend(batch.failures.first().map(|first| {
+                let text = match batch.failures.len() {
+                    1 => first.clone(),
+                    all => format!("{first} (and {} more nodes failed)", all - 1),
+                };
+                event(group, "Warning", "MoveFailed", text)
+            }));
+            if events.into_iter().any(|event| self.sender.try_send(event).is_err()) {
+                tracing::warn!(group = name, "too many Events are waiting; dropping some");
+            }
+        }
+    }
+}
+
+fn route(made: &Move) -> String {
+    let [from, to] = [&made.from, &made.to].map(|pool| pool.as_deref().unwrap_or("<none>"));
+    format!("from {from} to {to}")
+}
+
+fn tell(moves: &[Move]) -> impl Iterator<Item = String> {
+    let (singly, summed) = if moves.len() <= MOST_TOLD_SINGLY { (moves, None) } else { (&[][..], Some(sum(moves))) };
+    singly.iter().map(|made| format!("Moved {} {}: {}", made.node, route(made), made.reason)).chain(summed)
+}
+
+fn sum(moves: &[Move]) -> String {
+    let mut kinds = BTreeMap::<_, usize>::new();
+    moves.iter().for_each(|made| *kinds.entry((route(made), made.reason)).or_default() += 1);
+    let mut kinds = Vec::from_iter(kinds);
+    kinds.sort_by_key(|&(_, nodes)| std::cmp::Reverse(nodes));
+    let others: usize = kinds.iter().skip(MOST_KINDS_IN_SUMMARY).map(|(_, nodes)| nodes).sum();
+    kinds.truncate(MOST_KINDS_IN_SUMMARY);
+    let kinds = kinds.into_iter().map(|((route, reason), nodes)| format!("{nodes} {route} ({reason})"));
+    let parts: Vec<_> = kinds.chain((others > 0).then(|| format!("{others} others"))).collect();
+    format!("Moved {} nodes: {}", moves.len(), parts.join(", "))
+}
+
+fn event(group: &Group, kind: &str, reason: &str, message: String) -> Event {
+    let now = Some(Time(Timestamp::now()));
+    Event {
+        metadata: ObjectMeta { generate_name: Some(format!("{}-", group.name)), ..ObjectMeta::default() },
+        involved_object: ObjectReference {
+            api_version: Some(NodeAssignmentGroup::api_version(&()).into_owned()),
+            kind: Some(NodeAssignmentGroup::kind(&()).into_owned()),
+            name: Some(group.name.clone()),
+            uid: Some(group.uid.clone()),
+            ..ObjectReference::default()
+        },
+        type_: Some(kind.to_owned()),
+        reason: Some(reason.to_owned()),
+        message: Some(message),
+        source: Some(EventSource { component: Some(NAME.to_owned()), host: None }),
+        count: Some(1),
+        first_timestamp: now.clone(),
+        last_timestamp: now,
+        ..Event::default()
+    }
+}
+
+pub struct Outbox(mpsc::Receiver<Event>);
+
+impl Outbox {
+    pub async fn deliver(mut self, client: &Client) {
+        // Where Kubernetes keeps the Events of cluster-scoped objects.
+        let events = Api::<Event>::namespaced(client.clone(), "default");
+        while let Some(event) = self.0.recv().await {
+            if let Err(error) = events.create(&PostParams::default(), &event).await {
+                tracing::warn!(error = describe(&error), "cannot write an Event");
+            }
+        }
+    }
+}

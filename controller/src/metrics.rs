@@ -1,0 +1,113 @@
+//! The controller's metrics.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::DescriptorEncoder;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::metrics::{MetricType, counter::Counter, family::Family};
+use valet_planner::nodes::{Outcome, Packed};
+
+use crate::api::Failure;
+
+pub struct Metrics {
+    plans: Counter,
+    plan_seconds: Histogram,
+    writes: Family<[(&'static str, &'static str); 1], Counter>,
+    latest: Arc<Latest>,
+}
+
+/// Series drawn from the last plan at each scrape, so that they go with their nodes and groups.
+#[derive(Debug, Default)]
+struct Latest(Mutex<(Vec<Outcome>, Vec<Packed>)>);
+
+fn outcome(failure: Option<Failure>) -> [(&'static str, &'static str); 1] {
+    let outcome = match failure {
+        None => "ok",
+        Some(Failure::Stale) => "conflict",
+        Some(Failure::Refused | Failure::Unknown) => "error",
+    };
+    [("outcome", outcome)]
+}
+
+impl Metrics {
+    pub fn new(registry: &valet_runtime::Metrics) -> Self {
+        let plan_seconds = Histogram::new(exponential_buckets(0.001, 4.0, 7));
+        let metrics = Self {
+            plans: registry.register("valet_plans", "Plans made", Counter::default()),
+            plan_seconds: registry.register("valet_plan_duration_seconds", "Time to make a plan", plan_seconds),
+            writes: registry.register("valet_node_writes", "Attempts to write a node", Family::default()),
+            latest: Arc::default(),
+        };
+        // A series that starts with its first failure would hide that failure from rate().
+        for failure in [None, Some(Failure::Stale), Some(Failure::Refused)] {
+            metrics.writes.get_or_create(&outcome(failure)).inc_by(0);
+        }
+        registry.collect(metrics.latest.clone());
+        metrics
+    }
+
+    pub fn planned(&self, took: Duration) {
+        self.plans.inc();
+        self.plan_seconds.observe(took.as_secs_f64());
+    }
+
+    pub fn wrote(&self, failure: Option<Failure>) {
+        self.writes.get_or_create(&outcome(failure)).inc();
+    }
+
+    pub fn publish(&self, mut groups: Vec<Outcome>, packed: Vec<Packed>) {
+        groups.retain(|group| !group.finished);
+        *self.latest.lock() = (groups, packed);
+    }
+
+    /// Only the leader speaks of pools.
+    pub fn withdraw(&self) {
+        self.publish(Vec::new(), Vec::new());
+    }
+}
+
+impl Latest {
+    fn lock(&self) -> MutexGuard<'_, (Vec<Outcome>, Vec<Packed>)> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Collector for Latest {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> std::fmt::Result {
+        let (groups, packed) = &*self.lock();
+
+        let help = "Nodes that an assignment wants, has, and has available.";
+        let mut family = encoder.encode_descriptor("valet_pool_nodes", help, None, MetricType::Gauge)?;
+        for group in groups {
+            for pool in &group.status.assignments {
+                for (state, nodes) in
+                    [("desired", pool.desired), ("current", pool.current), ("available", pool.available)]
+                {
+                    let labels = [("group", &*group.name), ("assignment", &*pool.name), ("state", state)];
+                    family.encode_family(&labels)?.encode_gauge(&nodes)?;
+                }
+            }
+        }
+
+        let help = "1 if the group is Ready, else 0.";
+        let mut family = encoder.encode_descriptor("valet_group_ready", help, None, MetricType::Gauge)?;
+        for (group, ready) in groups.iter().filter_map(|group| Some((group, group.status.conditions.first()?))) {
+            let labels = [("group", &*group.name), ("reason", &*ready.reason)];
+            family.encode_family(&labels)?.encode_gauge(&u32::from(ready.status == "True"))?;
+        }
+
+        let help = "How full a member of a PackLeft pool is, from 0 to 1.";
+        let mut family = encoder.encode_descriptor("kubevalet_packleft_full_percent", help, None, MetricType::Gauge)?;
+        packed.iter().try_for_each(|member| {
+            let labels = [
+                ("node_assignment_group", &*member.group),
+                ("node_assignment", &*member.assignment),
+                ("node_name", &*member.node),
+                ("pack_left_state", member.state.as_str()),
+            ];
+            family.encode_family(&labels)?.encode_gauge(&member.fullness.ratio().min(1.0))
+        })
+    }
+}
