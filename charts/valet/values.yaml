@@ -1,6 +1,6 @@
 # The image of both servers. controller.image and webhook.image override it field by field.
 image:
-  # No image is published yet: build one with `make image` or the Dockerfile, and name it here.
+  # The chart of a release names its published image. Here: the name that `make image` gives.
   repository: localhost/valet
   # Empty: the chart's appVersion.
   tag: ""
@@ -12,6 +12,8 @@ imagePullSecrets: []
 
 # text or json.
 logFormat: json
+# What the servers listen on. On an IPv6 cluster: "[::]".
+listenAddress: 0.0.0.0
 
 crds:
   # The CRDs are upgraded with the release, and stay when it is uninstalled.
@@ -147,9 +149,12 @@ monitoring:
     labels:
       grafana_dashboard: "1"
 
-# Limits what reaches the pods to the webhook's port and the admin ports.
+# Limits what reaches the pods to the webhook's port and the admin ports, and what they can reach.
 networkPolicy:
   enabled: false
   # Who may reach them, as NetworkPolicy peers. Empty: anyone. webhookFrom must cover the API server.
   webhookFrom: []
   metricsFrom: []
+  # The servers call only the API server, whose address and port differ from cluster to cluster.
+  egress:
+    - ports: [{port: 443}, {port: 6443}, {port: 8443}]

@@ -1,0 +1,80 @@
+# Prometheus alert rules. A group named after a server is left out when that server is disabled.
+groups:
+  - name: valet
+    rules:
+      - alert: ValetWatchStale
+        expr: valet_watch_age_seconds > 120
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pod }} works from old {{ $labels.resource }}: check its log and its way to the API server."
+
+  - name: valet-webhook
+    rules:
+      - alert: ValetWebhookDown
+        expr: absent(valet_webhook_reviews_total)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of the webhook answers. Pods in its scope are refused or go unmutated.
+      - alert: ValetWebhookUnreachable
+        expr: >-
+          sum(rate(apiserver_admission_webhook_rejection_count{name="pods.kube-valet.io", error_type="calling_webhook_error"}[5m])) > 0
+          or sum(rate(apiserver_admission_webhook_fail_open_count{name="pods.kube-valet.io"}[5m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The API server's calls to the webhook fail. Check the network between them, and caBundle.
+      - alert: ValetWebhookErrors
+        expr: >-
+          sum(rate(valet_webhook_reviews_total{outcome="error"}[5m])) / sum(rate(valet_webhook_reviews_total[5m])) > 0.01
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: More than 1% of reviews end in an error.
+      - alert: ValetWebhookSlow
+        expr: >-
+          histogram_quantile(0.99, sum by (le) (rate(valet_webhook_review_duration_seconds_bucket{endpoint="mutate"}[5m]))) > 0.25
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: One review in a hundred takes more than 250 ms. Check for CPU throttling.
+      - alert: ValetCertificateExpiring
+        expr: valet_certificate_expiry_timestamp_seconds - time() < 3 * 86400
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: The {{ $labels.certificate }} certificate of {{ $labels.pod }} expires within three days.
+      - alert: ValetCertificateErrors
+        expr: rate(valet_certificate_errors_total[5m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pod }} cannot load, store or publish its certificates: its log says why."
+      - alert: ValetInvalidObjects
+        expr: max by (kind) (valet_webhook_objects{state="invalid"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Some {{ $labels.kind }} is invalid: `kubectl get valet -A` shows which."
+
+  - name: valet-controller
+    rules:
+      - alert: ValetNoLeader
+        expr: absent(valet_leader == 1)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No controller leads, so pools do not follow their nodes.
+      - alert: ValetNodeWritesFailing
+        expr: sum(rate(valet_node_writes_total{outcome="error"}[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The controller's writes to nodes keep failing. Its log says why.
+      - alert: ValetGroupShort
+        expr: max by (group) (valet_group_ready{reason="NotEnoughNodes"}) == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The group {{ $labels.group }} has too few nodes for its assignments.

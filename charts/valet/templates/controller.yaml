@@ -1,0 +1,3 @@
+{{- if .Values.controller.enabled }}
+{{- include "valet.deployment" (dict "root" . "component" "controller") }}
+{{- end }}
