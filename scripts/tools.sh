@@ -39,8 +39,8 @@ describe() {
     kube-apiserver | kube-controller-manager | kube-scheduler | kubelet | kube-proxy | kubectl)
       package=kubernetes-server version=$kubernetes
       case $1 in
-        kubectl) package=kubernetes-client ;;
-        kubelet | kube-proxy) package=kubernetes-node ;;
+        kubectl) package='kubernetes-client' ;;
+        kubelet | kube-proxy) package='kubernetes-node' ;;
       esac
       url=dl.k8s.io/release/v$version/bin/linux/$arch/$1 sums=$url.sha256
       ;;
@@ -60,7 +60,8 @@ describe() {
       url=$base/cni-plugins-linux-$arch-v$version.tgz sums=$url.sha256
       ;;
     promtool)
-      package=prometheus version=2.34.0
+      # conda-forge's prometheus comes without it.
+      package='' version=2.42.0
       base=github.com/prometheus/prometheus/releases/download/v$version
       url=$base/prometheus-$version.linux-$arch.tar.gz sums=$base/sha256sums.txt
       ;;
@@ -100,20 +101,21 @@ from_release() {
 # Links the command into $bin, last of all, so that an interrupted fetch counts for nothing.
 fetch() {
   local home found
-  describe "$1"
-  if [[ -n $conda ]]; then
+  if [[ -n $conda && -n $package ]]; then
     home=$root/conda/$package-$version
+  elif [[ -z $package || -z $url ]] && found=$(command -v "$1"); then
+    # A linter that lacks one of the two sources may come from the system.
+    [[ $found -ef $bin/$1 ]] || ln -sf "$found" "$bin/$1"
+    return
   elif [[ -n $url ]]; then
     home=$root/releases/$version-${url##*/}
   else
-    found=$(command -v "$1") || die "$1 publishes no checksums: install it with your package manager"
-    ln -sf "$found" "$bin/$1"
-    return
+    die "$1 publishes no checksums: install it with your package manager"
   fi
   if [[ ! -e $home/.complete ]]; then
     echo "Fetching $1 $version" >&2
     rm -rf "$home"
-    if [[ -n $conda ]]; then
+    if [[ $home == "$root"/conda/* ]]; then
       "$conda" create --yes --quiet --prefix "$home" --override-channels --channel conda-forge \
         "$package=$version" >&2 || die "$conda cannot install $package $version"
     else
@@ -123,7 +125,7 @@ fetch() {
     touch "$home/.complete"
   fi
   found=$(find "$home" -maxdepth 3 -name "$file" ! -type d -perm -u+x -print -quit)
-  [[ -n $found ]] || die "$package $version holds no $file"
+  [[ -n $found ]] || die "$home holds no $file"
   ln -sfr "$found" "$bin/$1"
 }
 
@@ -139,6 +141,6 @@ exec 9>"$root/lock"
 flock 9
 for command in "$@"; do
   describe "$command"
-  [[ -x $bin/$command && ($(readlink "$bin/$command") == *"$version"* || -z $url) ]] || fetch "$command"
+  [[ -x $bin/$command && $(readlink "$bin/$command") == *"$version"* ]] || fetch "$command"
 done
 echo "$bin"

@@ -1,0 +1,16 @@
+# The same image as `make image`. For another architecture, pass --platform.
+FROM docker.io/library/rust:1.95-bookworm AS build
+WORKDIR /src
+COPY . .
+# Naming the target keeps the static linking away from procedural macros.
+RUN target="$(uname -m)-unknown-linux-gnu" \
+    && RUSTFLAGS="-C target-feature=+crt-static" \
+       cargo build --locked --release --target "$target" -p valet-controller -p valet-webhook -p valetctl \
+    && cd "target/$target/release" \
+    && install -D -t /out/usr/bin valet-controller valet-webhook valetctl
+
+FROM scratch
+COPY --from=build /out/ /
+USER 65532:65532
+ENV PATH=/usr/bin
+CMD ["/usr/bin/valetctl"]

@@ -1,0 +1,63 @@
+# `make help` lists the targets.
+
+CARGO ?= cargo
+# The minor version of Kubernetes for the demo and the tests, 1.30 to 1.34.
+export K8S ?= 1.34
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+IMAGE ?= localhost/valet:$(VERSION)
+TARGET ?= $(shell uname -m)-unknown-linux-gnu
+
+OUT := $(or $(CARGO_TARGET_DIR),target)
+PROGRAMS := valet-controller valet-webhook valetctl
+TOOLS := .tools/k8s-$(K8S)
+# What `make test-cluster` installs. ARCHIVE=dist/valet.tar tests the result of `make image`.
+ARCHIVE ?= $(OUT)/debug/valet.tar
+
+.PHONY: help demo dev test test-cluster image lint crds build build-tests tools $(OUT)/debug/valet.tar
+
+help: ## List the targets
+	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+demo: build tools ## Show valet at work on a real control plane
+	@$(OUT)/debug/demo
+
+dev: build tools ## The same, and stay up until Ctrl-C
+	@$(OUT)/debug/demo --stay
+
+test: build-tests tools ## Run every test that needs no root
+	$(CARGO) test --locked --workspace --no-fail-fast
+
+test-cluster: build-tests $(ARCHIVE) ## Install the chart on a one-node cluster with containers (root)
+	scripts/cluster.sh $(ARCHIVE) $(CARGO) test --frozen --workspace --test cluster -- --ignored --nocapture
+
+image: ## Write the image to dist/valet.tar, as an OCI archive
+	RUSTFLAGS="-C target-feature=+crt-static" \
+	  $(CARGO) build --locked --release --target $(TARGET) $(addprefix -p ,$(PROGRAMS))
+	scripts/image.sh dist/valet.tar $(IMAGE) $(addprefix $(OUT)/$(TARGET)/release/,$(PROGRAMS))
+
+lint: ## Check the format, the code, the scripts, the workflows, the chart and the alerts
+	@scripts/tools.sh shellcheck actionlint helm helm3 promtool >/dev/null
+	$(CARGO) fmt --all --check
+	$(TOOLS)/shellcheck scripts/*.sh .ci/run
+	$(TOOLS)/actionlint -shellcheck $(TOOLS)/shellcheck .github/workflows/*.yaml
+	$(TOOLS)/helm lint --strict --quiet charts/valet
+	$(TOOLS)/helm3 lint --strict --quiet charts/valet
+	$(TOOLS)/promtool check rules charts/valet/files/alerts.yaml
+	$(TOOLS)/promtool test rules tests/tests/chart/alerts.yaml
+	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+
+crds: build ## Write the chart's CRDs from the Rust types
+	$(OUT)/debug/valetctl crds >charts/valet/files/crds.yaml
+
+build:
+	$(CARGO) build --locked --workspace
+
+# The end-to-end tests run the programs, which `cargo test` alone does not always build.
+build-tests:
+	$(CARGO) build --locked --workspace --bins --tests
+
+tools:
+	@scripts/tools.sh etcd kube-apiserver kube-scheduler kube-controller-manager kubectl helm >/dev/null
+
+$(OUT)/debug/valet.tar: build-tests
+	scripts/image.sh $@ $(IMAGE) $(addprefix $(OUT)/debug/,$(PROGRAMS))
