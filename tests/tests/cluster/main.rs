@@ -1,0 +1,166 @@
+//! A release's life on a cluster with a kubelet, containers and Services: `make test-cluster`.
+
+mod load;
+mod release;
+
+use serde_json::{Value, json};
+use valet_tests::{Authority, NAMESPACE, cluster_rule, eventually, group, pod, rule};
+
+use crate::load::{mutated, under_load};
+use crate::release::Release;
+
+const POOL_KEY: &str = "nag.assignments.kube-valet.io/pools";
+
+#[test]
+#[ignore = "needs the cluster of `make test-cluster`"]
+fn a_release_is_installed_survives_and_is_uninstalled() {
+    let release = Release::connect();
+    let step = |name: &str, step: fn(&Release)| {
+        let start = std::time::Instant::now();
+        step(&release);
+        println!("ok: {name} ({:.1?})", start.elapsed());
+    };
+    step("install", install);
+    step("a Deployment's pod runs, mutated", a_deployments_pod_runs_mutated);
+    step("the kubelet fails a forbidden pod with nodeName", the_kubelet_fails_a_forbidden_pod);
+    step("rolling restart under load", a_rolling_restart_loses_no_pod);
+    step("every webhook pod deleted", the_webhook_comes_back_by_itself);
+    step("upgrade under load", an_upgrade_loses_no_pod_and_brings_the_crds);
+    step("uninstall", uninstalling_leaves_crds_and_nodes);
+    step("install again, with Helm 3 and an existing Secret", helm_3_installs_with_an_existing_secret);
+}
+
+fn sleeper(name: &str) -> valet_tests::PodBuilder {
+    pod(name).spec(json!({"containers": [{"name": "main", "image": "localhost/sleep:1"}]}))
+}
+
+fn install(release: &Release) {
+    release.create(valet_tests::namespace(NAMESPACE, &[("pod-security.kubernetes.io/enforce", "restricted")]));
+    let notes = release.helm("helm", "install", &json!({}));
+    assert!(notes.contains("kubectl delete mutatingwebhookconfiguration valet"), "{notes}");
+    let version = release.kubectl(&["exec", "-n", NAMESPACE, "deploy/valet-controller", "--", "valetctl", "--version"]);
+    assert!(version.success().contains(env!("CARGO_PKG_VERSION")));
+}
+
+fn a_deployments_pod_runs_mutated(release: &Release) {
+    let assignments =
+        json!([{"name": "web", "numDesired": 1, "mode": "LabelAndTaint", "taintEffect": "PreferNoSchedule"}]);
+    // The Service's rules reach the node a moment after its pods are ready.
+    eventually("a group is accepted", || release.try_apply(group("pools", json!({"assignments": assignments}))));
+    let scheduling = json!({"pools": [{"group": "pools", "assignments": ["web"]}]});
+    release.create(cluster_rule("web", json!({"targetLabels": {"app": "web"}, "scheduling": scheduling})));
+    release.kubectl(&["wait", "--for=condition=Ready", "nag/pools", "cpar/web", "--timeout=2m"]).success();
+    release.wait_mutating();
+
+    release.create(sleeper("web").label("app", "web").workload("Deployment", 1));
+    release.kubectl(&["rollout", "status", "deployment/web", "--timeout=2m"]).success();
+    let described = release.kubectl(&["describe", "pod", "--selector=app=web"]).success();
+    let (affinity, toleration) = (format!("requires: {POOL_KEY} in (web)"), format!("{POOL_KEY}=web"));
+    for expected in ["Running", "kube-valet.io/rules: cpar/web", &affinity, &toleration] {
+        assert!(described.contains(expected), "no {expected} in {described}");
+    }
+}
+
+fn the_kubelet_fails_a_forbidden_pod(release: &Release) {
+    let scheduling = json!({"pools": [{"group": "pools", "assignments": ["web"], "placement": "Forbid"}]});
+    let spec = json!({"enforced": true, "targetLabels": {"app": "batch"}, "scheduling": scheduling});
+    release.create(cluster_rule("keep-out", spec));
+    let pinned = sleeper("pinned").label("app", "batch").on_node("node");
+    eventually("the rule applies", || !release.dry_run(pinned.clone()).unwrap().warnings.is_empty());
+
+    release.create_all([pinned, sleeper("allowed").on_node("node")]);
+    let settled = |name| {
+        eventually("the kubelet has decided", || {
+            Some(release.get("Pod", name)["status"].take()).filter(|status| status["phase"] != "Pending")
+        })
+    };
+    let status = settled("pinned");
+    assert_eq!((&status["phase"], &status["reason"]), (&json!("Failed"), &json!("NodeAffinity")));
+    assert_eq!(settled("allowed")["phase"], "Running");
+}
+
+fn a_rolling_restart_loses_no_pod(release: &Release) {
+    under_load(release, || {
+        release.replacing_webhook_pods(|| {
+            release.kubectl(&["rollout", "restart", "-n", NAMESPACE, "deployment/valet-webhook"]).success();
+        });
+    });
+}
+
+fn the_webhook_comes_back_by_itself(release: &Release) {
+    release.replacing_webhook_pods(|| {
+        // The cordon holds the outage still. The new pods are created during it, and wait.
+        release.kubectl(&["cordon", "node"]).success();
+        let old = release.webhook_pods();
+        for name in &old {
+            release.delete("Pod", &format!("{NAMESPACE}/{name}"));
+        }
+        eventually("pods in scope are refused", || {
+            release.dry_run(pod("in-scope")).is_err_and(|failure| failure.message.contains("failed calling webhook"))
+        });
+        release.create(sleeper("system").namespace("kube-system"));
+        eventually("new webhook pods exist", || release.webhook_pods().difference(&old).count() == 2);
+        release.kubectl(&["uncordon", "node"]).success();
+    });
+    release.wait_mutating();
+}
+
+fn an_upgrade_loses_no_pod_and_brings_the_crds(release: &Release) {
+    let crd = "podassignmentrules.assignments.kube-valet.io";
+    let short_names = || release.get("CustomResourceDefinition", crd)["spec"]["names"]["shortNames"].take();
+    let next = release.chart_with("files/crds.yaml", |crds| crds.replacen("- pars\n", "- pars\n    - newer\n", 1));
+    assert_eq!(short_names(), json!(["par", "pars"]));
+
+    let values =
+        json!({"webhook": {"port": 10443, "bypassNamespaces": "^kube-public$"}, "controller": {"replicaCount": 1}});
+    under_load(release, || {
+        release.replacing_webhook_pods(|| drop(release.helm_chart("helm", "upgrade", &next, &values)));
+    });
+    assert_eq!(short_names(), json!(["par", "pars", "newer"]));
+    assert!(!mutated(&release.dry_run(load::probe().namespace("kube-public")).unwrap().object));
+}
+
+fn uninstalling_leaves_crds_and_nodes(release: &Release) {
+    let pool_marks = || {
+        let node = release.get("Node", "node");
+        (node["metadata"]["labels"][POOL_KEY].clone(), node["spec"]["taints"].clone())
+    };
+    let marks = (json!("web"), json!([{"key": POOL_KEY, "value": "web", "effect": "PreferNoSchedule"}]));
+    assert_eq!(pool_marks(), marks);
+
+    release.uninstall("helm");
+    assert_eq!(pool_marks(), marks);
+    assert_eq!(release.list("CustomResourceDefinition").len(), 3);
+    assert_eq!(release.list("ClusterPodAssignmentRule").len(), 2);
+    assert_eq!(release.list("NodeAssignmentGroup").len(), 1);
+    assert!(!mutated(&release.dry_run(load::probe()).unwrap().object));
+    release.create(rule(
+        "default",
+        "later",
+        json!({"targetLabels": {"a": "b"}, "scheduling": {"nodeSelector": {"a": "b"}}}),
+    ));
+}
+
+fn helm_3_installs_with_an_existing_secret(release: &Release) {
+    let authority = Authority::generate();
+    let identity = authority.issue(&["valet-webhook.valet-system.svc"]);
+    release.create(json!({
+        "apiVersion": "v1", "kind": "Secret", "type": "kubernetes.io/tls",
+        "metadata": {"name": "mine", "namespace": NAMESPACE},
+        "stringData": {"tls.crt": identity.cert, "tls.key": identity.key},
+    }));
+    release.patch(
+        "Namespace",
+        NAMESPACE,
+        json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": Value::Null}}}),
+    );
+    let tls = json!({"mode": "existingSecret", "secretName": "mine", "caBundle": authority.pem()});
+    release.helm("helm3", "install", &json!({"webhook": {"tls": tls, "hostNetwork": true, "replicaCount": 1}}));
+    release.wait_mutating();
+
+    release.delete("NodeAssignmentGroup", "pools");
+    eventually("the controller has cleaned the node", || {
+        release.get("Node", "node")["metadata"]["labels"][POOL_KEY].is_null()
+    });
+    release.uninstall("helm3");
+}
