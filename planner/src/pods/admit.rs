@@ -45,6 +45,8 @@ pub enum Refusal {
         "with {0}, the required node affinity would pass {MAX_TERMS} terms or {MAX_VALUES} values; use fewer alternatives"
     )]
     TooManyTerms(Source),
+    #[error("the pod and its rules, up to {0}, are too large to merge in good time; use shorter lists")]
+    TooMuchWork(RuleId),
     #[error("the pod's {field} cannot be read: {cause}")]
     Unreadable { field: String, cause: String },
 }

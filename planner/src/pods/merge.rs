@@ -4,6 +4,7 @@ use serde_json::Value;
 use valet_api::{MergeStrategy, Placement};
 
 use super::admit::Refusal;
+use super::budget::Budget;
 use super::fields::{Fields, PodAffinity, Preferred, is_empty};
 use super::rule::Source;
 use super::step::{Pool, Step};
@@ -29,11 +30,12 @@ impl Program<'_> {
     /// The pod's fields once everything has applied. Running it on its own result changes nothing,
     /// which matters because the API server calls the webhook again if another one changes the pod.
     pub fn run(&self, pod: &Subject, incoming: &Fields) -> Result<Fields, Refusal> {
-        let mut result = self.pass(pod, incoming)?;
+        let budget = &mut Budget::default();
+        let mut result = self.pass(pod, incoming, budget)?;
         // Overwriting can reopen a gap, or close one, that an IfUnset rule saw differently the first time.
         if self.steps.iter().any(|step| step.rule.strategy == MergeStrategy::OverwriteAll) {
             for _ in 1..MAX_PASSES {
-                let next = self.pass(pod, &result)?;
+                let next = self.pass(pod, &result, budget)?;
                 if next == result {
                     break;
                 }
@@ -44,7 +46,7 @@ impl Program<'_> {
         Ok(result)
     }
 
-    fn pass(&self, pod: &Subject, before: &Fields) -> Result<Fields, Refusal> {
+    fn pass(&self, pod: &Subject, before: &Fields, budget: &mut Budget) -> Result<Fields, Refusal> {
         let mut pass = Pass {
             fields: before.clone(),
             kept: pod.has_runtime_class.then_some(before),
@@ -54,6 +56,9 @@ impl Program<'_> {
             tolerations_were_replaced: false,
         };
         for step in &self.steps {
+            if !budget.allows(step, &pass.fields) {
+                return Err(Refusal::TooMuchWork(step.rule.id.clone()));
+            }
             pass.apply(step).map_err(|TooLarge| Refusal::TooManyTerms(Source::Rule(step.rule.id.clone())))?;
         }
         let mut fields = pass.fields;

@@ -5,6 +5,7 @@
 //! in order (`merge`), looks for contradictions (`conflict`) and writes the difference (`patch`).
 
 mod admit;
+mod budget;
 mod conflict;
 mod explain;
 mod fields;

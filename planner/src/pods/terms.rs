@@ -15,7 +15,7 @@ pub(super) const MAX_VALUES: usize = 131_072;
 #[derive(Debug)]
 pub(super) struct TooLarge;
 
-fn size(term: &Term) -> usize {
+pub(super) fn size(term: &Term) -> usize {
     term.requirements().map(|requirement| requirement.values.len().max(1)).sum()
 }
 

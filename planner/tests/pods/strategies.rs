@@ -218,3 +218,18 @@ fn a_merge_may_reach_256_terms_and_not_pass_them() {
             .starts_with("with cpar/rule, the required node affinity would pass 256 terms")
     );
 }
+
+#[test]
+fn a_rule_with_the_longest_lists_merges_but_a_product_of_huge_ones_is_refused() {
+    let names = |list: usize| (0..1024).map(|i| format!("v{list}-{i}")).collect::<Vec<_>>();
+    let pools = |lists: usize| {
+        (0..lists)
+            .map(|list| json!({"group": "g", "placement": "Allow", "assignments": names(list)}))
+            .collect::<Value>()
+    };
+    let large = injecting(json!({"pools": pools(1), "nodeAntiAffinity": [{"key": "zone", "values": names(0)}]}));
+    assert_eq!(large.review(&large.admit(&pod(requiring(&["disk Exists"; 64])))).unwrap().patch, None);
+    assert!(
+        injecting(json!({"pools": pools(8)})).refusal(&bare_pod()).contains("up to cpar/rule, are too large to merge")
+    );
+}

@@ -1,0 +1,45 @@
+//! A bound on the work of one review.
+//!
+//! Whoever may edit a namespace writes both its pods and its rules, and the cost of a merge is the product
+//! of their sizes. Without a bound, one tenant could hold up the webhook for everyone.
+
+use super::fields::{Affinity, Fields};
+use super::step::Step;
+use super::terms;
+
+/// Comparisons, roughly: a few tenths of a second. The largest sensible pod and rule need about a tenth of it.
+const LIMIT: usize = 32_000_000;
+
+#[derive(Default)]
+pub(super) struct Budget {
+    spent: usize,
+}
+
+impl Budget {
+    /// Books the most that applying `step` to `pod` can cost. False once that is too much.
+    pub fn allows(&mut self, step: &Step, pod: &Fields) -> bool {
+        let rule = &step.injection.fields;
+        let pool_values: usize = step.pools.iter().map(|pool| pool.requirement.values.len().max(1)).sum();
+        let forbidden: usize = step.injection.anti_affinity.iter().map(|forbidden| forbidden.values.len()).sum();
+        let requirements: usize = rule.terms().iter().map(|term| term.requirements().count()).sum();
+
+        // Each value of the rule meets each term of the pod, and each entry of the rule all that the pod holds.
+        let rule_values = values(rule) + pool_values + forbidden;
+        let rule_entries = 1 + entries(rule) + requirements + pool_values + step.injection.anti_affinity.len();
+        let by_term = pod.terms().len().max(1).saturating_mul(rule_values);
+        let by_entry = (values(pod) + entries(pod) + rule_entries).saturating_mul(rule_entries);
+        self.spent = self.spent.saturating_add(by_term).saturating_add(by_entry);
+        self.spent <= LIMIT
+    }
+}
+
+fn values(fields: &Fields) -> usize {
+    let preferred = fields.affinity.node.preferred.iter().map(|term| &term.preference);
+    fields.terms().iter().chain(preferred).map(terms::size).sum()
+}
+
+fn entries(fields: &Fields) -> usize {
+    let Affinity { node, pod, pod_anti, .. } = &fields.affinity;
+    let pod_terms: usize = [pod, pod_anti].iter().map(|terms| terms.required.len() + terms.preferred.len()).sum();
+    fields.node_selector.len() + fields.tolerations.len() + fields.spread.len() + node.preferred.len() + pod_terms
+}
