@@ -7,7 +7,7 @@ use super::fields::{Affinity, Fields};
 use super::step::Step;
 use super::terms;
 
-/// Comparisons, roughly: a few tenths of a second. The largest sensible pod and rule need about a tenth of it.
+/// Comparisons, roughly: a few tenths of a second. An everyday pod and rule need a few dozen.
 const LIMIT: usize = 32_000_000;
 
 #[derive(Default)]
@@ -25,10 +25,14 @@ impl Budget {
 
         // Each value of the rule meets each term of the pod, and each entry of the rule all that the pod holds.
         let rule_values = values(rule) + pool_values + forbidden;
-        let rule_entries = 1 + entries(rule) + requirements + pool_values + step.injection.anti_affinity.len();
-        let by_term = pod.terms().len().max(1).saturating_mul(rule_values);
-        let by_entry = (values(pod) + entries(pod) + rule_entries).saturating_mul(rule_entries);
-        self.spent = self.spent.saturating_add(by_term).saturating_add(by_entry);
+        let rule_entries = 1 + entries(rule) + requirements + step.pools.len() + step.injection.anti_affinity.len();
+        let products = [
+            (pod.terms().len(), rule_values),
+            (values(pod) + entries(pod) + rule_values, rule_entries),
+            // A pool adds a toleration for each assignment.
+            (pod.tolerations.len() + pool_values, pool_values),
+        ];
+        self.spent = products.iter().fold(self.spent, |spent, (a, b)| spent.saturating_add(a.saturating_mul(*b)));
         self.spent <= LIMIT
     }
 }
