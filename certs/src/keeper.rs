@@ -23,7 +23,7 @@ use crate::{Error, Resolver, ca_bundle::Configuration, pair::Pair, rotation::Mat
 
 const LIFETIMES: RangeInclusive<Duration> = Duration::from_secs(5)..=Duration::from_secs(3650 * 86_400);
 /// How long API servers get to notice a new `caBundle` before a certificate relies on it.
-const SETTLE: Duration = Duration::from_secs(5);
+const SETTLE: Duration = Duration::from_secs(3);
 /// The same at the start, when there is no older certificate to serve meanwhile.
 const FIRST_SETTLE: Duration = Duration::from_millis(500);
 /// Watches report changes; this only has to notice that time has passed.

@@ -233,3 +233,40 @@ impl<T: DeserializeOwned> Watcher<T> {
         sleep(self.backoff.pause()).await;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::Node;
+    use kube::client::Body;
+    use serde_json::json;
+
+    use super::{super::Health, Event::*, *};
+
+    #[derive(Debug, Deserialize, PartialEq)]
+    struct Record {
+        size: u8,
+    }
+
+    /// A real API server stores nothing that valet's own records cannot decode, hence the script.
+    #[tokio::test]
+    async fn an_undecodable_object_counts_as_absent_and_the_watch_goes_on() {
+        let object = |name, size| json!({"metadata": {"name": name, "resourceVersion": "2"}, "size": size});
+        let page = json!({"metadata": {"resourceVersion": "1"}, "items": [object("a", -1), object("b", 1)]});
+        let lines = [("b", -1), ("a", 2)]
+            .map(|(name, size)| format!("{}\n", json!({"type": "MODIFIED", "object": object(name, size)})));
+        let mut answers = [page.to_string(), lines.concat()].into_iter();
+        let server = tower::service_fn(move |_| {
+            let body = Body::from(answers.next().expect("no third request").into_bytes());
+            std::future::ready(Ok::<_, tower::BoxError>(http::Response::new(body)))
+        });
+        let pulse = Health::new(&crate::Metrics::new()).track("nodes");
+        let mut watcher = Watcher::new(Client::new(server, "default"), Source::all::<Node>(), pulse.clone());
+
+        let key = |name| Key::new(None, name);
+        let applied = |name, size| Applied(key(name), Record { size });
+        for expected in [Listing, Deleted(key("a")), applied("b", 1), Listed, Deleted(key("b")), applied("a", 2)] {
+            assert_eq!(timeout(SILENCE, watcher.next()).await.unwrap(), expected);
+        }
+        assert_eq!(pulse.undecodable.get(), 2);
+    }
+}

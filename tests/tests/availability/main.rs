@@ -1,0 +1,11 @@
+//! The servers stay up and stay right: under bad input, across rotations and restarts, and when
+//! the API server is out of reach.
+
+mod certificates;
+mod leadership;
+mod proxy;
+mod requests;
+mod support;
+mod watches;
+// Last by name, so that the other tests fill the time that its idle connection has to wait.
+mod wire;
