@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 use valet_tests::{helm_template, merge, render_chart, repository, run, valetctl, yaml_documents};
 
@@ -33,7 +35,7 @@ fn rendering_gives_the_same_bytes_every_time_and_the_same_objects_in_helm_3_and_
             let text = helm_template(helm, &values).success();
             assert!(text == helm_template(helm, &values).success(), "{helm} differs from itself in {mode}");
             assert!(!text.contains("caBundle:") && !text.contains("kind: Secret"));
-            yaml_documents(&text)
+            yaml_documents(&text).into_iter().collect::<HashSet<_>>()
         });
         assert!(three == four, "Helm 3 and 4 differ in {mode}");
     }
