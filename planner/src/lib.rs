@@ -3,11 +3,13 @@
 #[cfg(feature = "arbitrary")]
 #[doc(hidden)]
 pub mod arbitrary;
+pub mod diagnose;
 pub mod fit;
 pub mod nodes;
 pub mod pods;
 pub mod quantity;
 pub mod rule_status;
+pub mod scope;
 pub mod validate;
 
 mod condition;
