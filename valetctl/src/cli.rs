@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueHint};
 
+use crate::cluster::Cluster;
+use crate::commands::*;
 use crate::output::Format;
 
 /// See what valet will do before it does it, and why it did
@@ -32,16 +34,76 @@ pub struct Global {
     /// The output format; for manifests, table means yaml
     #[arg(short, long, global = true, value_name = "FORMAT", default_value = "table")]
     pub output: Format,
+    /// Print what would be written, and write nothing
+    #[arg(short = 'N', long, global = true)]
+    pub dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct Files {
+    /// Files, folders, or - for standard input
+    #[arg(short, long, required = true, num_args = 1.., value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    pub filename: Vec<PathBuf>,
+}
+
+impl Global {
+    pub async fn connect(&self) -> anyhow::Result<Cluster> {
+        Cluster::connect(self.kubeconfig.as_deref(), self.context.as_deref()).await
+    }
+
+    /// For objects that name no namespace. The kubeconfig has no say, so that a check gives one result everywhere.
+    pub fn offline_namespace(&self) -> &str {
+        self.namespace.as_deref().unwrap_or("default")
+    }
 }
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Check groups and rules in files, without a cluster
+    Lint(Lint),
+    /// Print pods and workloads as valet would admit their pods, without a cluster
+    Mutate(Mutate),
+    /// Say which rules shaped a pod, and which nodes fit it or why none does
+    Explain(Explain),
+    /// Show the nodes that applying some files would move, and the pods that it would leave misplaced
+    Plan(Plan),
+    /// List running pods that are misplaced today, and Pending pods held by an outdated rule
+    #[command(
+        after_help = "Without -n, every namespace is searched.\n\nExamples:\n  valetctl drift\n  valetctl drift -n default -o json"
+    )]
+    Drift,
+    /// Create node groups, and report on them
+    #[command(subcommand, after_help = "Example:\n  valetctl group report nags")]
+    Group(GroupCommand),
+    /// Create pod rules, and report on them
+    #[command(subcommand, after_help = "Example:\n  valetctl assignment report")]
+    Assignment(AssignmentCommand),
+    /// After uninstalling valet, remove its labels, taints and finalizers
+    Cleanup(Cleanup),
     /// Print valet's three CustomResourceDefinitions
     #[command(after_help = "Example:\n  valetctl crds | kubectl apply --server-side -f -")]
     Crds,
     /// Print a script that completes valetctl's arguments in a shell
     #[command(alias = "completions", after_help = "Example:\n  valetctl completion bash > valetctl.bash")]
     Completion { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+pub enum GroupCommand {
+    /// Create a NodeAssignmentGroup
+    Create(GroupCreate),
+    /// Show pools and their nodes
+    #[command(subcommand, after_help = "Example:\n  valetctl group report nags")]
+    Report(GroupReport),
+}
+
+#[derive(Subcommand)]
+pub enum AssignmentCommand {
+    /// Create a rule
+    Create(AssignmentCreate),
+    /// List the rules, each with the number of running pods that it matches
+    #[command(after_help = "Without -n, every namespace is counted.\n\nExample:\n  valetctl assignment report")]
+    Report,
 }
 
 pub fn parse() -> Cli {

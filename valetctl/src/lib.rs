@@ -1,8 +1,15 @@
 //! Files or a cluster in, the planner's answers out.
 
 mod cli;
+mod cluster;
 mod commands;
+mod definition;
+mod input;
 mod output;
+mod owners;
+mod setting;
+mod strays;
+mod workloads;
 
 use std::process::ExitCode;
 

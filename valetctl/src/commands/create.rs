@@ -1,0 +1,67 @@
+//! What `group create` and `assignment create` share.
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+use valet_api::{Labels, keys};
+use valet_planner::diagnose;
+use valet_planner::pods::Source;
+
+use super::Outcome;
+use crate::cli::Global;
+use crate::cluster::Resource;
+use crate::definition::{self, Definitions};
+use crate::output::{self, Format};
+
+/// Validates the object, then prints or creates it.
+pub async fn submit(global: &Global, id: &Source, spec: Value) -> Result<Outcome> {
+    let (kind, resource, namespace, name) = match id {
+        Source::Group(name) => ("NodeAssignmentGroup", Resource::GROUPS, None, &**name),
+        Source::Rule(rule) => match rule.namespace() {
+            None => ("ClusterPodAssignmentRule", Resource::CLUSTER_RULES, None, rule.name()),
+            namespace => ("PodAssignmentRule", Resource::RULES, namespace, rule.name()),
+        },
+    };
+    let mut object = json!({"apiVersion": keys::API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec});
+    if let Some(namespace) = namespace {
+        object["metadata"]["namespace"] = namespace.into();
+    }
+    let mut errors = diagnose::envelope(keys::API_VERSION, kind, &object).unwrap_or_default();
+    let (invalid, mut warnings) = definition::check(id, &object["spec"], None);
+    errors.extend(invalid);
+    errors.dedup_by(|a, b| a.field == b.field);
+    if !errors.is_empty() {
+        bail!("{id} would be invalid: {}", errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; and "));
+    }
+    if global.dry_run {
+        warnings.iter().for_each(output::warn);
+        return global.output.manifests(&[object]).map(|()| Outcome::Fine);
+    }
+    let cluster = global.connect().await?;
+    let created = cluster.create(resource, namespace, &object).await?;
+    // One who may write rules in a namespace need not be allowed to see the groups.
+    if let Ok(groups) = Definitions::fetch_groups(&cluster).await {
+        (_, warnings) = definition::check(id, &object["spec"], Some(&groups.groups()));
+    }
+    warnings.iter().for_each(output::warn);
+    match global.output {
+        Format::Table => output::print(&format!("{}.{}/{name} created\n", kind.to_lowercase(), keys::API_GROUP))?,
+        format => format.manifests(&[created])?,
+    }
+    Ok(Outcome::Fine)
+}
+
+/// One `KEY=VALUE` of a comma-separated list.
+pub fn label(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, or KEY= for an empty value")?;
+    Ok((key.trim().into(), value.trim().into()))
+}
+
+pub fn labels(flag: &str, pairs: Vec<(String, String)>) -> Result<Labels> {
+    let mut labels = Labels::new();
+    for (key, value) in pairs {
+        if let Some(other) = labels.insert(key.clone(), value.clone()).filter(|other| *other != value) {
+            bail!("{flag} gives {key} both {other:?} and {value:?}; a label has one value");
+        }
+    }
+    Ok(labels)
+}

@@ -1,0 +1,199 @@
+//! `explain`
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::{ArgGroup, Args, ValueHint};
+use serde::Serialize;
+use serde_json::Value;
+use valet_planner::diagnose::{Explanation, RuleReport, RuleState, Site, Stage};
+
+use super::Outcome;
+use crate::cli::Global;
+use crate::cluster::Resource;
+use crate::input::Input;
+use crate::output::{Tone, count, paint, printable, some_of, table};
+use crate::owners::Owners;
+use crate::setting::Setting;
+use crate::workloads::Workload;
+use crate::{definition, strays};
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("subject").required(true))]
+#[command(after_help = "The status is 1 if the pod is misplaced, cannot be scheduled, or would be refused.
+
+Examples:
+  valetctl explain web-0 -n shop
+  kubectl create deployment web --image=nginx --dry-run=client -o yaml | valetctl explain -f -")]
+pub struct Explain {
+    /// A pod in the cluster: NAME or pod/NAME
+    #[arg(group = "subject")]
+    pod: Option<String>,
+    /// Pods and workloads that are yet to be created; rules among them count as if applied
+    #[arg(short, long, group = "subject", num_args = 1.., value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    filename: Vec<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct Report {
+    nodes: usize,
+    pods: Vec<Entry>,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    name: String,
+    namespace: String,
+    /// Running, Pending, Finished, or New for a manifest.
+    state: &'static str,
+    /// What the scheduler last said of a pod that it could not place.
+    scheduler: Option<String>,
+    restart: Option<String>,
+    #[serde(flatten)]
+    explanation: Explanation,
+}
+
+impl Explain {
+    pub async fn run(self, global: &Global) -> Result<Outcome> {
+        let report = match &self.pod {
+            Some(name) => {
+                stored(global, name.strip_prefix("pod/").or(name.strip_prefix("pods/")).unwrap_or(name)).await?
+            }
+            None => manifests(global, &Input::read(&self.filename)?).await?,
+        };
+        let render_all =
+            |report: &Report| report.pods.iter().map(|pod| render(pod, report.nodes)).collect::<Vec<_>>().join("\n");
+        global.output.report(&report, render_all)?;
+        Ok(Outcome::findings_if(report.pods.iter().any(Entry::is_troubled)))
+    }
+}
+
+async fn stored(global: &Global, name: &str) -> Result<Report> {
+    ensure!(
+        !name.is_empty() && !name.contains('/'),
+        "{name:?} is not a pod's name; give the namespace with -n, and a workload with -f"
+    );
+    let cluster = global.connect().await?;
+    let namespace = global.namespace.as_deref().unwrap_or(cluster.namespace());
+    let pod: Option<Value> = cluster.get(Resource::PODS, Some(namespace), name).await?;
+    let pod = pod.with_context(|| format!("there is no pod {name} in the namespace {namespace}"))?;
+    let book = Setting::fetch(&cluster, Some(namespace)).await?.rulebook();
+    let sites: Vec<Site> = cluster.list(Resource::NODES, None).await?;
+    let owners = Owners::fetch_for(&cluster, namespace, &pod).await?;
+
+    let stored = owners.stored(&pod);
+    let explanation = book.explain(&stored, &sites);
+    let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
+    let unscheduled = conditions.find(|it| it["type"] == "PodScheduled" && it["status"] == "False");
+    let wants_restart = !explanation.misplaced.is_empty() || !explanation.outdated.is_empty();
+    let entry = Entry {
+        name: format!("pod/{name}"),
+        namespace: namespace.into(),
+        state: match stored.stage() {
+            Stage::Running(_) => "Running",
+            Stage::Unscheduled => "Pending",
+            Stage::Over => "Finished",
+        },
+        scheduler: unscheduled.and_then(|condition| condition["message"].as_str()).map(Into::into),
+        restart: wants_restart
+            .then(|| strays::restart(global, &owners.holder(&pod), &[name], explanation.node.is_none())),
+        explanation,
+    };
+    Ok(Report { nodes: sites.len(), pods: vec![entry] })
+}
+
+async fn manifests(global: &Global, input: &Input) -> Result<Report> {
+    let cluster = global.connect().await?;
+    let namespace = global.namespace.as_deref().unwrap_or(cluster.namespace());
+    let (workloads, faults) = Workload::all(input.objects(), namespace);
+    // Within one namespace, the rights to that one are enough.
+    let only = workloads
+        .first()
+        .map(|first| first.namespace)
+        .filter(|&first| workloads.iter().all(|it| it.namespace == first));
+    let mut setting = Setting::fetch(&cluster, only).await?;
+    let given = setting.overlay(input, namespace);
+    definition::require_sound(&faults)?;
+    given?;
+    ensure!(!workloads.is_empty(), "the input has no pod or workload");
+    let (book, sites) = (setting.rulebook(), cluster.list::<Site>(Resource::NODES, None).await?);
+    let pods = workloads.iter().map(|workload| Entry {
+        name: workload.title(),
+        namespace: workload.namespace.into(),
+        state: "New",
+        scheduler: None,
+        restart: None,
+        explanation: book.foresee(&workload.candidate, &sites),
+    });
+    Ok(Report { nodes: sites.len(), pods: pods.collect() })
+}
+
+impl Entry {
+    fn is_troubled(&self) -> bool {
+        let it = &self.explanation;
+        it.refused.is_some() || !it.causes.is_empty() || self.restart.is_some() || self.scheduler.is_some()
+    }
+}
+
+fn render(entry: &Entry, nodes: usize) -> String {
+    let it = &entry.explanation;
+    let fitting = format!("{} of {}", it.fitting.len(), count(nodes, "node"));
+    let headline = match (entry.state, &it.node) {
+        ("Running", Some(node)) => format!("is on {node}"),
+        ("Finished", _) => "has finished, or is being deleted".into(),
+        ("Pending", _) => "is Pending".into(),
+        _ if it.refused.is_some() => "would be refused".into(),
+        _ if it.fitting.is_empty() => "would stay Pending".into(),
+        _ => format!("would fit {fitting}"),
+    };
+    let mut text = paint(Tone::Heading, printable(&format!("{} in {} {headline}", entry.name, entry.namespace))) + "\n";
+    let mut say = |tone, label: &str, words: &str| {
+        text += &format!("  {} {}\n", paint(tone, format!("{:<10}", format!("{label}:"))), printable(words))
+    };
+    it.causes.iter().for_each(|cause| say(Tone::Bad, "Cause", &cause.message));
+    if entry.state == "Pending" && it.causes.is_empty() {
+        say(Tone::Caution, "Cause", &format!("none in labels or taints, which allow {fitting}"));
+    }
+    it.refused.iter().for_each(|why| say(Tone::Bad, "Refused", why));
+    it.misplaced.iter().for_each(|why| say(Tone::Bad, "Misplaced", &format!("it {why}")));
+    it.outdated.iter().for_each(|change| say(Tone::Caution, "Outdated", change));
+    entry.restart.iter().for_each(|command| say(Tone::Caution, "Restart", command));
+    it.warnings.iter().for_each(|warning| say(Tone::Caution, "Warning", warning.trim_start_matches("valet: ")));
+    entry.scheduler.iter().for_each(|message| say(Tone::Caution, "Scheduler", message));
+    match &it.out_of_scope {
+        Some(why) => say(Tone::Caution, "Scope", &format!("the webhook is not called for this namespace: {why}")),
+        None => say(Tone::Good, "Scope", "the webhook is called for this namespace"),
+    }
+
+    if !it.rules.is_empty() {
+        text += &format!("\n{}", table(["RULE", "STATE", "DETAIL"], it.rules.iter().flat_map(rule_rows)));
+    } else if it.out_of_scope.is_none() {
+        text += "\nThere is no rule for this namespace, and no exclusive pool.\n";
+    }
+    if entry.state != "New" || it.refused.is_none() {
+        let fits = [it.fitting.len().to_string(), "(nothing: they fit)".into(), String::new(), some_of(&it.fitting)];
+        let excluded = it
+            .excluded
+            .iter()
+            .map(|by| [by.nodes.len().to_string(), by.by.clone(), by.from.clone(), some_of(&by.nodes)]);
+        let rows = (!it.fitting.is_empty()).then_some(fits).into_iter().chain(excluded);
+        text += &format!("\n{}", table(["NODES", "EXCLUDED BY", "FROM", "WHICH"], rows));
+    }
+    text
+}
+
+fn rule_rows(rule: &RuleReport) -> Vec<[String; 3]> {
+    let note = match rule.state {
+        RuleState::NotApplied if rule.newer_than_pod => Some("the pod predates the rule; a new pod would get this:"),
+        RuleState::NotApplied => Some("the pod was admitted without it; a new pod would get this:"),
+        RuleState::Applied if rule.newer_than_pod => {
+            Some("changed since the pod was created; a new pod would get this:")
+        }
+        RuleState::Outdated => Some("applied when the pod was created, but would not be now"),
+        RuleState::Gone => Some("applied when the pod was created, and deleted since"),
+        _ => None,
+    };
+    let mut details = note.map(String::from).into_iter().chain(rule.details.iter().cloned());
+    let first = [rule.name.clone(), format!("{:?}", rule.state), details.next().unwrap_or_default()];
+    std::iter::once(first).chain(details.map(|detail| [" ".into(), " ".into(), detail])).collect()
+}

@@ -1,0 +1,140 @@
+//! `mutate`
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueHint};
+use serde_json::{Value, json};
+use similar::TextDiff;
+use valet_planner::diagnose::Rulebook;
+use valet_planner::pods::Refusal;
+
+use super::Outcome;
+use crate::cli::{Files, Global};
+use crate::definition;
+use crate::input::{Input, Severity};
+use crate::output::{self, Format, Tone, paint, printable};
+use crate::setting::Setting;
+use crate::workloads::Workload;
+
+#[derive(Args)]
+#[command(
+    after_help = "Rules, groups, Namespaces and valet's webhook configuration count wherever they are, in --rules or in -f.
+The status is 1 if a pod would be refused; its manifest is then printed unchanged.
+
+Examples:
+  kubectl create deployment web --image=nginx --dry-run=client -o yaml | valetctl mutate --rules examples/ -f -
+  valetctl mutate --rules rules.yaml -f app/ --diff"
+)]
+pub struct Mutate {
+    #[command(flatten)]
+    files: Files,
+    /// Files and folders with rules, groups and Namespaces, which are not printed
+    #[arg(short, long, num_args = 1.., value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    rules: Vec<PathBuf>,
+    /// Print only what valet would change, as a unified diff
+    #[arg(long)]
+    diff: bool,
+}
+
+impl Mutate {
+    pub fn run(self, global: &Global) -> Result<Outcome> {
+        ensure!(!self.diff || global.output != Format::Json, "--diff compares YAML; leave out -o json");
+        let mut input = Input::read(&self.files.filename)?;
+        let printed = input.documents.len();
+        input.read_more(&self.rules)?;
+        let (documents, namespace) = (&input.documents[..printed], global.offline_namespace());
+        let (workloads, faults): (Vec<_>, Vec<_>) =
+            documents.iter().map(|it| Workload::all(it.objects(), namespace)).unzip();
+        let mut setting = Setting::default();
+        let given = setting.overlay(&input, namespace);
+        definition::require_sound(&faults.concat())?;
+        if given?.is_empty() {
+            output::warn("the input has no rule or group; name them with --rules");
+        }
+        let book = setting.rulebook();
+        warn_of_namespaces(&book, workloads.iter().flatten().map(|workload| workload.namespace).collect());
+
+        let (mut values, mut texts, mut diffs, mut refused) = (Vec::new(), Vec::new(), String::new(), false);
+        for (document, workloads) in documents.iter().zip(&workloads) {
+            let mut value = document.value.clone();
+            for workload in workloads {
+                let Some(pod) = admit(&book, workload) else {
+                    refused = true;
+                    continue;
+                };
+                let admitted = with_pod(workload, &pod);
+                if self.diff {
+                    diffs += &diff(workload, &with_pod(workload, workload.candidate.pod()), &admitted)?;
+                }
+                if let Some(object) = value.pointer_mut(&workload.object.pointer) {
+                    *object = admitted;
+                }
+            }
+            texts.push(document.text.clone().filter(|_| value == document.value));
+            values.push(value);
+        }
+        if self.diff {
+            output::print(&diffs)?;
+        } else if global.output == Format::Json {
+            global.output.manifests(&values)?;
+        } else {
+            let texts =
+                texts.into_iter().zip(&values).map(|(text, value)| text.map_or_else(|| output::yaml(value), Ok));
+            output::print(&texts.collect::<Result<Vec<_>>>()?.join("---\n"))?;
+        }
+        Ok(Outcome::findings_if(refused))
+    }
+}
+
+fn warn_of_namespaces(book: &Rulebook, namespaces: BTreeSet<&str>) {
+    for namespace in namespaces {
+        if let Some(why) = book.excludes(namespace) {
+            output::warn(format!("the namespace {namespace} is out of the webhook's scope: {why}"));
+        } else if book.lacks_labels_of(namespace) {
+            output::warn(format!("rules read namespaces' labels, but the input has no Namespace {namespace}"));
+        }
+    }
+}
+
+/// `None` for a pod that is refused.
+fn admit(book: &Rulebook, workload: &Workload) -> Option<Value> {
+    let tell = |severity, field: &str, message: &str| output::remark(workload.diagnostic(severity, field, message));
+    match book.admit(&workload.candidate) {
+        Ok(admitted) => {
+            admitted.warnings.iter().for_each(|it| tell(Severity::Warning, "spec", it.trim_start_matches("valet: ")));
+            return Some(admitted.pod);
+        }
+        Err(Refusal::Unreadable { field, cause }) => tell(Severity::Error, &field, &cause),
+        Err(refusal) => tell(Severity::Error, "spec", &format!("refused: {refusal}")),
+    }
+    None
+}
+
+/// The manifest with this pod's spec and annotations. The labels and the owner that a controller adds stay out.
+fn with_pod(workload: &Workload, pod: &Value) -> Value {
+    let mut object = workload.object.value.clone();
+    if let Some(template) = object.pointer_mut(workload.template) {
+        template["spec"] = pod["spec"].clone();
+        let annotations = &pod["metadata"]["annotations"];
+        if *annotations != template["metadata"]["annotations"] {
+            template["metadata"]["annotations"] = if annotations.is_null() { json!({}) } else { annotations.clone() };
+        }
+    }
+    object
+}
+
+fn diff(workload: &Workload, before: &Value, after: &Value) -> Result<String> {
+    let (before, after) = (output::yaml(before)?, output::yaml(after)?);
+    let title = printable(&format!("{}/{}", workload.namespace, workload.title()));
+    let text =
+        TextDiff::from_lines(&before, &after).unified_diff().header(&title, &format!("{title} (admitted)")).to_string();
+    let lines = text.lines().enumerate().map(|(number, line)| match line.chars().next() {
+        _ if number < 2 => paint(Tone::Heading, line) + "\n",
+        Some('+') => paint(Tone::Good, line) + "\n",
+        Some('-') => paint(Tone::Bad, line) + "\n",
+        _ => format!("{line}\n"),
+    });
+    Ok(lines.collect())
+}

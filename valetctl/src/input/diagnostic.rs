@@ -1,0 +1,57 @@
+//! What is wrong with a file, and where.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::output::{Tone, paint, printable};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Diagnostic {
+    pub file: String,
+    pub line: usize,
+    pub severity: Severity,
+    /// Empty when the fault is in the text rather than in an object.
+    pub field: String,
+    pub message: String,
+}
+
+impl Diagnostic {
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let severity = match self.severity {
+            Severity::Error => paint(Tone::Bad, "error"),
+            Severity::Warning => paint(Tone::Caution, "warning"),
+        };
+        write!(f, "{}:{}: {severity}: ", printable(&self.file), self.line)?;
+        if !self.field.is_empty() {
+            write!(f, "{}: ", printable(&self.field))?;
+        }
+        f.write_str(&printable(&self.message))
+    }
+}
+
+/// A fault in the text, before the file's name is attached.
+#[derive(Debug)]
+pub struct Fault {
+    pub line: usize,
+    pub message: String,
+}
+
+impl Fault {
+    pub fn new(line: usize, message: impl Into<String>) -> Self {
+        Self { line, message: message.into() }
+    }
+}

@@ -1,0 +1,83 @@
+//! From `-f` arguments to bytes.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use walkdir::{DirEntry, WalkDir};
+
+const MAX_BYTES: u64 = 32 << 20;
+
+pub struct Source {
+    path: PathBuf,
+    /// Found in a folder, where files that are no manifests are to be expected.
+    pub found: bool,
+}
+
+impl Source {
+    pub fn name(&self) -> String {
+        if is_stdin(&self.path) { "<stdin>".into() } else { self.path.display().to_string() }
+    }
+
+    /// The same for every path to one file.
+    pub fn identity(&self) -> PathBuf {
+        self.path.canonicalize().unwrap_or_else(|_| self.path.clone())
+    }
+
+    pub fn read(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        let mut fill = |from: &mut dyn Read| from.take(MAX_BYTES + 1).read_to_end(&mut bytes);
+        let read = if is_stdin(&self.path) {
+            fill(&mut io::stdin())
+        } else {
+            File::open(&self.path).and_then(|mut file| fill(&mut file))
+        };
+        let size = read.with_context(|| format!("cannot read {}", self.name()))?;
+        ensure!(size as u64 <= MAX_BYTES, "{} is larger than {} MiB; split it", self.name(), MAX_BYTES >> 20);
+        Ok(bytes)
+    }
+}
+
+fn is_stdin(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// The files named, and the manifests in the folders named.
+pub fn sources(paths: &[PathBuf]) -> Result<Vec<Source>> {
+    let mut sources = Vec::new();
+    for path in paths {
+        if is_stdin(path) || !path.is_dir() {
+            sources.push(Source { path: path.clone(), found: false });
+            continue;
+        }
+        let before = sources.len();
+        let walk = WalkDir::new(path).follow_links(true).sort_by_file_name();
+        for entry in walk.into_iter().filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry)) {
+            match entry {
+                Ok(entry) if entry.file_type().is_file() && is_manifest(entry.path()) => {
+                    sources.push(Source { path: entry.into_path(), found: true });
+                }
+                Ok(_) => {}
+                // A link back up the tree, or a dangling one such as an editor's lock, hides no manifest.
+                Err(error) if error.loop_ancestor().is_some() || error.path().is_some_and(is_stray_link) => {}
+                Err(error) => return Err(anyhow!("cannot read {}: {error}", path.display())),
+            }
+        }
+        ensure!(sources.len() > before, "{} has no .yaml, .yml or .json file", path.display());
+    }
+    Ok(sources)
+}
+
+fn is_hidden(entry: &DirEntry) -> bool {
+    entry.file_name().as_encoded_bytes().starts_with(b".")
+}
+
+fn is_manifest(path: &Path) -> bool {
+    path.extension().is_some_and(|found| ["yaml", "yml", "json"].iter().any(|known| found.eq_ignore_ascii_case(known)))
+}
+
+fn is_stray_link(path: &Path) -> bool {
+    let hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    path.is_symlink() && (hidden || !is_manifest(path))
+}

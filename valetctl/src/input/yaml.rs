@@ -1,0 +1,221 @@
+//! YAML as kubectl reads it. Built on the parser's events, since serde's view has no lines and reads scalars otherwise.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, StrInput, Tag};
+
+use super::diagnostic::Fault;
+use super::scalar;
+use super::tree::{Content, MAX_DEPTH, Tree, too_deep};
+
+/// What aliases may add to one file, in bytes of memory.
+const ALIAS_BUDGET: usize = 32 << 20;
+const NODE_COST: usize = 64;
+
+/// The text between two `---` lines. Each is parsed alone, so that one fault hides no other.
+pub struct Section<'a> {
+    pub text: &'a str,
+    lines_before: usize,
+}
+
+pub fn sections(text: &str) -> Vec<Section<'_>> {
+    let mut sections = Vec::new();
+    let (mut start, mut end, mut lines_before) = (0, 0, 0);
+    for (number, line) in text.split_inclusive('\n').enumerate() {
+        if line.strip_prefix("---").is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '\n'])) {
+            sections.push(Section { text: &text[start..end], lines_before });
+            (start, lines_before) = (end, number);
+        }
+        end += line.len();
+    }
+    sections.push(Section { text: &text[start..], lines_before });
+    // A directive belongs to the document after it, and changes nothing for kubectl.
+    sections.retain(|section| {
+        !section
+            .text
+            .lines()
+            .all(|line| line.starts_with('%') || line.trim().is_empty() || line.trim_start().starts_with('#'))
+    });
+    sections
+}
+
+/// Reads the sections of one file.
+#[derive(Default)]
+pub struct Reader {
+    aliased: usize,
+    /// Keys given twice. The later one holds, as with kubectl.
+    pub repeats: Vec<Fault>,
+}
+
+impl Reader {
+    pub fn parse(&mut self, section: &Section) -> Result<Vec<Tree>, Fault> {
+        let options = granit_parser::options! { emit_comments: false, block_scalar_eof_without_line_feed: true };
+        let mut builder = Builder {
+            events: Parser::new_from_str_with_options(section.text, options),
+            lines_before: section.lines_before,
+            anchors: HashMap::new(),
+            reader: self,
+        };
+        builder.documents().map_err(|mut fault| {
+            let line =
+                section.text.lines().nth(fault.line.saturating_sub(section.lines_before + 1)).unwrap_or_default();
+            if line.contains("{{") {
+                fault.message.push_str("; if this is a template, render it first");
+            } else if line.contains('\u{A0}') {
+                fault.message.push_str("; the line has a no-break space");
+            }
+            fault
+        })
+    }
+}
+
+/// A tree with the size it would have if its aliases were written out.
+#[derive(Clone)]
+struct Measured {
+    tree: Tree,
+    cost: usize,
+    height: usize,
+}
+
+struct Builder<'a, 'r> {
+    events: Parser<'a, StrInput<'a>>,
+    lines_before: usize,
+    anchors: HashMap<usize, Measured>,
+    reader: &'r mut Reader,
+}
+
+impl<'a> Builder<'a, '_> {
+    fn next(&mut self) -> Result<(Event<'a>, usize), Fault> {
+        match self.events.next() {
+            Some(Ok((event, span))) => Ok((event, self.lines_before + span.start.line())),
+            Some(Err(error)) => {
+                Err(Fault::new(self.lines_before + error.marker().line(), format!("not valid YAML: {}", error.info())))
+            }
+            None => Ok((Event::StreamEnd, self.lines_before)),
+        }
+    }
+
+    fn documents(&mut self) -> Result<Vec<Tree>, Fault> {
+        let mut documents = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::StreamEnd, _) => return Ok(documents),
+                (Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd, _) => {}
+                (event, line) => documents.push(self.node(event, line, 0)?.tree),
+            }
+        }
+    }
+
+    fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Measured, Fault> {
+        if depth > MAX_DEPTH {
+            return Err(too_deep(line));
+        }
+        let (anchor, node) = match event {
+            Event::Alias(anchor) => return self.alias(anchor, line, depth),
+            Event::Scalar(text, style, anchor, tag) => {
+                let value = scalar_value(&text, style, tag.as_deref())
+                    .ok_or_else(|| Fault::new(line, format!("{text} has no form in JSON; put it in quotes")))?;
+                let tree = Tree::new(line, Content::Scalar(value));
+                (anchor, Measured { tree, cost: NODE_COST + text.len(), height: 0 })
+            }
+            Event::SequenceStart(_, anchor, _) => (anchor, self.list(line, depth)?),
+            Event::MappingStart(_, anchor, _) => (anchor, self.map(line, depth)?),
+            _ => return Err(Fault::new(line, "not valid YAML: a value is missing")),
+        };
+        if anchor != 0 {
+            self.anchors.insert(anchor, node.clone());
+        }
+        Ok(node)
+    }
+
+    fn alias(&mut self, anchor: usize, line: usize, depth: usize) -> Result<Measured, Fault> {
+        let node = self.anchors.get(&anchor).ok_or_else(|| Fault::new(line, "an alias inside its own anchor"))?;
+        if depth + node.height > MAX_DEPTH {
+            return Err(too_deep(line));
+        }
+        self.reader.aliased += node.cost;
+        if self.reader.aliased > ALIAS_BUDGET {
+            return Err(Fault::new(line, format!("aliases expand to more than {} MiB", ALIAS_BUDGET >> 20)));
+        }
+        Ok(node.clone())
+    }
+
+    fn list(&mut self, line: usize, depth: usize) -> Result<Measured, Fault> {
+        let (mut items, mut cost, mut height) = (Vec::new(), NODE_COST, 0);
+        loop {
+            let item = match self.next()? {
+                (Event::SequenceEnd, _) => break,
+                (event, line) => self.node(event, line, depth + 1)?,
+            };
+            cost += item.cost;
+            height = height.max(item.height + 1);
+            items.push(item.tree);
+        }
+        Ok(Measured { tree: Tree::new(line, Content::List(items)), cost, height })
+    }
+
+    fn map(&mut self, line: usize, depth: usize) -> Result<Measured, Fault> {
+        let (mut fields, mut written, mut cost, mut height) = (BTreeMap::new(), HashSet::new(), NODE_COST, 0);
+        loop {
+            let (event, line) = match self.next()? {
+                (Event::MappingEnd, _) => break,
+                next => next,
+            };
+            let merges = matches!(&event, Event::Scalar(text, ScalarStyle::Plain, ..) if text == "<<");
+            let key = self.node(event, line, depth + 1)?;
+            let (event, value_line) = self.next()?;
+            let value = self.node(event, value_line, depth + 1)?;
+            cost += key.cost + value.cost;
+            height = height.max(value.height + 1);
+            if merges {
+                merge(&mut fields, &value.tree, line)?;
+                continue;
+            }
+            let name = key_name(&key.tree, line)?;
+            if !written.insert(name.clone()) {
+                self.reader
+                    .repeats
+                    .push(Fault::new(line, format!("the key {name:?} is repeated; only this one counts")));
+            }
+            fields.insert(name, Tree { line, ..value.tree });
+        }
+        Ok(Measured { tree: Tree::new(line, Content::Map(fields)), cost, height })
+    }
+}
+
+fn scalar_value(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Option<Value> {
+    let typed = match tag {
+        Some(tag) if tag.core_suffix() == Some("binary") => {
+            let bytes = BASE64_STANDARD.decode(text.replace(char::is_whitespace, "")).ok()?;
+            return String::from_utf8(bytes).ok().map(Value::from);
+        }
+        Some(tag) => matches!(tag.core_suffix(), Some("int" | "float" | "bool" | "null")),
+        None => style == ScalarStyle::Plain,
+    };
+    if typed { scalar::resolve(text) } else { Some(text.into()) }
+}
+
+fn key_name(key: &Tree, line: usize) -> Result<String, Fault> {
+    match &*key.content {
+        Content::Scalar(Value::String(name)) => Ok(name.clone()),
+        Content::Scalar(name) if !name.is_null() => Ok(name.to_string()),
+        _ => Err(Fault::new(line, "a key must be text")),
+    }
+}
+
+/// Unlike in the YAML standard, and as in kubectl, `<<` overrides the keys above it. In a list, the first map wins.
+fn merge(fields: &mut BTreeMap<String, Tree>, from: &Tree, line: usize) -> Result<(), Fault> {
+    let sources = match &*from.content {
+        Content::List(sources) => sources,
+        _ => std::slice::from_ref(from),
+    };
+    for source in sources.iter().rev() {
+        let Content::Map(source) = &*source.content else {
+            return Err(Fault::new(line, "<< takes a map or a list of maps"));
+        };
+        fields.extend(source.clone());
+    }
+    Ok(())
+}

@@ -1,0 +1,45 @@
+//! The pods that manifests would make.
+
+use valet_planner::diagnose::{Candidate, template_pointer};
+
+use crate::input::{Diagnostic, Object, Severity};
+
+pub struct Workload<'a> {
+    pub object: Object<'a>,
+    /// Where its pod is, as a JSON pointer.
+    pub template: &'static str,
+    pub namespace: &'a str,
+    pub candidate: Candidate,
+}
+
+impl<'a> Workload<'a> {
+    /// The workloads among the objects, and the faults of those whose pod cannot be read.
+    pub fn all(objects: impl IntoIterator<Item = Object<'a>>, namespace: &'a str) -> (Vec<Self>, Vec<Diagnostic>) {
+        let (mut workloads, mut faults) = (Vec::new(), Vec::new());
+        for object in objects {
+            let Some(template) = template_pointer(object.api_version, object.kind) else { continue };
+            let namespace = object.namespace().unwrap_or(namespace);
+            let pod = object.value.pointer(template).unwrap_or_default();
+            match Candidate::new(object.kind, object.name(), namespace, pod) {
+                Ok(candidate) => workloads.push(Self { object, template, namespace, candidate }),
+                Err(problem) => {
+                    faults.push(object.diagnostic(Severity::Error, &path(template, &problem.field), problem.message));
+                }
+            }
+        }
+        (workloads, faults)
+    }
+
+    pub fn title(&self) -> String {
+        format!("{}/{}", self.object.kind.to_lowercase(), self.object.name())
+    }
+
+    /// A finding at a field of the pod.
+    pub fn diagnostic(&self, severity: Severity, field: &str, message: &str) -> Diagnostic {
+        self.object.diagnostic(severity, &path(self.template, field), format!("{}: {message}", self.title()))
+    }
+}
+
+fn path(template: &str, field: &str) -> String {
+    template.split('/').skip(1).chain([field]).collect::<Vec<_>>().join(".")
+}
