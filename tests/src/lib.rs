@@ -39,7 +39,7 @@ pub use cluster::Cluster;
 pub use command::{Output, binary, data_dir, repository, run, tool, valetctl};
 pub use http::{Endpoint, Reply, block_on};
 pub use objects::{
-    NodeBuilder, PodBuilder, cluster_rule, group, merge, namespace, node, pod, rule, yaml, yaml_documents,
+    NodeBuilder, PodBuilder, cluster_rule, demo_nodes, group, merge, namespace, node, pod, rule, yaml, yaml_documents,
 };
 pub use options::Options;
 pub use pki::{Authority, Identity};

@@ -61,6 +61,12 @@ pub fn node(name: &str) -> NodeBuilder {
     .allocatable("pods", "110")
 }
 
+/// The nodes that the demo starts with, and that the manual's commands are run on.
+pub fn demo_nodes() -> impl Iterator<Item = NodeBuilder> {
+    let zones = (1..=6).zip(["a", "b", "c"].iter().cycle());
+    zones.map(|(number, zone)| node(&format!("node-{number}")).zone(zone).label("node-role.kubernetes.io/worker", ""))
+}
+
 /// A pod in `default` with one container, which requests nothing.
 pub fn pod(name: &str) -> PodBuilder {
     PodBuilder(json!({

@@ -1,7 +1,7 @@
 //! `make demo`: valet at work on a real control plane. With `--stay`, it runs until Ctrl-C.
 
 use anyhow::{Context, Result};
-use valet_tests::{Cluster, Options, node, pod, tool};
+use valet_tests::{Cluster, Options, demo_nodes, pod, tool};
 
 const EXAMPLE: &str = "examples/quickstart.yaml";
 const WEB_PODS: u32 = 3;
@@ -10,11 +10,7 @@ const JOB_PODS: u32 = 2;
 fn main() -> Result<()> {
     println!("Starting etcd, the API server, the scheduler, the controller manager and valet...");
     let cluster = Options::new().scheduler().controller_manager().start();
-    cluster.create_all(
-        (1..=6).zip(["a", "b", "c"].iter().cycle()).map(|(number, zone)| {
-            node(&format!("node-{number}")).zone(zone).label("node-role.kubernetes.io/worker", "")
-        }),
-    );
+    cluster.create_all(demo_nodes());
 
     show(&cluster, &["apply", "-f", EXAMPLE]);
     show(&cluster, &["wait", "--for=condition=Ready", "nag", "--all", "--timeout=2m"]);
