@@ -9,10 +9,14 @@ TARGET ?= $(shell uname -m)-unknown-linux-gnu
 
 OUT := $(or $(CARGO_TARGET_DIR),target)
 PROGRAMS := valet-controller valet-webhook valetctl
+# The programs as they ship, which is also how they are measured.
+BUILD_STATIC := RUSTFLAGS="-C target-feature=+crt-static" $(CARGO) build --locked --release --target $(TARGET)
+STATIC := $(OUT)/$(TARGET)/release
 TOOLS := .tools/k8s-$(K8S)
 # What `make test-cluster` installs. ARCHIVE=dist/valet.tar tests the result of `make image`.
 ARCHIVE ?= $(OUT)/debug/valet.tar
 
+.PHONY: bench bench-scale bench-packing build-bench
 .PHONY: help demo dev test test-cluster image lint crds build build-tests tools $(OUT)/debug/valet.tar
 
 help: ## List the targets
@@ -31,9 +35,8 @@ test-cluster: build-tests $(ARCHIVE) ## Install the chart on a one-node cluster 
 	scripts/cluster.sh $(ARCHIVE) $(CARGO) test --frozen --workspace --test cluster -- --ignored --nocapture
 
 image: ## Write the image to dist/valet.tar, as an OCI archive
-	RUSTFLAGS="-C target-feature=+crt-static" \
-	  $(CARGO) build --locked --release --target $(TARGET) $(addprefix -p ,$(PROGRAMS))
-	scripts/image.sh dist/valet.tar $(IMAGE) $(addprefix $(OUT)/$(TARGET)/release/,$(PROGRAMS))
+	$(BUILD_STATIC) $(addprefix -p ,$(PROGRAMS))
+	scripts/image.sh dist/valet.tar $(IMAGE) $(addprefix $(STATIC)/,$(PROGRAMS))
 
 lint: ## Check the format, the code, the scripts, the workflows, the chart and the alerts
 	@scripts/tools.sh shellcheck actionlint helm helm3 promtool >/dev/null
@@ -46,6 +49,15 @@ lint: ## Check the format, the code, the scripts, the workflows, the chart and t
 	$(TOOLS)/promtool test rules tests/tests/chart/alerts.yaml
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 
+bench: build-bench ## Time the webhook beside its peers, and the planner (BENCH=--quick, or --help)
+	@$(STATIC)/bench webhook $(BENCH)
+
+bench-scale: build-bench ## Measure the controller at 5,000 nodes and 150,000 pods
+	@$(STATIC)/bench scale $(BENCH)
+
+bench-packing: build-bench ## Compare PackLeft with the scheduler's own scoring (needs VALET_DATA)
+	@$(STATIC)/bench packing $(BENCH)
+
 crds: build ## Write the chart's CRDs from the Rust types
 	$(OUT)/debug/valetctl crds >charts/valet/files/crds.yaml
 
@@ -55,6 +67,9 @@ build:
 # The end-to-end tests run the programs, which `cargo test` alone does not always build.
 build-tests:
 	$(CARGO) build --locked --workspace --bins --tests
+
+build-bench: tools
+	$(BUILD_STATIC) -p valet-controller -p valet-webhook -p valet-tests
 
 tools:
 	@scripts/tools.sh etcd kube-apiserver kube-scheduler kube-controller-manager kubectl helm >/dev/null

@@ -70,6 +70,7 @@ describe() {
       base=github.com/rhysd/actionlint/releases/download/v$version/actionlint_$version
       url=${base}_linux_$arch.tar.gz sums=${base}_checksums.txt
       ;;
+    opa) package=opa version=1.17.0 url='' sums='' ;;
     shellcheck) package=shellcheck version=0.11.0 url='' sums='' ;;
     *) die "no tool is called $1" ;;
   esac

@@ -1,0 +1,95 @@
+//! The planner's work at a small and at a large size. Criterion times each case; `make bench` interleaves each pair.
+
+pub mod objects;
+
+use std::hint::black_box;
+
+use jiff::Timestamp;
+use serde_json::{Value, from_value, json};
+use valet_planner::Labels;
+use valet_planner::nodes::{Footprint, Group, Node, Snapshot, Workload, plan};
+use valet_planner::pods::{Pod, Policy, Request, RuleId};
+
+pub type Work = Box<dyn Fn()>;
+
+pub struct Pair {
+    /// What the sizes count.
+    pub name: &'static str,
+    pub sizes: [usize; 2],
+    /// How many times as long the large case may take.
+    pub limit: f64,
+    pub prepare: fn(usize) -> Work,
+}
+
+pub const PAIRS: [Pair; 5] = [
+    Pair { name: "review, rules by label", sizes: [1, 10_000], limit: 1.25, prepare: |n| review(by_label(n), 1) },
+    Pair { name: "review, rules by namespace", sizes: [1, 10_000], limit: 1.25, prepare: |n| review(local(n), 1) },
+    Pair {
+        name: "review, rules by namespaceSelector",
+        sizes: [1, 10_000],
+        limit: 1.25,
+        prepare: |n| review(by_namespace_label(n), 1),
+    },
+    Pair { name: "review, size of pod", sizes: [1, 10], limit: 10.0, prepare: |size| review(by_label(1), size) },
+    Pair { name: "plan, nodes", sizes: [5_000, 50_000], limit: 13.0, prepare: planning },
+];
+
+fn policy(rules: usize, rule: impl Fn(&str, Value) -> (Option<&str>, Value)) -> Policy {
+    let mut policy = Policy::default();
+    for i in 0..rules {
+        let (team, _) = objects::team(i);
+        let (namespace, spec) = rule(&team, objects::rule(i));
+        assert_eq!(policy.set_rule(RuleId::new(namespace, &team), &spec), []);
+    }
+    policy
+}
+
+fn by_label(rules: usize) -> Policy {
+    policy(rules, |_, spec| (None, spec))
+}
+
+fn local(rules: usize) -> Policy {
+    policy(rules, |team, spec| (Some(team), json!({"scheduling": spec["scheduling"]})))
+}
+
+fn by_namespace_label(rules: usize) -> Policy {
+    policy(rules, |team, spec| {
+        (None, json!({"namespaceSelector": {"matchLabels": {"tenant": team}}, "scheduling": spec["scheduling"]}))
+    })
+}
+
+/// From the pod's text to the patch's.
+fn review(policy: Policy, size: usize) -> Work {
+    let (team, _) = objects::team(0);
+    let text = objects::pod(&team, size).to_string();
+    let labels = Labels::from([("tenant".to_owned(), team.clone())]);
+    Box::new(move || {
+        let pod: Pod = serde_json::from_str(black_box(&text)).expect("a pod");
+        let request = Request { namespace: &team, namespace_labels: &labels, username: "someone" };
+        let admission = black_box(policy.admit(&pod, &request).expect("an admitted pod"));
+        assert!(admission.applied.len() == 1 && admission.patch.is_some());
+    })
+}
+
+/// The first plan of a new group, which writes every node: by count, by capacity, spread, tainted and packed.
+fn planning(count: usize) -> Work {
+    let name = |i| format!("node-{i:05}");
+    let nodes: Vec<Node> = (0..count).map(|i| from_value(objects::node(&name(i), i)).expect("a node")).collect();
+    let load = |i: usize| {
+        let container = json!({"resources": {"requests": {"cpu": format!("{}m", i * 7919 % 31_000)}}});
+        from_value::<Footprint>(json!({"metadata": {}, "spec": {"nodeName": name(i), "containers": [container]}}))
+    };
+    let pods: Workload = (0..count).map(|i| load(i).expect("a pod")).collect();
+    let spec = json!({
+        "assignments": [
+            {"name": "db", "mode": "LabelAndTaint", "percentDesired": 10, "spreadBy": "topology.kubernetes.io/zone"},
+            {"name": "jobs", "capacityDesired": {"cpu": (count * 6).to_string()}},
+        ],
+        "defaultAssignment": {"name": "rest", "schedulingMode": "PackLeft"},
+    });
+    let group: Group = from_value(json!({"metadata": {"name": "pools"}, "spec": spec})).expect("a group");
+    Box::new(move || {
+        let plan = black_box(plan(&Snapshot::new(&nodes, [&group], Some(&pods)), Timestamp::UNIX_EPOCH));
+        assert_eq!(plan.writes.len(), count);
+    })
+}

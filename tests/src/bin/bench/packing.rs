@@ -1,0 +1,138 @@
+//! How many nodes stay empty when the real scheduler places a production trace's pods.
+
+use std::collections::HashSet;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
+use serde_json::{Value, json};
+use valet_tests::openb::{self, Trace};
+use valet_tests::{Cluster, Options, group};
+
+use crate::report::{Targets, table};
+
+/// With no pod bound for this long, the rest count as Pending. PackLeft has opened 512 nodes to a pod by then.
+const PATIENCE: Duration = Duration::from_secs(50);
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Nodes in each sample
+    #[arg(long, default_value_t = 150)]
+    nodes: usize,
+    /// How much of the scarcest resource the pods request, in percent
+    #[arg(long, default_value_t = 40)]
+    fill: u64,
+    /// One sample of the trace for each
+    #[arg(long, value_delimiter = ',', default_value = "1,2,3")]
+    seeds: Vec<u64>,
+    /// Pods a second, one run for each; 0 creates all at once
+    #[arg(long, value_delimiter = ',', default_value = "0,10")]
+    rates: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Placer {
+    Default,
+    MostAllocated,
+    PackLeft,
+}
+
+struct Outcome {
+    empty: usize,
+    /// From the first pod's creation to the last binding.
+    took: Duration,
+    pending: usize,
+}
+
+pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
+    let trace = openb::load().context("set VALET_DATA to the folder that holds openb/nodes.csv and openb/pods.csv")?;
+    let mut rows = Vec::new();
+    for (&rate, &seed) in flags.rates.iter().flat_map(|rate| flags.seeds.iter().map(move |seed| (rate, seed))) {
+        let sample = sample(&trace, flags, seed);
+        let arrival = if rate == 0 { "at once".to_owned() } else { format!("{rate} a second") };
+        let case = format!("seed {seed}, {} pods {arrival}", sample.pods.len());
+        eprintln!("Placing {case}");
+        let outcomes = [Placer::Default, Placer::MostAllocated, Placer::PackLeft].map(|it| place(&sample, it, rate));
+        let cells = |cell: fn(&Outcome) -> String| outcomes.each_ref().map(cell).join(" / ");
+        let (empty, pending) = (cells(|it| it.empty.to_string()), cells(|it| it.pending.to_string()));
+        rows.push(format!("{case} | {empty} | {} | {pending}", cells(|it| format!("{:.1}", it.took.as_secs_f64()))));
+
+        let [default, most_allocated, pack_left] = outcomes;
+        let share = pack_left.empty as f64 / most_allocated.empty as f64;
+        targets.at_least(&format!("{case}: empty nodes against MostAllocated"), share, 0.9, "×");
+        targets.at_most(&format!("{case}: pods left Pending"), pack_left.pending as f64, default.pending as f64, "");
+    }
+    let title = format!("{} nodes filled to {}%: default / MostAllocated / PackLeft", flags.nodes, flags.fill);
+    table(&title, "Sample | Empty nodes | Seconds until bound | Pending", rows);
+    Ok(())
+}
+
+/// Random nodes, and random pods until they request the wanted share of the CPUs, the memory or the GPUs.
+fn sample(trace: &Trace, flags: &Flags, seed: u64) -> Trace {
+    let mut random = StdRng::seed_from_u64(seed);
+    let (mut nodes, mut pods) = (trace.nodes.clone(), trace.pods.clone());
+    nodes.shuffle(&mut random);
+    nodes.truncate(flags.nodes);
+    pods.shuffle(&mut random);
+    let share = |amount: fn(&openb::Node) -> u64| nodes.iter().map(amount).sum::<u64>() * flags.fill / 100;
+    let room = [share(|node| node.cpu_milli), share(|node| node.memory_mib), share(|node| node.gpu)];
+    let take = |room: &mut [u64; 3], pod: openb::Pod| {
+        for (left, wanted) in room.iter_mut().zip([pod.cpu_milli, pod.memory_mib, pod.num_gpu]) {
+            *left = left.checked_sub(wanted)?;
+        }
+        Some(pod)
+    };
+    Trace { pods: pods.into_iter().scan(room, take).collect(), nodes }
+}
+
+fn place(sample: &Trace, placer: Placer, rate: u32) -> Outcome {
+    let cluster = start(sample, placer);
+    let start = Instant::now();
+    if rate == 0 {
+        cluster.create_all(sample.pods.iter().map(openb::Pod::builder));
+    } else {
+        for (i, pod) in (0..).zip(&sample.pods) {
+            sleep((Duration::from_secs(i) / rate).saturating_sub(start.elapsed()));
+            cluster.create(pod.builder());
+        }
+    }
+    let (mut pending, mut took) = (usize::MAX, start.elapsed());
+    while pending > 0 && start.elapsed() < took + PATIENCE {
+        sleep(Duration::from_millis(200));
+        let unbound = cluster.request("GET", "/api/v1/pods?fieldSelector=spec.nodeName%3D", &Value::Null);
+        let unbound = unbound.expect("a list of pods").object["items"].as_array().map_or(0, Vec::len);
+        if unbound < pending {
+            (pending, took) = (unbound, start.elapsed());
+        }
+    }
+    let pods = cluster.list("Pod");
+    let used: HashSet<_> = pods.iter().filter_map(|pod| pod["spec"]["nodeName"].as_str()).collect();
+    Outcome { empty: sample.nodes.len() - used.len(), took, pending }
+}
+
+fn start(sample: &Trace, placer: Placer) -> Cluster {
+    let options = Options::new().without_webhook();
+    let scoring = json!({"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}});
+    let options = match placer {
+        Placer::Default => options.without_controller().scheduler(),
+        Placer::MostAllocated => {
+            options.without_controller().scheduler_config(json!({"profiles": [{"pluginConfig": [scoring]}]}))
+        }
+        Placer::PackLeft => options.scheduler(),
+    };
+    let cluster = options.start();
+    cluster.create_all(sample.nodes.iter().map(openb::Node::builder));
+    if let Placer::PackLeft = placer {
+        cluster.create(group("pack", json!({"defaultAssignment": {"name": "all", "schedulingMode": "PackLeft"}})));
+        let packed = || cluster.list_labelled("Node", "nag.packleft.scheduling.kube-valet.io/pack").len();
+        cluster.eventually("every node has its state", || packed() == sample.nodes.len());
+    }
+    // The scheduler's own start is not part of the time.
+    let last = sample.nodes.last().map(|node| &node.name);
+    let anywhere = json!({"tolerations": [{"operator": "Exists"}], "nodeSelector": {"kubernetes.io/hostname": last}});
+    cluster.create(valet_tests::pod("probe").spec(anywhere));
+    cluster.wait_bound("probe");
+    cluster.delete("Pod", "probe");
+    cluster
+}

@@ -1,0 +1,39 @@
+//! What Linux has counted for a process.
+
+use std::fs;
+use std::time::Duration;
+
+use valet_tests::Program;
+
+/// Of all its threads. `/proc/PID/stat` counts in ticks of 10 ms, which is longer than a request.
+pub fn cpu(program: &Program) -> Duration {
+    let threads = fs::read_dir(format!("/proc/{}/task", program.pid())).expect("a running program").flatten();
+    let stats = threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
+    Duration::from_nanos(stats.filter_map(|stat| stat.split(' ').next()?.parse::<u64>().ok()).sum())
+}
+
+/// Resident now, in MiB, its code included.
+pub fn memory(program: &Program) -> f64 {
+    mebibytes(&format!("/proc/{}/status", program.pid()), "VmRSS")
+}
+
+/// The most that was ever resident, in MiB.
+pub fn peak_memory(program: &Program) -> f64 {
+    mebibytes(&format!("/proc/{}/status", program.pid()), "VmHWM")
+}
+
+pub fn hardware() -> String {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let model = field("/proc/cpuinfo", "model name").unwrap_or_else(|| std::env::consts::ARCH.to_owned());
+    format!("{cores} cores of {model}, {:.0} GiB", mebibytes("/proc/meminfo", "MemTotal") / 1024.0)
+}
+
+fn mebibytes(file: &str, name: &str) -> f64 {
+    let size = field(file, name).and_then(|size| size.strip_suffix(" kB")?.parse::<f64>().ok());
+    size.unwrap_or_else(|| panic!("{file} has no {name}")) / 1024.0
+}
+
+fn field(file: &str, name: &str) -> Option<String> {
+    let text = fs::read_to_string(file).ok()?;
+    text.lines().find_map(|line| Some(line.strip_prefix(name)?.split_once(':')?.1.trim().to_owned()))
+}

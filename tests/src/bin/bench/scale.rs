@@ -1,0 +1,214 @@
+//! The controller on a large cluster: labelling, memory, and updates that should cost nothing.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use valet_tests::{Cluster, Options, Program, group};
+
+use crate::etcd::Etcd;
+use crate::population::{self, node_name, pod_path};
+use crate::process::{cpu, memory, peak_memory};
+use crate::report::{Targets, table};
+
+/// As many writes as the controller has in flight.
+const CONCURRENCY: usize = 16;
+/// Longer than the controller waits before it plans.
+const QUIET: Duration = Duration::from_secs(5);
+const DEADLINE: Duration = Duration::from_secs(1200);
+
+#[derive(clap::Args)]
+pub struct Flags {
+    #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u32).range(1..1_000_000))]
+    nodes: u32,
+    #[arg(long, default_value_t = 150_000, value_parser = clap::value_parser!(u32).range(1..9_000_000))]
+    pods: u32,
+}
+
+struct Run<'a> {
+    cluster: &'a Cluster,
+    controller: Program,
+    nodes: usize,
+    rows: Vec<String>,
+}
+
+pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
+    let (nodes, pods) = (flags.nodes as usize, flags.pods as usize);
+    let cluster = Options::new().without_webhook().without_controller().start();
+    let etcd = Etcd::of(&cluster)?;
+    population::add_nodes(&cluster, &etcd, nodes)?;
+    // A leader that lost its Lease while the API server is down would drop its cache, and relist with less in memory.
+    let controller = cluster.spawn_controller(&["--leader-elect=false"]);
+    let mut run = Run { cluster: &cluster, controller, nodes, rows: Vec::new() };
+    run.labelling(targets);
+
+    eprintln!("Loading {pods} pods");
+    population::add_pods(&cluster, &etcd, pods, nodes)?;
+    run.phase("start, list the pods, and pack every node", |run| {
+        run.start_controller();
+        cluster.create(group("pack", json!({"defaultAssignment": {"name": "all", "schedulingMode": "PackLeft"}})));
+        run.wait("every node is packed", || run.writes() >= nodes as f64 && run.lists("pods") > 0.0);
+    });
+    run.settle();
+    let packed = run.controller.metrics().matches("\nkubevalet_packleft_full_percent{").count();
+    anyhow::ensure!(packed == nodes, "{packed} nodes are packed, not {nodes}");
+
+    let written = run.writes();
+    let lists = ["nodes", "pods"].map(|resource| (resource, run.lists(resource)));
+    population::without_api_server(&cluster, || etcd.fill(1, |_| ("bench".to_owned(), Vec::new())))?;
+    run.phase("relist the nodes and the pods", |run| {
+        run.wait("the relist", || lists.iter().all(|&(resource, before)| run.lists(resource) > before));
+    });
+    run.settle();
+    targets.at_most("node writes for a relist", run.writes() - written, 0.0, "");
+    run.idle_updates(pods, targets);
+    let what = format!("the controller's peak memory at {nodes} nodes and {pods} pods");
+    targets.at_most(&what, peak_memory(&run.controller), 100.0, " MiB");
+
+    let size = |kind, name: &str| cluster.get(kind, name).to_string().len();
+    let (node, pod) = (size("Node", &node_name(0)), size("Pod", &pod_path(pods - 1)));
+    let title = format!("The controller: {nodes} nodes of {node} bytes, {pods} pods of {pod} bytes");
+    table(&title, "Phase | Seconds | Its CPU, s | Resident after, MiB | Peak so far, MiB", run.rows);
+    Ok(())
+}
+
+impl Run<'_> {
+    /// Bare, valet, valet, bare: a steady drift cancels out.
+    fn labelling(&mut self, targets: &mut Targets) {
+        self.controller.wait_ready();
+        let mut bare = self.label_bare("first");
+        self.start_controller();
+        let (written, mut valet) = (self.patches_served(), Duration::ZERO);
+        for name in ["second", "third"] {
+            let spec =
+                json!({"assignments": [{"name": "a", "percentDesired": 30}], "defaultAssignment": {"name": "b"}});
+            let wanted = self.writes() + self.nodes as f64;
+            valet += self.phase("label every node: valet", |run| {
+                run.cluster.create(group(name, spec));
+                run.wait("every node is labelled", || run.writes() >= wanted);
+            });
+            self.settle();
+            let status = self.cluster.get("NodeAssignmentGroup", name)["status"].take();
+            assert_eq!(status["conditions"][0]["reason"], "Satisfied", "{status}");
+        }
+        let written = (self.patches_served() - written) / 2.0;
+        let events = self.cluster.list("Event");
+        let events = events.iter().filter(|event| event["involvedObject"]["kind"] == "NodeAssignmentGroup").count();
+        assert!(events > 0, "no Event tells of the moves");
+        bare += self.label_bare("fourth");
+
+        let what = format!("labelling {} nodes", self.nodes);
+        targets.at_most(&format!("{what}: time against a bare client"), valet.div_duration_f64(bare), 1.5, "×");
+        targets.at_most(&format!("{what}: writes"), written, self.nodes as f64, "");
+        targets.at_most(&format!("{what}: Events"), events as f64 / 2.0, 10.0, "");
+    }
+
+    /// With the controller stopped, or its watch would slow the client that it is compared with.
+    fn label_bare(&mut self, name: &str) -> Duration {
+        self.controller.stop();
+        let patch = json!({"metadata": {"labels": {format!("bare.assignments.example.com/{name}"): "a"}}});
+        let start = Instant::now();
+        self.patch_each(self.nodes, |i| format!("/api/v1/nodes/{}", node_name(i)), &patch);
+        let took = start.elapsed();
+        self.rows.push(format!("label every node: a bare client | {:.1} |  |  | ", took.as_secs_f64()));
+        took
+    }
+
+    fn idle_updates(&mut self, pods: usize, targets: &mut Targets) {
+        let (plans, writes) = (self.plans(), self.writes());
+        let (nodes, pods) = (self.nodes.min(1000), pods.min(1000));
+        let mut heartbeat = self.cluster.get("Node", &node_name(0))["status"]["conditions"].take();
+        for condition in heartbeat.as_array_mut().into_iter().flatten() {
+            condition["lastHeartbeatTime"] = format!("{:.0}", jiff::Timestamp::now()).into();
+        }
+        let what = format!("{nodes} heartbeats and {pods} pods turning unready");
+        self.phase(&what, |run| {
+            let status = |conditions| json!({"status": {"conditions": conditions}});
+            run.patch_each(nodes, |i| format!("/api/v1/nodes/{}/status", node_name(i)), &status(heartbeat));
+            let path = |i| format!("/api/v1/namespaces/{}/status", pod_path(i).replace('/', "/pods/"));
+            run.patch_each(pods, path, &status(json!([{"type": "Ready", "status": "False"}])));
+        });
+        self.settle();
+        targets.at_most(&format!("{what}: plans"), self.plans() - plans, 0.0, "");
+        targets.at_most(&format!("{what}: node writes"), self.writes() - writes, 0.0, "");
+
+        // The zeros above would prove nothing if the watches were dead.
+        let plans = self.plans();
+        self.phase("a pod ends, until the next plan", |run| {
+            run.cluster.patch_status("Pod", &pod_path(0), json!({"phase": "Succeeded"}));
+            run.wait("a plan", || run.plans() > plans);
+        });
+    }
+
+    fn phase(&mut self, name: &str, work: impl FnOnce(&Self)) -> Duration {
+        eprintln!("Timing: {name}");
+        let (before, start) = (self.controller.is_running().then(|| cpu(&self.controller)), Instant::now());
+        work(self);
+        let (took, cpu) = (start.elapsed(), cpu(&self.controller) - before.unwrap_or_default());
+        let (now, peak) = (memory(&self.controller), peak_memory(&self.controller));
+        self.rows.push(format!("{name} | {:.1} | {:.1} | {now:.1} | {peak:.1}", took.as_secs_f64(), cpu.as_secs_f64()));
+        took
+    }
+
+    fn patch_each(&self, count: usize, path: impl Fn(usize) -> String + Sync, patch: &Value) {
+        let (endpoint, patch, path) = (self.cluster.endpoint(), &patch.to_string(), &path);
+        std::thread::scope(|scope| {
+            for first in 0..CONCURRENCY {
+                scope.spawn(move || {
+                    for i in (first..count).step_by(CONCURRENCY) {
+                        let reply = endpoint.send("PATCH", &path(i), "application/merge-patch+json", patch.as_str());
+                        let reply = reply.expect("an answer");
+                        assert_eq!(reply.code, 200, "{}", reply.body);
+                    }
+                });
+            }
+        });
+    }
+
+    fn start_controller(&self) {
+        self.controller.start_again();
+        self.controller.wait_ready();
+        self.wait("the list of nodes", || self.lists("nodes") > 0.0);
+    }
+
+    /// Until no plan has been made for a while.
+    fn settle(&self) {
+        self.wait("the controller to rest", || {
+            let before = self.plans();
+            sleep(QUIET);
+            self.plans() == before
+        });
+    }
+
+    fn wait(&self, what: &str, done: impl Fn() -> bool) {
+        let start = Instant::now();
+        while !done() {
+            assert!(start.elapsed() < DEADLINE, "gave up waiting for {what}");
+            // Each look is a scrape, which costs the controller something.
+            sleep((start.elapsed() / 50).max(Duration::from_millis(100)));
+        }
+    }
+
+    fn plans(&self) -> f64 {
+        self.controller.metric("valet_plans_total", &[]).expect("a count of plans")
+    }
+
+    fn writes(&self) -> f64 {
+        self.controller.metric("valet_node_writes_total", &[("outcome", "ok")]).expect("a count of writes")
+    }
+
+    fn lists(&self, resource: &str) -> f64 {
+        self.controller.metric("valet_watch_lists_total", &[("resource", resource)]).unwrap_or_default()
+    }
+
+    /// The API server's own count of calls that write a node, failed ones included.
+    fn patches_served(&self) -> f64 {
+        let metrics = self.cluster.endpoint().get("/metrics").expect("the API server's metrics").body;
+        let counts = metrics.lines().filter(|line| {
+            line.starts_with("apiserver_request_total{")
+                && line.contains(r#"resource="nodes""#)
+                && ["PATCH", "PUT", "APPLY"].iter().any(|verb| line.contains(&format!(r#"verb="{verb}""#)))
+        });
+        counts.filter_map(|line| line.rsplit_once(' ')?.1.parse::<f64>().ok()).sum()
+    }
+}
