@@ -1,10 +1,11 @@
 //! Which nodes each assignment of one group should have.
 //!
-//! Pools take turns, highest first, until none changes. That ends, because only a pool itself or a
-//! higher one changes its members, and each change of its own leaves it less short, else smaller,
-//! else better spread, else with fewer moves.
+//! Pools take turns, highest first, until none changes. That ends, because each change leaves a pool less short at
+//! the expense of lower ones only, or else smaller, or else better spread, or else saves a move.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+mod economy;
+
+use std::collections::BTreeSet;
 
 use valet_api::TakeNodes;
 
@@ -36,7 +37,6 @@ enum Cost {
     Stays,
     MovesAnyway,
     Moves,
-    Robs,
 }
 
 struct Solver<'a> {
@@ -79,13 +79,18 @@ pub(super) fn target<'a>(layout: &'a Layout, seats: &'a [Seat<'a>]) -> Target<'a
 
     // Surpluses first, so that a higher pool finds what a lower one gives up anyway.
     (0..pools.len()).for_each(|pool| solver.shed(pool));
-    let mut settled_at = None;
+    let (mut settled_at, mut effort) = (None, economy::EFFORT);
     while settled_at.replace(solver.turn) != Some(solver.turn) {
         for pool in 0..pools.len() {
             solver.fill(pool);
             solver.shed(pool);
-            solver.spread(pool);
-            solver.economize(pool);
+        }
+        // Size comes before spread: a node that a lower pool needs is not free for a swap.
+        if settled_at == Some(solver.turn) {
+            (0..pools.len()).for_each(|pool| solver.spread(pool));
+        }
+        if settled_at == Some(solver.turn) {
+            solver.economize(&mut effort);
         }
     }
     for (pool, expired) in expired.into_iter().enumerate() {
@@ -122,10 +127,8 @@ impl<'a> Solver<'a> {
     }
 
     fn cost(&self, pool: usize, seat: usize) -> Cost {
-        let fate = &self.target.fates[seat];
         match self.seats[seat].place {
             place if place == Place::Pool(pool) => Cost::Stays,
-            _ if fate.pool == Some(pool) && fate.joined == Some(Reason::TakenByHigher) => Cost::Robs,
             place if place.is_free() => Cost::Moves,
             _ => Cost::MovesAnyway,
         }
@@ -267,38 +270,6 @@ impl<'a> Solver<'a> {
             {
                 self.leave(pool, old, Reason::Spread);
                 self.join(pool, new, Some(Reason::Spread));
-            }
-        }
-    }
-
-    /// Lower pools give up nodes after this one has chosen. One of those can stand in for a node
-    /// that would otherwise not have to move.
-    fn economize(&mut self, pool: usize) {
-        let dear = (self.members[pool].iter().copied()).filter(|&at| self.cost(pool, at) != Cost::Stays);
-        let mut dear = dear.peekable();
-        if dear.peek().is_none() {
-            return;
-        }
-        let zone = |solver: &Self, at: usize| solver.tally(pool).zone(solver.seats[at].node);
-        let cheap = (self.on_offer(pool)).filter(|&at| self.cost(pool, at) < Cost::Moves);
-        let mut by_zone = HashMap::<_, VecDeque<_>>::new();
-        for at in self.in_taking_order(pool, cheap) {
-            by_zone.entry(zone(self, at)).or_default().push_back(at);
-        }
-        if by_zone.is_empty() {
-            return;
-        }
-        for old in self.in_leaving_order(pool, dear.rev()) {
-            let better = |new: &mut usize| {
-                let offered = &self.seats[*new].node.allocatable;
-                self.cost(pool, *new) < self.cost(pool, old)
-                    && self.tally(pool).can_trade(self.seats[old].node, offered)
-            };
-            let lane = by_zone.get_mut(&zone(self, old));
-            if let Some(new) = lane.and_then(|lane| lane.pop_front_if(better)) {
-                let reason = self.target.fates[old].joined.filter(|&it| it == Reason::Spread);
-                self.leave(pool, old, Reason::Surplus);
-                self.join(pool, new, reason.or(Some(Reason::Short)));
             }
         }
     }
