@@ -1,0 +1,104 @@
+//! The three states, and opening nodes for pods that wait.
+
+use serde_json::{Value, json};
+
+use crate::story::*;
+
+fn packed(tuning: Value) -> Object {
+    group(json!({"defaultAssignment": {"name": "p", "schedulingMode": "PackLeft", "packLeft": tuning}}))
+}
+
+fn states(mut cluster: Cluster, seconds: i64) -> String {
+    cluster.step(seconds);
+    assert_eq!(cluster.plan(seconds).writes, [], "only a change of state writes a node");
+    cluster.labels(PACK_KEY)
+}
+
+#[test]
+fn the_fullest_is_used_the_next_avoided_and_the_rest_denied_with_ties_by_falling_name() {
+    let mut cluster = cluster(packed(json!({})), nodes("abcd")).running([pod("1").on("b")]);
+    assert_eq!(cluster.step(0).writes.len(), 4);
+    assert_eq!(cluster.labels(PACK_KEY), "Deny Use Deny Avoid");
+    assert_eq!(cluster.taints(0), [format!("{PACK_KEY}=Deny:NoSchedule")]);
+    assert_eq!(cluster.taints(1), NOTHING);
+    assert_eq!(cluster.taints(3), [format!("{PACK_KEY}=Avoid:PreferNoSchedule")]);
+}
+
+#[test]
+fn a_node_is_full_only_above_the_percentage() {
+    for (cpu, expected) in [("8", "Use Avoid Deny"), ("8000000001n", "Use Use Avoid")] {
+        let pods = [pod("9").on("a"), pod(cpu).on("b")];
+        assert_eq!(states(cluster(packed(json!({})), nodes("abc")).running(pods), 0), expected);
+    }
+}
+
+#[test]
+fn as_many_are_avoided_as_the_number_the_percentage_or_one() {
+    for (num, percent, avoided) in [(0, 0, 1), (3, 20, 3), (1, 49, 4), (50, 0, 9)] {
+        let group = packed(json!({"numAvoid": num, "percentAvoid": percent}));
+        assert_eq!(states(cluster(group, nodes("abcdefghij")), 0).matches("Avoid").count(), avoided);
+    }
+}
+
+#[test]
+fn an_unavailable_member_is_not_ranked_and_keeps_its_last_state() {
+    let nodes = [node("a"), node("b"), node("c").cordoned(), node("d").label(PACK_KEY, "Use").not_ready_since(0)];
+    assert_eq!(states(cluster(packed(json!({})), nodes), 0), "Avoid Use - Use");
+}
+
+#[test]
+fn the_taint_follows_autoscaler_safe_and_goes_with_the_mode() {
+    let mut cluster = cluster(packed(json!({})), nodes("abc"));
+    cluster.step(0);
+    cluster.groups[0] = packed(json!({"autoscalerSafe": true})).view();
+    cluster.step(0);
+    assert_eq!(cluster.taints(0), ["status-taint.cluster-autoscaler.kubernetes.io/g=Deny:NoSchedule"]);
+    cluster.groups[0] = group(json!({"defaultAssignment": {"name": "p"}})).view();
+    cluster.step(0);
+    assert_eq!((cluster.taints(0).len(), cluster.labels(PACK_KEY)), (0, "- - -".to_owned()));
+}
+
+/// Nodes a to g, with 7, 6 and so on down to 1 of their 10 CPUs taken.
+fn ladder(waiting: impl IntoIterator<Item = Object>) -> Cluster {
+    let running = "abcdefg".chars().zip((1..8).rev()).map(|(name, cpu)| pod(&cpu.to_string()).on(&name.to_string()));
+    cluster(packed(json!({})), nodes("abcdefg")).running(running.chain(waiting))
+}
+
+#[test]
+fn a_waiting_pod_opens_the_fullest_node_that_might_take_it() {
+    let waiting = pod("6").unschedulable_since(0);
+    assert_eq!(states(ladder([pod("6")]), 0), "Use Avoid Deny Deny Deny Deny Deny");
+    assert_eq!(states(ladder([pod("11").unschedulable_since(0)]), 99), "Use Avoid Deny Deny Deny Deny Deny");
+    assert_eq!(states(ladder([waiting.clone()]), 0), "Use Avoid Deny Avoid Deny Deny Deny");
+
+    let mut picky = ladder([waiting.set("spec.nodeSelector.disk", "ssd")]);
+    picky.nodes[4] = node("e").label("disk", "ssd").taint("other", "", "NoSchedule").view();
+    picky.nodes[5] = node("f").label("disk", "ssd").view();
+    assert_eq!(states(picky, 0), "Use Avoid Deny Deny Deny Avoid Deny");
+}
+
+#[test]
+fn a_burst_opens_as_many_nodes_as_it_fills() {
+    let burst = std::iter::repeat_n(pod("3").unschedulable_since(0), 4);
+    assert_eq!(states(ladder(burst), 0), "Use Avoid Avoid Avoid Avoid Deny Deny");
+}
+
+#[test]
+fn the_opened_nodes_double_every_five_seconds_until_none_is_left() {
+    let stuck = || ladder([pod("1").unschedulable_since(0)]);
+    for (seconds, opened, again) in
+        [(4, 1, Some(5)), (5, 2, Some(10)), (10, 4, Some(15)), (15, 5, None), (9999, 5, None)]
+    {
+        assert_eq!(stuck().plan(seconds).again_at, again.map(at));
+        assert_eq!(states(stuck(), seconds).matches("Avoid").count() - 1, opened);
+    }
+}
+
+#[test]
+fn a_node_that_two_groups_deny_is_opened_in_both() {
+    let mut cluster = ladder([]).and("h", packed(json!({"autoscalerSafe": true})));
+    cluster.step(0);
+    cluster.pods = ladder([pod("9").unschedulable_since(0)]).pods;
+    assert_eq!(cluster.step(0).writes.len(), 1);
+    assert_eq!(cluster.taints(6).iter().filter(|taint| taint.ends_with("=Avoid:PreferNoSchedule")).count(), 2);
+}
