@@ -25,7 +25,7 @@ pub(crate) fn wait(cluster: &Cluster, replicas: &[Program]) {
 
     let probe = pod("probe").namespace(NAMESPACE).label(&name, "yes").json();
     // The pool's key shows in the patch only once the group is known.
-    let signs = [format!("cpar/{name},par/{name}"), "sync.test/pool".to_owned()];
+    let signs = [format!("cpar/{name}"), format!(",par/{name}"), "sync.test/pool".to_owned()];
     for replica in replicas {
         let endpoint = replica.https();
         cluster.eventually("the webhook has caught up", || {
