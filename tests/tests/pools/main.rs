@@ -1,0 +1,9 @@
+//! Node groups on a real control plane.
+
+mod availability;
+mod basics;
+mod leadership;
+mod pack_left;
+mod quiet;
+mod races;
+mod site;
