@@ -25,3 +25,4 @@ mod wire;
 pub use problem::Problem;
 pub use selector::Selector;
 pub use valet_api::Labels;
+pub use wire::decode_bounded;

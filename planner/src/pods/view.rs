@@ -10,7 +10,7 @@ use valet_api::{Labels, keys};
 
 use super::fields::Fields;
 use crate::quantity::Quantity;
-use crate::wire::or_default;
+use crate::wire::{bounded, decode_bounded};
 
 /// The user that creates the pods of DaemonSets.
 pub const DAEMON_SET_CONTROLLER: &str = "system:serviceaccount:kube-system:daemon-set-controller";
@@ -42,11 +42,11 @@ pub struct Pod<'a> {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Metadata<'a> {
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "bounded")]
     labels: Labels,
     #[serde(borrow)]
     pub annotations: Option<Annotations<'a>>,
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "bounded")]
     owner_references: Vec<Owner>,
 }
 
@@ -111,7 +111,9 @@ pub(super) struct Unreadable {
 
 fn parse<T: DeserializeOwned + Default>(field: &'static str, raw: Option<&RawValue>) -> Result<T, Unreadable> {
     let Some(raw) = raw else { return Ok(T::default()) };
-    serde_json::from_str(raw.get()).map_err(|error| {
+    // Containers may be long with what is only skipped, such as their environment.
+    let skimmed = matches!(field, "containers" | "initContainers");
+    (if skimmed { serde_json::from_str(raw.get()) } else { decode_bounded(raw) }).map_err(|error| {
         // The position is within the field's own text, and would mislead.
         let cause = error.to_string();
         let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
