@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use hyper::StatusCode;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 use valet_api::keys::API_GROUP;
 use valet_planner::{
-    Problem,
+    Problem, decode_bounded,
     validate::{self, Report, RuleKind},
 };
 
@@ -20,11 +20,23 @@ use crate::{
 /// An object with more faults than this has one fault many times over.
 const MOST_PROBLEMS: usize = 32;
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Object {
+#[derive(Deserialize)]
+struct Object<'a> {
+    #[serde(default)]
     metadata: Metadata,
-    spec: Value,
+    #[serde(borrow)]
+    spec: Option<&'a RawValue>,
+}
+
+impl Object<'_> {
+    fn spec(&self) -> serde_json::Result<Value> {
+        self.spec.map_or(Ok(Value::Null), decode_bounded)
+    }
+
+    /// The API server writes keys in order, so equal specs are equal text.
+    fn has_spec_of(&self, other: &Self) -> bool {
+        self.spec.map(RawValue::get) == other.spec.map(RawValue::get)
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -37,14 +49,18 @@ struct Metadata {
 pub(crate) fn validate<'a>(body: &'a [u8], rules: &Rules) -> Result<(Cow<'a, str>, Verdict), Failure> {
     let request = review::parse::<Object>(body)?;
     // An object that is stored already must be able to lose its finalizer, however invalid it is.
-    let changed = |object: &Object| request.old_object.as_ref().is_none_or(|old| old.spec != object.spec);
+    let changed = |object: &Object| request.old_object.as_ref().is_none_or(|old| !old.has_spec_of(object));
     let Some(object) = request.object.filter(|object| request.kind.group == API_GROUP && changed(object)) else {
         return Ok((request.uid, Verdict::UNCHANGED));
     };
+    let spec = match object.spec() {
+        Ok(spec) => spec,
+        Err(error) => return Ok((request.uid, Verdict::deny(StatusCode::BAD_REQUEST, format!("spec: {error}")))),
+    };
     let verdict = match &*request.kind.kind {
-        "NodeAssignmentGroup" => verdict(validate::group(&object.metadata.name, &object.spec)),
-        "ClusterPodAssignmentRule" => rule(RuleKind::Cluster, &object.spec, rules),
-        "PodAssignmentRule" => rule(RuleKind::Namespaced, &object.spec, rules),
+        "NodeAssignmentGroup" => verdict(validate::group(&object.metadata.name, &spec)),
+        "ClusterPodAssignmentRule" => rule(RuleKind::Cluster, &spec, rules),
+        "PodAssignmentRule" => rule(RuleKind::Namespaced, &spec, rules),
         _ => Verdict::UNCHANGED,
     };
     Ok((request.uid, verdict))

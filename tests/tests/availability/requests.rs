@@ -1,7 +1,7 @@
 //! What the webhook answers, to good requests and to bad ones.
 
 use serde_json::{Value, json};
-use valet_tests::{cluster_rule, group, node, rule};
+use valet_tests::{cluster_rule, group, merge, node, rule};
 
 use crate::support::{SHARED, answer, applies, decoded, marking_rule, marking_spec, pod_for, review, side_webhook};
 
@@ -53,6 +53,36 @@ fn validate_names_every_faulty_field_and_warns_of_unknown_pools() {
     assert_eq!(warned["allowed"], true);
     let [warning] = &warned["warnings"].as_array().unwrap()[..] else { panic!("{warned}") };
     assert!(warning.as_str().unwrap().starts_with("spec.scheduling.pools[1].group"), "{warning}");
+}
+
+#[test]
+fn a_stored_object_may_change_anything_but_its_spec_however_invalid_that_is() {
+    let stored = cluster_rule("r", json!({"scheduling": {}}));
+    let allowed = |change| {
+        let mut update = review(stored.clone());
+        merge(&mut update["request"], json!({"operation": "UPDATE", "oldObject": stored, "object": change}));
+        answer(&SHARED.webhook(), "/validate", &update)["response"]["allowed"].take()
+    };
+    assert_eq!(allowed(json!({"metadata": {"finalizers": []}})), true);
+    assert_eq!(allowed(json!({"spec": {"priority": 1}})), false);
+}
+
+#[test]
+fn what_would_swell_in_memory_is_denied_undecoded_but_a_long_environment_is_not() {
+    SHARED.create(marking_rule("dense"));
+    SHARED.sync_webhook();
+    let many = vec![json!({"name": "a"}); 20_001];
+    let pod = |fields| ("/mutate", pod_for("dense").with(fields).json());
+    for (path, object) in [
+        pod(json!({"spec": {"topologySpreadConstraints": many}})),
+        pod(json!({"metadata": {"ownerReferences": many}})),
+        ("/validate", cluster_rule("r", json!({"scheduling": {"tolerations": many}}))),
+    ] {
+        let response = answer(&SHARED.webhook(), path, &review(object))["response"].take();
+        assert!(response["status"]["message"].as_str().unwrap().contains("limit of 20000 objects"), "{response}");
+    }
+    let (path, long) = pod(json!({"spec": {"containers": [{"env": many}]}}));
+    assert_eq!(answer(&SHARED.webhook(), path, &review(long))["response"]["patchType"], "JSONPatch");
 }
 
 #[test]
