@@ -33,7 +33,7 @@ spec:
     spec:
       serviceAccountName: {{ $own.serviceAccount.name | quote }}
       automountServiceAccountToken: true
-      # A Service named valet-… would set VALET_* variables, which the servers read as flags.
+      # Services' variables, such as VALET_WEBHOOK_PORT, would mingle with those that set flags.
       enableServiceLinks: false
       {{- if $own.hostNetwork }}
       hostNetwork: true

@@ -19,9 +19,9 @@ rules:
   - apiGroups: [assignments.kube-valet.io]
     resources: [nodeassignmentgroups/status, podassignmentrules/status, clusterpodassignmentrules/status]
     verbs: [patch]
-  - apiGroups: ["", events.k8s.io]
+  - apiGroups: [""]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create]
 ---
 {{ include "valet.binding" (list . "ClusterRole" "controller") }}
 ---
@@ -36,7 +36,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [valet-controller]
-    verbs: [get, list, watch, update, patch]
+    verbs: [get, update]
 ---
 {{ include "valet.binding" (list . "Role" "controller") }}
 {{- end }}

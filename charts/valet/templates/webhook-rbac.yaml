@@ -32,7 +32,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [{{ .Values.webhook.tls.secretName | quote }}]
-    verbs: [get, list, watch, update, patch]
+    verbs: [get, list, watch, update]
 ---
 {{ include "valet.binding" (list . "Role" "webhook") }}
 {{- end }}
