@@ -119,8 +119,14 @@ cgroups() {
   find /sys/fs/cgroup -depth -type d \( -path '*/k8s.io*' -o -path '*/kubepods*' \)
 }
 
+remove_cgroups() {
+  cgroups | { grep -vxFf "$work/cgroups" || true; } | xargs -r rmdir
+}
+
 clean_up() {
-  cgroups | grep -vxFf "$work/cgroups" | xargs -r rmdir || true
+  # After a signal the cluster may still be there, and its control groups busy for a moment more.
+  if [[ -s $work/pid ]]; then kill -KILL "$(<"$work/pid")" 2>/dev/null || true; fi
+  await remove_cgroups
   rm -rf "$work"
 }
 
@@ -151,6 +157,12 @@ case ${1:-} in
     cgroups >"$work/cgroups"
     trap clean_up EXIT
     # If this script is killed, so is unshare, and with it every process of the cluster.
-    setpriv --pdeathsig KILL "${isolate[@]}" "$0" --inside "$work" "$tools" "$image" "${@:2}"
+    status=0
+    (
+      echo $BASHPID >"$work/pid"
+      exec setpriv --pdeathsig KILL "${isolate[@]}" "$0" --inside "$work" "$tools" "$image" "${@:2}"
+    ) || status=$?
+    rm "$work/pid"
+    exit $status
     ;;
 esac
