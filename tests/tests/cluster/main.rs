@@ -26,6 +26,7 @@ fn a_release_is_installed_survives_and_is_uninstalled() {
     step("rolling restart under load", a_rolling_restart_loses_no_pod);
     step("every webhook pod deleted", the_webhook_comes_back_by_itself);
     step("upgrade under load", an_upgrade_loses_no_pod_and_brings_the_crds);
+    step("the way out of an outage, and back", deleting_the_configuration_lets_pods_through_until_an_upgrade);
     step("uninstall", uninstalling_leaves_crds_and_nodes);
     step("install again, with Helm 3 and an existing Secret", helm_3_installs_with_an_existing_secret);
 }
@@ -105,19 +106,28 @@ fn the_webhook_comes_back_by_itself(release: &Release) {
     release.wait_mutating();
 }
 
+fn next_values() -> Value {
+    json!({"webhook": {"port": 10443, "bypassNamespaces": "^kube-public$"}, "controller": {"replicaCount": 1}})
+}
+
 fn an_upgrade_loses_no_pod_and_brings_the_crds(release: &Release) {
     let crd = "podassignmentrules.assignments.kube-valet.io";
     let short_names = || release.get("CustomResourceDefinition", crd)["spec"]["names"]["shortNames"].take();
     let next = release.chart_with("files/crds.yaml", |crds| crds.replacen("- pars\n", "- pars\n    - newer\n", 1));
     assert_eq!(short_names(), json!(["par", "pars"]));
 
-    let values =
-        json!({"webhook": {"port": 10443, "bypassNamespaces": "^kube-public$"}, "controller": {"replicaCount": 1}});
     under_load(release, || {
-        release.replacing_webhook_pods(|| drop(release.helm_chart("helm", "upgrade", &next, &values)));
+        release.replacing_webhook_pods(|| drop(release.helm_chart("helm", "upgrade", &next, &next_values())));
     });
     assert_eq!(short_names(), json!(["par", "pars", "newer"]));
     assert!(!mutated(&release.dry_run(load::probe().namespace("kube-public")).unwrap().object));
+}
+
+fn deleting_the_configuration_lets_pods_through_until_an_upgrade(release: &Release) {
+    release.delete("MutatingWebhookConfiguration", "valet");
+    eventually("pods pass unmutated", || !mutated(&release.dry_run(load::probe()).unwrap().object));
+    release.helm("helm", "upgrade", &next_values());
+    release.wait_mutating();
 }
 
 fn uninstalling_leaves_crds_and_nodes(release: &Release) {
