@@ -39,9 +39,14 @@ impl Format {
 }
 
 pub fn yaml<T: Serialize>(value: &T) -> Result<String> {
-    // Folded lines are hard to search and to compare.
-    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
-    serde_saphyr::to_string_with_options(value, options).context("cannot write YAML")
+    let write = |blocks| {
+        // Folded lines are hard to search and to compare.
+        let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX, prefer_block_scalars: blocks };
+        serde_saphyr::to_string_with_options(value, options).context("cannot write YAML")
+    };
+    // kubectl cannot read a block of text that begins with a tab.
+    let text = write(true)?;
+    if text.lines().any(|line| line.trim_start_matches(' ').starts_with('\t')) { write(false) } else { Ok(text) }
 }
 
 fn json<T: Serialize>(value: &T) -> Result<String> {

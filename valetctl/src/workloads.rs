@@ -17,7 +17,11 @@ impl<'a> Workload<'a> {
     pub fn all(objects: impl IntoIterator<Item = Object<'a>>, namespace: &'a str) -> (Vec<Self>, Vec<Diagnostic>) {
         let (mut workloads, mut faults) = (Vec::new(), Vec::new());
         for object in objects {
-            let Some(template) = template_pointer(object.api_version, object.kind) else { continue };
+            let template = template_pointer(object.api_version, object.kind).unwrap_or_else(|problem| {
+                faults.push(object.diagnostic(Severity::Error, &problem.field, problem.message));
+                None
+            });
+            let Some(template) = template else { continue };
             let namespace = object.namespace().unwrap_or(namespace);
             let pod = object.value.pointer(template).unwrap_or_default();
             match Candidate::new(object.kind, object.name(), namespace, pod) {

@@ -20,15 +20,38 @@ pub struct Candidate {
     pub(super) username: String,
 }
 
+/// The kinds that make pods: API group, kind, and where the pod is.
+const WORKLOADS: [(&str, &str, &str); 8] = [
+    ("", "Pod", ""),
+    ("", "ReplicationController", "/spec/template"),
+    ("apps", "Deployment", "/spec/template"),
+    ("apps", "ReplicaSet", "/spec/template"),
+    ("apps", "StatefulSet", "/spec/template"),
+    ("apps", "DaemonSet", "/spec/template"),
+    ("batch", "Job", "/spec/template"),
+    ("batch", "CronJob", "/spec/jobTemplate/spec/template"),
+];
+
 /// Where an object keeps its pod, as a JSON pointer. `None` for kinds that make no pods.
-pub fn template_pointer(api_version: &str, kind: &str) -> Option<&'static str> {
-    match (api_version.split_once('/').map_or("", |(group, _)| group), kind) {
-        ("", "Pod") => Some(""),
-        ("apps", "Deployment" | "ReplicaSet" | "StatefulSet" | "DaemonSet")
-        | ("batch", "Job")
-        | ("", "ReplicationController") => Some("/spec/template"),
-        ("batch", "CronJob") => Some("/spec/jobTemplate/spec/template"),
-        _ => None,
+///
+/// A workload whose type is miswritten is a problem, lest it pass for one that no rule touches.
+pub fn template_pointer(api_version: &str, kind: &str) -> Result<Option<&'static str>, Problem> {
+    let group = api_version.split_once('/').map_or("", |(group, _)| group);
+    let problem = |field: &str, message| Err(Problem { field: field.into(), message });
+    match WORKLOADS.iter().find(|(_, known, _)| known.eq_ignore_ascii_case(kind)) {
+        Some(&(home, known, pointer)) if (home, known) == (group, kind) => Ok(Some(pointer)),
+        // Custom kinds may have any name, and their groups have a dot.
+        _ if group.contains('.') || api_version.is_empty() || kind.is_empty() => Ok(None),
+        Some(&(home, known, _)) if known == kind => {
+            problem("apiVersion", format!("a {kind} needs {}", format!("{home}/v1").trim_start_matches('/')))
+        }
+        Some((_, known, _)) => problem("kind", format!("unknown kind; did you mean {known}?")),
+        None if matches!(group, "apps" | "batch") && kind != "ControllerRevision" => {
+            let known: Vec<_> =
+                WORKLOADS.iter().filter(|(home, ..)| *home == group).map(|(_, kind, _)| *kind).collect();
+            problem("kind", format!("{} is not one of {}", text::quoted(kind), known.join(", ")))
+        }
+        None => Ok(None),
     }
 }
 
@@ -62,7 +85,7 @@ impl Candidate {
     /// A problem's field starts at the template.
     pub fn new(kind: &str, name: &str, namespace: &str, template: &Value) -> Result<Self, Problem> {
         let mut pod = template.clone();
-        drop_nulls(&mut pod);
+        settle_nulls(&mut pod);
         let is_map = |field: &str| pod[field].is_object();
         let shape = serde_path_to_error::deserialize::<_, Shape>(&pod);
         if !is_map("spec") || !(is_map("metadata") || pod["metadata"].is_null()) {
@@ -107,7 +130,7 @@ impl Candidate {
 }
 
 /// To the API server a null field is an absent one, and a null label an empty one.
-fn drop_nulls(pod: &mut Value) {
+fn settle_nulls(pod: &mut Value) {
     for pointer in ["/metadata/labels", "/spec/nodeSelector"] {
         let labels = pod.pointer_mut(pointer).and_then(Value::as_object_mut).into_iter().flat_map(|it| it.values_mut());
         labels.filter(|value| value.is_null()).for_each(|value| *value = "".into());

@@ -45,46 +45,49 @@ impl Rulebook {
     pub fn held(&self, pod: &StoredPod, sites: &[Site]) -> Vec<String> {
         let replacement = pod.replacement();
         let Ok(fresh) = self.admit(&replacement) else { return Vec::new() };
-        let changes = self.changes(pod, &fresh);
-        if !changes.is_empty() && self.would_fare_better(pod, &replacement, &fresh, sites) {
-            changes
-        } else {
-            Vec::new()
+        let (mut changes, recorded) = (self.changes(pod, &fresh), pod.recorded());
+        let rules_changed = !changes.is_empty();
+        let added = fresh.applied.iter().filter(|source| !recorded.contains(source));
+        changes.extend(added.map(|source| format!("it was admitted without {source}")));
+        if changes.is_empty() {
+            // Times are in whole seconds, so a rule may have been loosened in the second of the pod's creation.
+            let as_old = |source: &&Source| self.changed.get(source).is_some_and(|at| *at == pod.created());
+            changes.extend(recorded.iter().filter(as_old).map(|source| format!("{source} has changed")));
         }
+        let unsure = rules_changed && !pod.origin_is_known();
+        if changes.is_empty() || !self.would_fare_better(pod, &fresh, sites, unsure) {
+            changes.clear();
+        }
+        changes
     }
 
     pub(super) fn blame(&self, pod: &StoredPod, replacement: &Candidate) -> Blame<'_> {
         let mut blame = Blame::new(self, replacement);
         blame.own_is_certain = pod.origin_is_known();
+        blame.rules_changed = self.admit(replacement).is_ok_and(|fresh| !self.changes(pod, &fresh).is_empty());
         blame
     }
 
+    /// What has become of the rules that were applied to the pod.
     fn changes(&self, pod: &StoredPod, fresh: &Admitted) -> Vec<String> {
-        let (recorded, today) = (pod.recorded(), &fresh.applied);
-        let mut changes: Vec<_> = (recorded.iter())
-            .filter_map(|source| match self.changed.get(source) {
-                None => Some(format!("{source} is gone")),
-                Some(_) if !today.contains(source) => Some(format!("{source} no longer applies")),
-                Some(changed) => {
-                    changed.is_none_or(|at| Some(at) > pod.created()).then(|| format!("{source} has changed"))
-                }
-            })
-            .collect();
-        changes.extend(
-            today.iter().filter(|source| !recorded.contains(source)).map(|source| format!("it lacks {source}")),
-        );
-        if changes.is_empty() {
-            // Times are in whole seconds, and a namespace's labels have none. But a second pass of the same rules
-            // changes nothing, so a pod that they would change was made by others.
-            let differs = self.admit(&pod.resubmitted()).is_ok_and(|again| again.patched);
-            let edited = |source: &&Source| self.changed.get(source).is_some_and(|at| *at >= pod.created());
-            let suspects = recorded.iter().filter(|source| pod.origin_is_known() && edited(source) || differs);
-            changes.extend(suspects.map(|source| format!("{source} gives another result now")));
+        let recorded = pod.recorded();
+        let change = |source: &Source| match self.changed.get(source) {
+            None => Some(format!("{source} is gone")),
+            Some(_) if !fresh.applied.contains(source) => Some(format!("{source} no longer applies")),
+            Some(changed) => (*changed > pod.created()).then(|| format!("{source} has changed")),
+        };
+        let changes: Vec<_> = recorded.iter().filter_map(change).collect();
+        // A namespace's labels have no date. But a second pass of the same rules changes nothing.
+        let differs = || self.admit(&pod.resubmitted()).is_ok_and(|again| again.patched && again.applied == recorded);
+        if changes.is_empty() && !recorded.is_empty() && differs() {
+            let names: Vec<_> = recorded.iter().map(Source::to_string).collect();
+            return vec![format!("{} would now give it something else", names.join(", "))];
         }
         changes
     }
 
-    fn would_fare_better(&self, pod: &StoredPod, replacement: &Candidate, fresh: &Admitted, sites: &[Site]) -> bool {
+    /// `unsure`: the old rules' clauses cannot be told from the pod's own, so that `fresh` still has them.
+    fn would_fare_better(&self, pod: &StoredPod, fresh: &Admitted, sites: &[Site], unsure: bool) -> bool {
         let (then, now) = (&pod.pod["spec"], &fresh.pod["spec"]);
         let (stored, fresh) = (pod.constraints(), fresh.constraints());
         // A DaemonSet's pod is for one node, whatever its template would allow.
@@ -97,10 +100,10 @@ impl Rulebook {
         {
             return true;
         }
-        if stuck && !pod.origin_is_known() && !pod.recorded().is_empty() {
+        if stuck && unsure {
             return true;
         }
-        let blame = self.blame(pod, replacement);
+        let blame = self.blame(pod, &pod.replacement());
         nodes.iter().any(|(site, before)| {
             let after = site.misfits(&fresh);
             // Even if the new rule finds no node yet, the old one will keep the pod from those that it gets.

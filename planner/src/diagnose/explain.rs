@@ -88,8 +88,6 @@ impl Rulebook {
             rules: self.history(pod, &recorded, self.verdicts(&replacement)),
             ..Explanation::default()
         };
-        let mut blame = self.blame(pod, &replacement);
-        blame.effects.retain(|(source, _)| recorded.contains(source));
         match pod.stage() {
             Stage::Unscheduled => explanation.outdated = self.held(pod, sites),
             Stage::Running(node) if explanation.refused.is_none() => {
@@ -98,8 +96,7 @@ impl Rulebook {
             }
             _ => {}
         }
-        // A rule that has changed would be blamed for what it asks today.
-        blame.exact_only = !explanation.outdated.is_empty();
+        let blame = self.blame(pod, &replacement).looking_back(&recorded);
         explanation.survey(self, &pod.constraints(), &blame, sites);
         if pod.stage() != Stage::Unscheduled {
             explanation.causes.clear();

@@ -37,6 +37,8 @@ pub enum CauseKind {
     Affinity,
     ExclusivePool,
     Taint,
+    /// Only until the controller has opened a node.
+    PackLeft,
 }
 
 type Obstacle = (Misfit, Author);
@@ -83,10 +85,16 @@ impl<'a> Survey<'a> {
         if self.nodes.iter().any(|(_, obstacles)| obstacles.is_empty()) {
             return Vec::new();
         }
+        if self.nodes.iter().any(|(_, obstacles)| obstacles.iter().all(|(_, author)| *author == Author::PackLeft)) {
+            let message = "PackLeft has closed the nodes that would do; the controller opens one that has room".into();
+            return vec![Cause { kind: CauseKind::PackLeft, message }];
+        }
         let closest = self.nodes.iter().filter(|(_, obstacles)| unmet(obstacles) == fewest);
         // While no node meets the pod's demands, the doors that are closed to it do not matter.
-        let mut found: BTreeSet<_> =
-            closest.flat_map(|(_, all)| all).filter(|it| fewest == 0 || is_demand(it)).collect();
+        let mut found: BTreeSet<_> = closest
+            .flat_map(|(_, all)| all)
+            .filter(|it| it.1 != Author::PackLeft && (fewest == 0 || is_demand(it)))
+            .collect();
         if found.iter().any(|obstacle| is_demand(obstacle) && self.excludes_all(&obstacle.0)) {
             found.retain(|obstacle| self.excludes_all(&obstacle.0));
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
-use valet_api::Labels;
+use valet_api::{Labels, keys};
 
 use crate::fit::{Constraints, Misfit, Taint};
 use crate::names;
@@ -19,6 +19,13 @@ pub struct Site {
 }
 
 impl Site {
+    /// Whether the taint holds the node's PackLeft state, which yields to a pod that needs the node.
+    pub(super) fn is_packing(&self, taint: &Taint) -> bool {
+        let group =
+            [keys::PACK_LEFT_PREFIX, keys::AUTOSCALER_SAFE_PREFIX].iter().find_map(|it| taint.key.strip_prefix(it));
+        group.is_some_and(|group| self.labels.get(&format!("{}{group}", keys::PACK_LEFT_PREFIX)) == Some(&taint.value))
+    }
+
     pub(super) fn misfits(&self, pod: &Constraints) -> Vec<Misfit> {
         pod.misfits(&self.name, &self.labels, &self.taints)
     }

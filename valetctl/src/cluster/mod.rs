@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use indicatif::{ProgressBar, ProgressStyle};
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::core::Request;
 use kube::core::params::{GetParams, ListParams, Patch, PatchParams, PostParams};
 use kube::{Client, Config};
@@ -150,7 +150,7 @@ async fn configure(path: Option<&Path>, context: Option<&str>) -> Result<Config>
             return Config::incluster().ok().context("no cluster is configured; pass --kubeconfig or set KUBECONFIG");
         }
     };
-    let kubeconfig = kubeconfig.map_err(|error| anyhow!("cannot use the kubeconfig: {error}"))?;
+    let kubeconfig = kubeconfig.map_err(unusable)?;
     if let Some(context) = context {
         let known: Vec<_> = kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
         anyhow::ensure!(
@@ -160,9 +160,15 @@ async fn configure(path: Option<&Path>, context: Option<&str>) -> Result<Config>
         );
     }
     let options = KubeConfigOptions { context: context.map(Into::into), ..KubeConfigOptions::default() };
-    Config::from_custom_kubeconfig(kubeconfig, &options)
-        .await
-        .map_err(|error| anyhow!("cannot use the kubeconfig: {error}"))
+    Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(unusable)
+}
+
+fn unusable(error: KubeconfigError) -> anyhow::Error {
+    match error {
+        KubeconfigError::ReadConfig(cause, path) => anyhow!("cannot read the kubeconfig {}: {cause}", path.display()),
+        // After its first line, a parse error quotes the file, which holds credentials.
+        _ => anyhow!("cannot use the kubeconfig: {}", error.to_string().lines().next().unwrap_or_default()),
+    }
 }
 
 /// Drawn on standard error, and only if that is a terminal.

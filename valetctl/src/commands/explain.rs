@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{ArgGroup, Args, ValueHint};
 use serde::Serialize;
 use serde_json::Value;
-use valet_planner::diagnose::{Explanation, RuleReport, RuleState, Site, Stage};
+use valet_planner::diagnose::{CauseKind, Explanation, RuleReport, RuleState, Site, Stage};
 
 use super::Outcome;
 use crate::cli::Global;
@@ -86,6 +86,9 @@ async fn stored(global: &Global, name: &str) -> Result<Report> {
     let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
     let unscheduled = conditions.find(|it| it["type"] == "PodScheduled" && it["status"] == "False");
     let wants_restart = !explanation.misplaced.is_empty() || !explanation.outdated.is_empty();
+    let scheduler = pod["spec"]["schedulerName"].as_str().filter(|&name| name != "default-scheduler");
+    let silent = scheduler.filter(|_| stored.stage() == Stage::Unscheduled);
+    let silent = silent.map(|name| format!("{name} has said nothing of the pod; is that scheduler running?"));
     let entry = Entry {
         name: format!("pod/{name}"),
         namespace: namespace.into(),
@@ -94,7 +97,7 @@ async fn stored(global: &Global, name: &str) -> Result<Report> {
             Stage::Unscheduled => "Pending",
             Stage::Over => "Finished",
         },
-        scheduler: unscheduled.and_then(|condition| condition["message"].as_str()).map(Into::into),
+        scheduler: unscheduled.and_then(|condition| condition["message"].as_str()).map(Into::into).or(silent),
         restart: wants_restart
             .then(|| strays::restart(global, &owners.holder(&pod), &[name], explanation.node.is_none())),
         explanation,
@@ -129,9 +132,16 @@ async fn manifests(global: &Global, input: &Input) -> Result<Report> {
 }
 
 impl Entry {
+    fn only_waits(&self) -> bool {
+        self.explanation.causes.iter().any(|cause| cause.kind == CauseKind::PackLeft)
+    }
+
     fn is_troubled(&self) -> bool {
         let it = &self.explanation;
-        it.refused.is_some() || !it.causes.is_empty() || self.restart.is_some() || self.scheduler.is_some()
+        it.refused.is_some()
+            || !(it.causes.is_empty() || self.only_waits())
+            || self.restart.is_some()
+            || self.scheduler.is_some()
     }
 }
 
@@ -143,6 +153,7 @@ fn render(entry: &Entry, nodes: usize) -> String {
         ("Finished", _) => "has finished, or is being deleted".into(),
         ("Pending", _) => "is Pending".into(),
         _ if it.refused.is_some() => "would be refused".into(),
+        _ if entry.only_waits() => "would wait for a node to be opened".into(),
         _ if it.fitting.is_empty() => "would stay Pending".into(),
         _ => format!("would fit {fitting}"),
     };

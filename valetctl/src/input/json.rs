@@ -2,13 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::diagnostic::Fault;
-use super::tree::{Content, MAX_DEPTH, Tree, too_deep};
+use super::scalar;
+use super::tree::{Content, MAX_DEPTH, Tally, Tree, too_deep};
 
 pub fn parse(text: &str) -> Result<Vec<Tree>, Fault> {
-    let lines = Lines { start: text.as_ptr().addr(), ends: text.match_indices('\n').map(|(at, _)| at).collect() };
+    let mut lines = Lines {
+        values: Tally::default(),
+        start: text.as_ptr().addr(),
+        ends: text.match_indices('\n').map(|(at, _)| at).collect(),
+    };
     serde_json::Deserializer::from_str(text)
         .into_iter::<&RawValue>()
         .map(|raw| lines.tree(raw.map_err(|error| invalid(error.line(), &error))?, 0))
@@ -23,17 +29,19 @@ fn invalid(line: usize, error: &serde_json::Error) -> Fault {
 
 /// Raw values borrow from the text, so a value's address tells its line.
 struct Lines {
+    values: Tally,
     start: usize,
     ends: Vec<usize>,
 }
 
 impl Lines {
-    fn tree(&self, raw: &RawValue, depth: usize) -> Result<Tree, Fault> {
+    fn tree(&mut self, raw: &RawValue, depth: usize) -> Result<Tree, Fault> {
         let text = raw.get();
         let line = self.ends.partition_point(|end| self.start + end < text.as_ptr().addr()) + 1;
         if depth > MAX_DEPTH {
             return Err(too_deep(line));
         }
+        self.values.count(line)?;
         let fault = |error| invalid(line, &error);
         let content = if text.starts_with('{') {
             let fields: BTreeMap<String, &RawValue> = serde_json::from_str(text).map_err(fault)?;
@@ -43,7 +51,8 @@ impl Lines {
             let items: Vec<&RawValue> = serde_json::from_str(text).map_err(fault)?;
             Content::List(items.into_iter().map(|item| self.tree(item, depth + 1)).collect::<Result<_, _>>()?)
         } else {
-            Content::Scalar(serde_json::from_str(text).map_err(fault)?)
+            let value: Value = serde_json::from_str(text).map_err(fault)?;
+            Content::Scalar(value.as_f64().filter(|_| value.is_f64()).map_or(value, scalar::from_float))
         };
         Ok(Tree::new(line, content))
     }

@@ -95,9 +95,10 @@ impl Input {
 
     fn parse(&mut self, file: &str, text: &str) -> Vec<(Tree, Option<String>)> {
         // YAML too may begin with a brace, so text that fails as JSON gets a second reading.
-        let mut json_fault = match text.trim_start().starts_with('{').then(|| json::parse(text)) {
+        let named_json = file.ends_with(".json");
+        let mut json_fault = match (named_json || text.trim_start().starts_with('{')).then(|| json::parse(text)) {
             Some(Ok(trees)) => return trees.into_iter().map(|tree| (tree, None)).collect(),
-            Some(Err(fault)) if file.ends_with(".json") => Some(fault),
+            Some(Err(fault)) if named_json => Some(fault),
             _ => None,
         };
         let mut reader = yaml::Reader::default();

@@ -45,8 +45,11 @@ fn integer(word: &str) -> Option<Value> {
 }
 
 fn float(word: &str) -> Option<Value> {
-    let number = word.parse::<f64>().ok().filter(|number| number.is_finite())?;
+    word.parse::<f64>().ok().filter(|number| number.is_finite()).map(from_float)
+}
+
+pub fn from_float(number: f64) -> Value {
     // On its way through JSON, kubectl turns 2.0 into 2.
     let whole = number.fract() == 0.0 && number.abs() < i64::MAX as f64;
-    Some(if whole { (number as i64).into() } else { number.into() })
+    if whole { (number as i64).into() } else { number.into() }
 }

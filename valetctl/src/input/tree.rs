@@ -14,6 +14,22 @@ pub fn too_deep(line: usize) -> Fault {
     Fault::new(line, format!("nested more than {MAX_DEPTH} levels deep"))
 }
 
+/// The values of one file so far. Each takes far more memory than the two bytes that can spell it.
+#[derive(Default)]
+pub struct Tally(usize);
+
+impl Tally {
+    const MAX: usize = 2_000_000;
+
+    pub fn count(&mut self, line: usize) -> Result<(), Fault> {
+        self.0 += 1;
+        if self.0 > Self::MAX {
+            return Err(Fault::new(line, format!("the file has more than {} keys and values; split it", Self::MAX)));
+        }
+        Ok(())
+    }
+}
+
 /// Cheap to clone, so that an alias shares its anchor until the whole is known to be of a sane size.
 #[derive(Clone, Debug)]
 pub struct Tree {
@@ -54,17 +70,11 @@ impl Tree {
                 let (index, rest) = path.strip_prefix('[')?.split_once(']')?;
                 Some((items.get(index.parse::<usize>().ok()?)?, rest))
             }
-            // Label keys have dots of their own, so the path cannot be split without looking at the keys.
+            // Label keys have dots of their own, so the longest key that the path starts with is meant.
             Content::Map(fields) => {
-                let (path, close) = match path.strip_prefix('[') {
-                    Some(inner) => inner.strip_prefix('"').map_or((inner, "]"), |quoted| (quoted, "\"]")),
-                    None => (path.strip_prefix('.').unwrap_or(path), ""),
-                };
-                fields
-                    .iter()
-                    .filter_map(|(name, field)| Some((field, path.strip_prefix(name.as_str())?.strip_prefix(close)?)))
-                    .filter(|(_, rest)| rest.is_empty() || rest.starts_with(['.', '[']))
-                    .min_by_key(|(_, rest)| rest.len())
+                let path = path.strip_prefix('.').unwrap_or(path);
+                let mut ends = [path.len()].into_iter().chain(path.rmatch_indices(['.', '[']).map(|(end, _)| end));
+                ends.find_map(|end| Some((fields.get(&path[..end])?, &path[end..])))
             }
         }
     }

@@ -8,11 +8,17 @@ use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, StrInput, Ta
 
 use super::diagnostic::Fault;
 use super::scalar;
-use super::tree::{Content, MAX_DEPTH, Tree, too_deep};
+use super::tree::{Content, MAX_DEPTH, Tally, Tree, too_deep};
 
 /// What aliases may add to one file, in bytes of memory.
 const ALIAS_BUDGET: usize = 32 << 20;
 const NODE_COST: usize = 64;
+
+const HINTS: [(&str, &str); 3] = [
+    ("{{", "; if this is a template, render it first"),
+    ("\u{A0}", "; a no-break space here or just above should be a plain one"),
+    ("```", "; remove the Markdown fence"),
+];
 
 /// The text between two `---` lines. Each is parsed alone, so that one fault hides no other.
 pub struct Section<'a> {
@@ -44,6 +50,7 @@ pub fn sections(text: &str) -> Vec<Section<'_>> {
 /// Reads the sections of one file.
 #[derive(Default)]
 pub struct Reader {
+    values: Tally,
     aliased: usize,
     /// Keys given twice. The later one holds, as with kubectl.
     pub repeats: Vec<Fault>,
@@ -51,7 +58,7 @@ pub struct Reader {
 
 impl Reader {
     pub fn parse(&mut self, section: &Section) -> Result<Vec<Tree>, Fault> {
-        let options = granit_parser::options! { emit_comments: false, block_scalar_eof_without_line_feed: true };
+        let options = granit_parser::options! { emit_comments: false };
         let mut builder = Builder {
             events: Parser::new_from_str_with_options(section.text, options),
             lines_before: section.lines_before,
@@ -59,13 +66,11 @@ impl Reader {
             reader: self,
         };
         builder.documents().map_err(|mut fault| {
-            let line =
-                section.text.lines().nth(fault.line.saturating_sub(section.lines_before + 1)).unwrap_or_default();
-            if line.contains("{{") {
-                fault.message.push_str("; if this is a template, render it first");
-            } else if line.contains('\u{A0}') {
-                fault.message.push_str("; the line has a no-break space");
-            }
+            // A parser often stumbles a line after the cause.
+            let at = fault.line.saturating_sub(section.lines_before);
+            let near: Vec<_> = section.text.lines().take(at).skip(at.saturating_sub(2)).collect();
+            let hint = HINTS.iter().find(|(sign, _)| near.iter().any(|line| line.contains(sign)));
+            fault.message.extend(hint.map(|(_, hint)| *hint));
             fault
         })
     }
@@ -112,6 +117,7 @@ impl<'a> Builder<'a, '_> {
         if depth > MAX_DEPTH {
             return Err(too_deep(line));
         }
+        self.reader.values.count(line)?;
         let (anchor, node) = match event {
             Event::Alias(anchor) => return self.alias(anchor, line, depth),
             Event::Scalar(text, style, anchor, tag) => {
@@ -187,7 +193,7 @@ impl<'a> Builder<'a, '_> {
 
 fn scalar_value(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Option<Value> {
     let typed = match tag {
-        Some(tag) if tag.core_suffix() == Some("binary") => {
+        Some(tag) if tag.suffix_in_namespace("tag:yaml.org,2002:").is_some_and(|name| name == "binary") => {
             let bytes = BASE64_STANDARD.decode(text.replace(char::is_whitespace, "")).ok()?;
             return String::from_utf8(bytes).ok().map(Value::from);
         }
