@@ -17,7 +17,7 @@ TOOLS := .tools/k8s-$(K8S)
 ARCHIVE ?= $(OUT)/debug/valet.tar
 
 .PHONY: bench bench-scale bench-packing build-bench
-.PHONY: help demo dev test test-cluster image lint crds build build-tests tools $(OUT)/debug/valet.tar
+.PHONY: fuzz help demo dev test test-cluster image lint crds build build-tests tools $(OUT)/debug/valet.tar
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -57,6 +57,17 @@ bench-scale: build-bench ## Measure the controller at 5,000 nodes and 150,000 po
 
 bench-packing: build-bench ## Compare PackLeft with the scheduler's own scoring (needs VALET_DATA)
 	@$(STATIC)/bench packing $(BENCH)
+
+FUZZ ?= review
+FUZZ_SECONDS ?= 600
+COVERAGE := $(addprefix -Cllvm-args=-sanitizer-coverage-,level=4 inline-8bit-counters pc-table trace-compares)
+
+fuzz: ## Fuzz FUZZ=review, quantity or merge for ten minutes (needs a C++ compiler)
+	RUSTFLAGS="-Cpasses=sancov-module $(COVERAGE)" \
+	  $(CARGO) build --locked --profile fuzz --target $(TARGET) -p valet-fuzz --features libfuzzer
+	mkdir -p $(OUT)/corpus/$(FUZZ)
+	FUZZ=$(FUZZ) $(OUT)/$(TARGET)/fuzz/valet-fuzz -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
+	  -artifact_prefix=$(OUT)/ $(OUT)/corpus/$(FUZZ) fuzz/seeds/$(FUZZ)
 
 crds: build ## Write the chart's CRDs from the Rust types
 	$(OUT)/debug/valetctl crds >charts/valet/files/crds.yaml

@@ -3,7 +3,7 @@
 //! Keys and values come from a small set, so that pods, rules and nodes often meet.
 
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{Rng, RngCore, SeedableRng};
 use serde_json::{Map, Value, json};
 
 use crate::Labels;
@@ -21,7 +21,7 @@ const VALUES: [&str; 4] = ["a", "b", "2", "8"];
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
-pub struct Generator(StdRng);
+pub struct Generator(Box<dyn RngCore>);
 
 /// An object of those fields that are there.
 fn object<const N: usize>(fields: [(&str, Option<Value>); N]) -> Value {
@@ -30,7 +30,11 @@ fn object<const N: usize>(fields: [(&str, Option<Value>); N]) -> Value {
 
 impl Generator {
     pub fn new(seed: u64) -> Self {
-        Self(StdRng::seed_from_u64(seed))
+        Self::from_rng(StdRng::seed_from_u64(seed))
+    }
+
+    pub fn from_rng(source: impl RngCore + 'static) -> Self {
+        Self(Box::new(source))
     }
 
     pub fn node_labels(&mut self) -> Labels {

@@ -1,0 +1,82 @@
+//! The input steers the generator of rules and pods, so that every input is a case worth running.
+
+use rand::rngs::StdRng;
+use rand::{Rng, RngCore, SeedableRng};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use valet_planner::Labels;
+use valet_planner::arbitrary::{GROUP, Generator, NAMESPACE_LABEL, NODES};
+use valet_planner::fit::Constraints;
+use valet_planner::pods::{DAEMON_SET_CONTROLLER, Policy, Refusal, Request, RuleId};
+
+/// One byte of the input for each choice, and a fixed sequence once it runs out.
+struct Steered(std::vec::IntoIter<u8>, StdRng);
+
+impl RngCore for Steered {
+    fn next_u32(&mut self) -> u32 {
+        self.next_u64() as u32
+    }
+
+    fn next_u64(&mut self) -> u64 {
+        u64::from_le_bytes([self.0.next().unwrap_or_else(|| self.1.random()); 8])
+    }
+
+    fn fill_bytes(&mut self, bytes: &mut [u8]) {
+        bytes.fill_with(|| self.next_u32() as u8);
+    }
+}
+
+pub fn check(input: &[u8]) {
+    let [shape, special, choices @ ..] = input else { return };
+    let mut random = Generator::from_rng(Steered(Vec::from(choices).into_iter(), StdRng::seed_from_u64(0)));
+    let mut pod = random.pod("pod");
+    let mut policy = Policy::default();
+    let mut fences = Vec::new();
+    for i in 0..=shape % 6 {
+        let id = RuleId::new((i % 3 == 1).then_some("shop"), &format!("r{i}"));
+        let mut rule = if shape >> 4 == i { random.doubtful_rule(id.kind()) } else { random.rule(id.kind()) };
+        if special & 1 != 0 {
+            rule["targetOwnerKinds"] = json!(["DaemonSet"]);
+        }
+        let is_valid = policy.set_rule(id, &rule).is_empty();
+        if is_valid && rule["enforced"] == true && rule["action"].is_null() && rule["targetLabels"].is_null() {
+            fences.push(constraints(&json!({"affinity": rule["scheduling"]["affinity"]})));
+        }
+    }
+    if special & 1 != 0 {
+        pod["metadata"]["ownerReferences"] =
+            json!([{"apiVersion": "apps/v1", "kind": "DaemonSet", "controller": true}]);
+    }
+    if special & 2 != 0 {
+        pod["spec"]["runtimeClassName"] = "sandbox".into();
+    }
+    if special & 4 != 0 {
+        policy.set_group(GROUP, &random.group());
+    }
+
+    let Ok(result) = admit_twice(&policy, &pod.to_string()) else { return };
+    let result = constraints(&result["spec"]);
+    for (name, mut labels) in NODES.map(|name| (name, random.node_labels())) {
+        labels.insert("owner".into(), "a".into());
+        let is_fenced = fences.iter().all(|fence| fence.selects(name, &labels));
+        assert!(is_fenced || !result.selects(name, &labels), "past an enforced rule: {pod}");
+    }
+}
+
+fn constraints(spec: &Value) -> Constraints {
+    Constraints::deserialize(spec).expect("a readable spec")
+}
+
+/// The admitted pod. Its patch must apply, and a second review must admit it with none.
+pub fn admit_twice(policy: &Policy, pod: &str) -> Result<Value, Refusal> {
+    let namespace_labels = &Labels::from([(NAMESPACE_LABEL.into(), "a".into())]);
+    let request = Request { namespace: "shop", namespace_labels, username: DAEMON_SET_CONTROLLER };
+    let admit = |pod: &str| policy.admit(&serde_json::from_str(pod).expect("a readable pod"), &request);
+    let mut result: Value = serde_json::from_str(pod).expect("JSON");
+    if let Some(patch) = admit(pod)?.patch {
+        let patch: json_patch::Patch = serde_json::from_str(&patch).expect("a patch");
+        json_patch::patch(&mut result, &patch).unwrap_or_else(|error| panic!("{error}: {patch} on {pod}"));
+    }
+    assert_eq!(admit(&result.to_string()).map(|again| again.patch), Ok(None), "a second pass changes {result}");
+    Ok(result)
+}
