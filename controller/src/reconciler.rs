@@ -69,8 +69,11 @@ impl<'a> Reconciler<'a> {
         let resting = self.writer.set_aside_resting(&mut writes);
         refund(&mut plan, resting.iter().flat_map(|write| &write.moves));
         let unrecorded = self.groups.record(plan.groups.iter().zip(versions)).await;
-        // A paced move that is not on record would be forgotten by the next leader.
-        let is_unrecorded = |&at: &usize| plan.moves[at].paced && unrecorded.contains(&plan.moves[at].group);
+        // A paced move that is not on record would be forgotten by the next leader, and its group's other moves may
+        // be the second halves of swaps.
+        let paced = plan.moves.iter().filter(|it| it.paced && !it.held && unrecorded.contains(&it.group));
+        let stopped: BTreeSet<_> = paced.map(|it| &it.group).collect();
+        let is_unrecorded = |&at: &usize| stopped.contains(&plan.moves[at].group);
         let mut unmade: Vec<_> = writes.extract_if(.., |write| write.moves.iter().any(is_unrecorded)).collect();
 
         if !writes.is_empty() {
