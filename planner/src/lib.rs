@@ -18,6 +18,7 @@ mod names;
 mod problem;
 mod requirement;
 mod selector;
+mod stored;
 mod text;
 mod toleration;
 mod wire;

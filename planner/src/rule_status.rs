@@ -2,16 +2,15 @@
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::Value;
 use valet_api::{GroupSpec, RuleSpec, RuleStatus, Scheduling};
 
-use crate::condition;
 use crate::validate::{self, RuleKind};
+use crate::{condition, stored::Stored};
 
 /// As much of a rule of either kind as its status depends on. It deserializes from the API's JSON, however wrong the
 /// rule's spec is.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(from = "RawRule")]
+#[serde(from = "Stored")]
 pub struct StoredRule {
     pub resource_version: String,
     pub status: RuleStatus,
@@ -52,25 +51,8 @@ impl StoredRule {
     }
 }
 
-#[derive(Deserialize)]
-struct RawRule {
-    metadata: RawMetadata,
-    #[serde(default)]
-    spec: Value,
-    #[serde(default)]
-    status: Value,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct RawMetadata {
-    namespace: Option<String>,
-    resource_version: Option<String>,
-    generation: Option<i64>,
-}
-
-impl From<RawRule> for StoredRule {
-    fn from(RawRule { metadata, spec, status }: RawRule) -> Self {
+impl From<Stored> for StoredRule {
+    fn from(Stored { metadata, spec, status }: Stored) -> Self {
         let kind = if metadata.namespace.is_some() { RuleKind::Namespaced } else { RuleKind::Cluster };
         let report = validate::rule(kind, &spec);
         let verdict = match report.spec.map(|rule| rule.scheduling.pools) {

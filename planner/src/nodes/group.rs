@@ -4,16 +4,15 @@ use std::collections::HashMap;
 
 use jiff::SignedDuration;
 use serde::Deserialize;
-use serde_json::Value;
 use valet_api::keys::{FINALIZER, PACK_LEFT_FINALIZER, PROTECTED_NODE_LABEL};
 use valet_api::{Access, Assignment, GroupSpec, GroupStatus, Mode, PackLeft, TaintEffect, TakeNodes};
 
 use super::{Node, Reason, Resources, marks::Keys, node::Graces, seat::Place};
-use crate::{Selector, quantity::Quantity, validate};
+use crate::{Selector, quantity::Quantity, stored::Stored, validate};
 
 /// A NodeAssignmentGroup, deserialized from the API's JSON. That succeeds however wrong its spec is.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(from = "RawGroup")]
+#[serde(from = "Stored")]
 #[non_exhaustive]
 pub struct Group {
     pub name: String,
@@ -208,28 +207,8 @@ impl Pool {
     }
 }
 
-#[derive(Deserialize)]
-struct RawGroup {
-    metadata: RawMetadata,
-    #[serde(default)]
-    spec: Value,
-    #[serde(default)]
-    status: Value,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct RawMetadata {
-    name: String,
-    uid: Option<String>,
-    resource_version: Option<String>,
-    generation: Option<i64>,
-    finalizers: Option<Vec<String>>,
-    deletion_timestamp: Option<String>,
-}
-
-impl From<RawGroup> for Group {
-    fn from(RawGroup { metadata, spec: raw, status }: RawGroup) -> Self {
+impl From<Stored> for Group {
+    fn from(Stored { metadata, spec: raw, status }: Stored) -> Self {
         let name = metadata.name;
         let report = validate::group(&name, &raw);
         // Read from the raw spec, so that an undecodable group is deleted the way its author chose.
