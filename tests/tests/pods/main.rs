@@ -1,0 +1,143 @@
+//! Rules, end to end: the real API server calls the webhook, and the real scheduler places the pods.
+
+mod admission;
+mod enforcement;
+mod generated;
+mod outside_data;
+mod recipes;
+mod second_webhook;
+mod validation;
+
+use std::ops::Deref;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use serde_json::{Value, json};
+use valet_tests::{Cluster, NodeBuilder, Options, node, repository};
+
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+const WORKER: &str = "node-role.kubernetes.io/worker";
+
+/// The shared cluster, with no node, pod, rule or group, for one test at a time.
+struct Turn(MutexGuard<'static, Cluster>);
+
+fn cluster() -> Turn {
+    static SHARED: LazyLock<Mutex<Cluster>> = LazyLock::new(|| {
+        let profiles = json!([{"schedulerName": "default-scheduler"}, {"schedulerName": "yunikorn"}]);
+        let options = Options::new().scheduler_config(json!({"profiles": profiles})).controller_manager();
+        Mutex::new(options.values(json!({"rbac": {"aggregateToUserRoles": true}})).start())
+    });
+    let cluster = Turn(SHARED.lock().unwrap_or_else(PoisonError::into_inner));
+    cluster.clear();
+    cluster
+}
+
+impl Deref for Turn {
+    type Target = Cluster;
+
+    fn deref(&self) -> &Cluster {
+        &self.0
+    }
+}
+
+impl Turn {
+    fn clear(&self) {
+        let workloads = ["Deployment", "ReplicaSet", "DaemonSet", "Job"];
+        let rules = ["PodAssignmentRule", "ClusterPodAssignmentRule"];
+        for kind in workloads.into_iter().chain(rules).chain(["Pod", "Node", "NodeAssignmentGroup"]) {
+            self.eventually(&format!("no {kind} is left"), || {
+                let left = self.list(kind);
+                // Some go by themselves meanwhile.
+                left.iter().for_each(|object| drop(self.try_delete(kind, &id(object))));
+                left.is_empty()
+            });
+        }
+        self.sync_webhook();
+    }
+
+    /// Applies a file of `examples/`, and waits until it is in force.
+    fn apply_example(&self, name: &str) {
+        let path = repository().join("examples").join(name);
+        self.kubectl(&["apply", "-f", path.to_str().unwrap()]).success();
+        self.settle();
+    }
+
+    /// Waits until every group is satisfied and the webhook knows all rules.
+    fn settle(&self) {
+        self.eventually("every group is ready", || {
+            let groups = self.list("NodeAssignmentGroup");
+            groups.into_iter().find(|group| ready_reason(group) != "Satisfied").map_or(Ok(()), Err)
+        });
+        self.sync_webhook();
+    }
+
+    /// Creates the pod, and gives the scheduler's verdict.
+    fn place(&self, pod: impl Into<Value>) -> Option<String> {
+        verdict(self, &id(&self.create(pod)))
+    }
+
+    /// The nodes of the `count` pods that a workload makes.
+    fn nodes_of(&self, workload: &str, count: usize) -> Vec<String> {
+        self.eventually(&format!("{count} pods of {workload} are bound"), || {
+            let pods = self.list_labelled("Pod", &format!("workload-name={workload}"));
+            let mut nodes: Vec<_> = pods.iter().filter_map(node_of).collect();
+            nodes.sort();
+            if nodes.len() == count { Ok(nodes) } else { Err(nodes) }
+        })
+    }
+
+    /// The assignment that a node has in a group.
+    fn pool_of(&self, node: &str, group: &str) -> String {
+        text(&self.get("Node", node)["metadata"]["labels"][format!("nag.assignments.kube-valet.io/{group}")]).to_owned()
+    }
+}
+
+/// The pod's node, or `None` once the scheduler has found none.
+fn verdict(cluster: &Cluster, pod: &str) -> Option<String> {
+    cluster.eventually(&format!("the scheduler has decided on {pod}"), || decision(&cluster.get("Pod", pod)))
+}
+
+fn decision(pod: &Value) -> Option<Option<String>> {
+    let is_unschedulable = condition(pod, "PodScheduled")["reason"] == "Unschedulable";
+    node_of(pod).map(Some).or(is_unschedulable.then_some(None))
+}
+
+fn node_of(pod: &Value) -> Option<String> {
+    pod["spec"]["nodeName"].as_str().map(str::to_owned)
+}
+
+fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
+    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+}
+
+/// Empty until the status describes the current spec.
+fn ready_reason(object: &Value) -> &str {
+    let is_current = object["status"]["observedGeneration"] == object["metadata"]["generation"];
+    if is_current { text(&condition(object, "Ready")["reason"]) } else { "" }
+}
+
+fn id(object: &Value) -> String {
+    let name = text(&object["metadata"]["name"]);
+    object["metadata"]["namespace"].as_str().map_or(name.to_owned(), |namespace| format!("{namespace}/{name}"))
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn annotation<'a>(pod: &'a Value, name: &str) -> &'a str {
+    text(&pod["metadata"]["annotations"][format!("kube-valet.io/{name}")])
+}
+
+fn worker(name: &str) -> NodeBuilder {
+    node(name).label(WORKER, "")
+}
+
+/// `{"affinity": ...}` with these required terms.
+fn requiring(terms: Value) -> Value {
+    json!({"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}})
+}
+
+fn label_in(key: &str, value: &str) -> Value {
+    json!({"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]})
+}

@@ -1,0 +1,138 @@
+//! Each file of `examples/` does what its comment says.
+
+use valet_tests::{namespace, pod};
+
+use super::*;
+
+const ZONE: &str = "topology.kubernetes.io/zone";
+
+fn on(node: &str) -> Value {
+    json!({"nodeSelector": {"kubernetes.io/hostname": node}})
+}
+
+#[test]
+fn the_quick_start_sends_jobs_to_their_pool_and_describe_shows_why() {
+    let cluster = cluster();
+    cluster
+        .create_all([("w1", "a"), ("w2", "a"), ("w3", "b"), ("w4", "b")].map(|(name, zone)| worker(name).zone(zone)));
+    cluster.apply_example("quickstart.yaml");
+    cluster.create(pod("report").label("workload", "job").workload("Job", 3));
+    cluster.create(pod("web").label("app", "web").workload("Deployment", 3));
+    for (workload, pool) in [("report", "jobs"), ("web", "services")] {
+        for node in cluster.nodes_of(workload, 3) {
+            assert_eq!(cluster.pool_of(&node, "workloads"), pool);
+        }
+    }
+    let described = cluster.kubectl(&["describe", "pod", "-l", "workload=job"]).success();
+    for line in ["kube-valet.io/rules: cpar/jobs", "requires: nag.assignments.kube-valet.io/workloads in (jobs)"] {
+        assert!(described.contains(line), "{described}");
+    }
+}
+
+#[test]
+fn tenants_get_their_own_nodes_and_others_the_rest() {
+    let cluster = cluster();
+    cluster.create_all(["t1", "t2", "t3", "t4"].map(worker));
+    cluster.apply_example("tenants.yaml");
+    for (name, tenant) in [("acme-shop", "acme"), ("globex-shop", "globex")] {
+        cluster.create(namespace(name, &[("tenant", tenant)]));
+        assert_eq!(cluster.pool_of(&cluster.place(pod("p").namespace(name)).unwrap(), "tenants"), tenant);
+    }
+    let open: Vec<_> =
+        ["t1", "t2", "t3", "t4"].into_iter().filter_map(|node| cluster.place(pod(node).spec(on(node)))).collect();
+    assert_eq!(open.iter().map(|node| cluster.pool_of(node, "tenants")).collect::<Vec<_>>(), ["shared"]);
+}
+
+#[test]
+fn only_gpu_pods_get_an_autoscalers_gpu_nodes() {
+    let cluster = cluster();
+    let gpu = node("gpu").label("karpenter.sh/nodepool", "gpu").allocatable("nvidia.com/gpu", "4");
+    cluster.create(gpu.taint("nvidia.com/gpu", "true", "NoSchedule"));
+    cluster.create(node("cpu").label("karpenter.sh/nodepool", "general"));
+    cluster.apply_example("gpu.yaml");
+    let tolerant = json!({"tolerations": [{"operator": "Exists"}]});
+    assert_eq!(cluster.place(pod("train").request("nvidia.com/gpu", "1")).as_deref(), Some("gpu"));
+    assert_eq!(cluster.place(pod("web")).as_deref(), Some("cpu"));
+    assert_eq!(cluster.place(pod("squatter").spec(on("gpu")).spec(tolerant.clone())), None);
+    cluster.create(namespace("gpu-operator", &[]));
+    cluster.create(pod("plugin").namespace("gpu-operator").spec(tolerant).workload("DaemonSet", 0));
+    assert_eq!(cluster.nodes_of("plugin", 2), ["cpu", "gpu"]);
+}
+
+#[test]
+fn spark_drivers_run_on_demand_and_executors_on_spot() {
+    let cluster = cluster();
+    cluster.create_all(["on-demand", "spot"].map(|kind| node(kind).label("karpenter.sh/capacity-type", kind)));
+    cluster.apply_example("spark.yaml");
+    for (role, node) in [("driver", "on-demand"), ("executor", "spot")] {
+        cluster.create(pod(role).label("spark-role", role).workload("Job", 3));
+        assert_eq!(cluster.nodes_of(role, 3), [node; 3]);
+    }
+}
+
+#[test]
+fn pods_keep_off_a_bad_zone_and_instance_type_even_if_they_ask_for_them() {
+    let cluster = cluster();
+    let small = node("small").zone("eu-west-1a").label("node.kubernetes.io/instance-type", "t3.micro");
+    cluster.create_all([node("bad").zone("eu-west-1c"), small, node("good").zone("eu-west-1a")]);
+    cluster.apply_example("keep-off.yaml");
+    let either = requiring(json!([label_in(ZONE, "eu-west-1c"), label_in(ZONE, "eu-west-1a")]));
+    cluster.create(pod("either").spec(either).workload("Deployment", 4));
+    assert_eq!(cluster.nodes_of("either", 4), ["good"; 4]);
+    assert_eq!(cluster.place(pod("insists").spec(on("bad"))), None);
+}
+
+#[test]
+fn the_default_architecture_yields_to_a_pods_choice() {
+    let cluster = cluster();
+    cluster.create_all(["amd64", "arm64"].map(|arch| node(arch).label("kubernetes.io/arch", arch)));
+    cluster.apply_example("default-architecture.yaml");
+    cluster.create(pod("silent").workload("Deployment", 4));
+    assert_eq!(cluster.nodes_of("silent", 4), ["amd64"; 4]);
+    let chosen = requiring(json!([label_in("kubernetes.io/arch", "arm64")]));
+    assert_eq!(cluster.place(pod("chosen").spec(chosen)).as_deref(), Some("arm64"));
+}
+
+#[test]
+fn each_deployment_spreads_over_the_zones_against_its_own_preference() {
+    let cluster = cluster();
+    cluster.create_all(["a", "b", "c"].map(|zone| node(zone).zone(zone)));
+    cluster.apply_example("spread-zones.yaml");
+    let preferred = json!([{"weight": 100, "preference": label_in(ZONE, "a")}]);
+    let affinity =
+        json!({"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}});
+    cluster.create(pod("one").spec(affinity.clone()).workload("Deployment", 4));
+    assert_eq!(cluster.nodes_of("one", 4), ["a", "a", "b", "c"]);
+    // Were the first Deployment's pods counted, this one could not start in zone a.
+    cluster.create(pod("two").spec(affinity).workload("Deployment", 1));
+    assert_eq!(cluster.nodes_of("two", 1), ["a"]);
+}
+
+#[test]
+fn a_labelled_namespace_goes_to_another_scheduler() {
+    let cluster = cluster();
+    cluster.create(node("any"));
+    cluster.apply_example("other-scheduler.yaml");
+    cluster.create(namespace("batch", &[("scheduler", "yunikorn")]));
+    assert!(cluster.place(pod("p").namespace("batch")).is_some());
+    cluster.eventually("the other scheduler reports the binding", || {
+        cluster.list_in("Event", "batch").iter().any(|event| event["reportingComponent"] == "yunikorn")
+    });
+    assert_eq!(cluster.create(pod("p"))["spec"]["schedulerName"], "default-scheduler");
+}
+
+#[test]
+fn a_namespace_label_does_what_the_pod_node_selector_plugin_did() {
+    let cluster = cluster();
+    cluster.create_all(["prod", "test"].map(|env| node(env).label("env", env)));
+    cluster.apply_example("pod-node-selector.yaml");
+    cluster.create(namespace("live", &[("node-env", "prod")]));
+    cluster.create(pod("app").namespace("live").workload("Deployment", 3));
+    assert_eq!(cluster.nodes_of("app", 3), ["prod"; 3]);
+    let refused =
+        cluster.try_create(pod("p").namespace("live").spec(json!({"nodeSelector": {"env": "test"}}))).unwrap_err();
+    assert!(
+        refused.message.contains("cpar/pod-node-selector") && refused.message.contains("nodeSelector env"),
+        "{refused}"
+    );
+}
