@@ -76,7 +76,7 @@ impl Leader {
     }
 
     /// Reads the clock, so it is right even just after the process was frozen.
-    pub fn is_leader(&self) -> bool {
+    fn is_leader(&self) -> bool {
         self.role.borrow().leads()
     }
 
@@ -87,7 +87,7 @@ impl Leader {
     }
 
     /// Resolves once this replica does not lead.
-    pub async fn lost(&self) {
+    async fn lost(&self) {
         let mut roles = self.role.subscribe();
         loop {
             let role = *roles.borrow_and_update();

@@ -34,11 +34,6 @@ impl Readiness {
         self.0.borrow().is_empty()
     }
 
-    pub async fn ready(&self) {
-        // Cannot fail: `self` is a sender.
-        let _ = self.0.subscribe().wait_for(BTreeSet::is_empty).await;
-    }
-
     pub(crate) fn waiting_for(&self) -> Vec<&'static str> {
         self.0.borrow().iter().copied().collect()
     }
