@@ -1,14 +1,15 @@
 //! Connections: their deadlines, their memory and their end.
 
 use std::net::TcpStream;
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::sync::{LazyLock, Mutex};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use valet_tests::{Cluster, Program};
 
 use crate::support::{Connection, SHARED, pod_for, review, side_webhook, tcp, wait_closed};
 
-static IDLE: Mutex<Option<(Connection, Instant)>> = Mutex::new(None);
+static IDLE: Mutex<Option<JoinHandle<String>>> = Mutex::new(None);
 
 fn body() -> String {
     review(pod_for("no-rule")).to_string()
@@ -23,7 +24,11 @@ fn assert_status(response: &str, code: u16) {
 pub fn open_idle_connection(cluster: &Cluster) {
     let mut connection = Connection::open(&cluster.webhook());
     assert_status(&connection.post(&body()), 200);
-    *IDLE.lock().unwrap() = Some((connection, Instant::now()));
+    *IDLE.lock().unwrap() = Some(thread::spawn(move || {
+        // The time itself is what is tested: the API server's 90 seconds, and a little more.
+        thread::sleep(Duration::from_secs(93));
+        connection.post(&body())
+    }));
 }
 
 #[test]
@@ -68,7 +73,7 @@ fn memory_stays_bounded_when_64_clients_send_8_mib_each() {
 
     // No review, so that a build without optimisation spends no time on parsing it.
     let large = vec![0xff; 8 << 20];
-    std::thread::scope(|scope| {
+    thread::scope(|scope| {
         for _ in 0..64 {
             scope.spawn(|| {
                 let response = Connection::open(&webhook).announce(large.len()).send(&large).response();
@@ -109,12 +114,7 @@ fn sigterm_finishes_every_request_and_asks_clients_to_leave() {
 
 #[test]
 fn the_webhook_keeps_an_idle_connection_for_longer_than_the_api_server_does() {
-    let webhook = SHARED.webhook();
-    let (mut connection, mut since) = IDLE.lock().unwrap().take().unwrap();
-    // On a slow machine the other tests may have taken longer than the webhook's own limit.
-    if since.elapsed() > Duration::from_secs(110) {
-        (connection, since) = (Connection::open(&webhook), Instant::now());
-    }
-    std::thread::sleep(Duration::from_secs(93).saturating_sub(since.elapsed()));
-    assert_status(&connection.post(&body()), 200);
+    LazyLock::force(&SHARED);
+    let after_the_wait = IDLE.lock().unwrap().take().unwrap();
+    assert_status(&after_the_wait.join().unwrap(), 200);
 }
