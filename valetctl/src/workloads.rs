@@ -1,5 +1,6 @@
 //! The pods that manifests would make.
 
+use serde_json::Value;
 use valet_planner::diagnose::{Candidate, template_pointer};
 
 use crate::input::{Diagnostic, Object, Severity};
@@ -22,6 +23,9 @@ impl<'a> Workload<'a> {
                 None
             });
             let Some(template) = template else { continue };
+            if !matches!(object.value["metadata"]["namespace"], Value::Null | Value::String(_)) {
+                faults.push(object.diagnostic(Severity::Error, "metadata.namespace", "must be text; put it in quotes"));
+            }
             let namespace = object.namespace().unwrap_or(namespace);
             let pod = object.value.pointer(template).unwrap_or_default();
             match Candidate::new(object.kind, object.name(), namespace, pod) {

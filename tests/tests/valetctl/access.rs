@@ -1,7 +1,10 @@
 //! Clusters where valet is not, or no longer, installed, and users who may not see everything.
 
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
 use serde_json::json;
-use valet_tests::{Options, group, merge, node};
+use valet_tests::{Options, group, merge, node, valetctl};
 
 use crate::{column, empty_cluster};
 
@@ -33,8 +36,19 @@ fn cleanup_takes_only_what_is_valets_and_needs_no_crd() {
     assert_eq!(column(&listed["objects"], "name"), json!(["a", "z", "g"]));
     assert_eq!(cluster.get("Node", "a"), marked);
 
-    assert!(cluster.valetctl_with_input(&["cleanup"], "y\n").success().ends_with("Cleaned 2 nodes and 1 group.\n"));
-    let (clean, theirs) = (cluster.get("Node", "a"), theirs.json());
+    // Someone else adds a taint while the question is open.
+    let mut asking = valetctl();
+    asking.env_clear().arg("cleanup").arg("-c").arg(cluster.kubeconfig()).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut asking = asking.stderr(Stdio::null()).spawn().unwrap();
+    let mut printed = BufReader::new(asking.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert!(printed.next().unwrap().starts_with("OBJECT"));
+    cluster.kubectl(&["taint", "node", "a", "late:NoSchedule"]).success();
+    asking.stdin.take().unwrap().write_all(b"y\n").unwrap();
+    assert_eq!(printed.last().unwrap(), "Cleaned 2 nodes and 1 group.");
+    assert!(asking.wait().unwrap().success());
+
+    let (mut clean, theirs) = (cluster.get("Node", "a"), theirs.json());
+    assert_eq!(clean["spec"]["taints"].as_array_mut().unwrap().remove(0)["key"], "late");
     assert_eq!(clean["metadata"]["labels"], theirs["metadata"]["labels"]);
     assert_eq!(clean["spec"]["taints"], theirs["spec"]["taints"]);
     assert_eq!(cluster.get("NodeAssignmentGroup", "g")["metadata"]["finalizers"], json!(["example.com/keep"]));

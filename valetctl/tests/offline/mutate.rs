@@ -139,6 +139,7 @@ fn faulty_input_prints_no_manifest() {
     mutate("", &on_ssd(), deployment).could_not_run("app.yaml:6: error: spec.template.spec.nodeSelector.spot");
     for (right, wrong) in [
         ("{containers: [{name: a}]}", "3"),
+        ("shop", "123"),
         ("{name: web, namespace: shop}", "[]"),
         ("containers: [{name: a}]", "tolerations: a"),
     ] {
