@@ -98,6 +98,7 @@ impl Policy {
     fn program(&self, pod: &Subject, audited: &mut Vec<Source>) -> Result<Program<'_>, Refusal> {
         let mut rules = self.index.candidates(pod);
         rules.retain(|rule| rule.target.check(pod, rule.enforced).is_ok());
+        pod.check_resources()?;
         rules.sort_unstable_by(|a, b| a.order(b));
         rules.dedup_by_key(|rule| std::ptr::from_ref(*rule));
 

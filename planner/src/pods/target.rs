@@ -116,7 +116,7 @@ impl Target {
             Err(Missed::OwnerKind(pod.owner_kind))
         } else if lists_owner(&self.excluded_owner_kinds) {
             Err(Missed::ExcludedOwnerKind(pod.owner_kind))
-        } else if !self.resources.is_empty() && !pod.resources().is_some_and(|asked| self.wants_any(asked)) {
+        } else if !self.resources.is_empty() && !self.wants_any(pod.resources()) {
             Err(Missed::Resources(&self.resources))
         } else if pod.is_mirror {
             Err(Missed::Special(&Miss::MirrorPod))

@@ -19,6 +19,8 @@ const CONTROLLER_MANAGER: &str = "system:kube-controller-manager";
 /// Followed by a node's name: the user that creates its mirror pods.
 pub const NODE_USER_PREFIX: &str = "system:node:";
 
+const MAX_RESOURCE_BYTES: usize = 1 << 20;
+
 /// Where a pod is being created, and by whom.
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
@@ -109,16 +111,17 @@ pub(super) struct Unreadable {
     pub cause: String,
 }
 
-fn parse<T: DeserializeOwned + Default>(field: &'static str, raw: Option<&RawValue>) -> Result<T, Unreadable> {
-    let Some(raw) = raw else { return Ok(T::default()) };
-    // Containers may be long with what is only skipped, such as their environment.
-    let skimmed = matches!(field, "containers" | "initContainers");
-    (if skimmed { serde_json::from_str(raw.get()) } else { decode_bounded(raw) }).map_err(|error| {
+impl Unreadable {
+    fn new(field: &'static str, error: &serde_json::Error) -> Self {
         // The position is within the field's own text, and would mislead.
         let cause = error.to_string();
         let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
-        Unreadable { field, cause: crate::text::line(cause, 200) }
-    })
+        Self { field, cause: crate::text::line(cause, 200) }
+    }
+}
+
+fn parse<T: DeserializeOwned + Default>(field: &'static str, raw: Option<&RawValue>) -> Result<T, Unreadable> {
+    raw.map_or_else(|| Ok(T::default()), |raw| decode_bounded(raw).map_err(|error| Unreadable::new(field, &error)))
 }
 
 impl Pod<'_> {
@@ -135,29 +138,45 @@ impl Pod<'_> {
 
     /// The resources of which some container asks for more than zero.
     fn resources(&self) -> Result<Vec<String>, Unreadable> {
+        // Containers may be long with what is only skipped, such as their environment: the bound is on this part.
         #[derive(Deserialize)]
-        struct Container {
-            resources: Option<Resources>,
+        struct Container<'a> {
+            #[serde(borrow)]
+            resources: Option<&'a RawValue>,
         }
-        #[derive(Deserialize)]
+        #[derive(Default, Deserialize)]
         struct Resources {
             requests: Option<BTreeMap<String, serde_json::Value>>,
             limits: Option<BTreeMap<String, serde_json::Value>>,
         }
-        let Some(spec) = &self.spec else { return Ok(Vec::new()) };
-        let mut containers: Vec<Container> = parse("containers", spec.containers)?;
-        containers.append(&mut parse("initContainers", spec.init_containers)?);
-        let asked = containers.into_iter().filter_map(|container| container.resources).flat_map(|resources| {
-            // A limit stands in for a request that is left out.
-            let mut amounts = resources.limits.unwrap_or_default();
-            amounts.append(&mut resources.requests.unwrap_or_default());
-            amounts
-        });
         let is_positive = |amount: &serde_json::Value| match amount.as_str() {
             Some(text) => Quantity::parse(text).is_ok_and(Quantity::is_positive),
             None => amount.as_f64().is_some_and(|number| number > 0.0),
         };
-        Ok(asked.filter(|(_, amount)| is_positive(amount)).map(|(name, _)| name).collect())
+        let (mut asked, mut bytes) = (Vec::new(), 0);
+        let lists = self
+            .spec
+            .iter()
+            .flat_map(|spec| [("containers", spec.containers), ("initContainers", spec.init_containers)]);
+        for (field, list) in lists.filter_map(|(field, list)| Some((field, list?))) {
+            let containers: Vec<Container> =
+                serde_json::from_str(list.get()).map_err(|error| Unreadable::new(field, &error))?;
+            for raw in containers.into_iter().filter_map(|container| container.resources) {
+                bytes += raw.get().len();
+                if bytes > MAX_RESOURCE_BYTES {
+                    return Err(Unreadable {
+                        field,
+                        cause: "their resources take more than the limit of 1 MiB".into(),
+                    });
+                }
+                let Resources { requests, limits } = parse(field, Some(raw))?;
+                // A limit stands in for a request that is left out.
+                let mut amounts = limits.unwrap_or_default();
+                amounts.append(&mut requests.unwrap_or_default());
+                asked.extend(amounts.into_iter().filter(|(_, amount)| is_positive(amount)).map(|(name, _)| name));
+            }
+        }
+        Ok(asked)
     }
 }
 
@@ -175,7 +194,7 @@ pub(super) struct Subject<'a> {
     pub has_node_name: bool,
     pub has_runtime_class: bool,
     pub opted_out: bool,
-    resources: OnceCell<Option<Vec<String>>>,
+    resources: OnceCell<Result<Vec<String>, Unreadable>>,
 }
 
 impl<'a> Subject<'a> {
@@ -206,8 +225,13 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// `None` where the containers cannot be read, and the API server will refuse the pod.
-    pub fn resources(&self) -> Option<&[String]> {
-        self.resources.get_or_init(|| self.pod.resources().ok()).as_deref()
+    /// Empty where they cannot be read; see [`Self::check_resources`].
+    pub fn resources(&self) -> &[String] {
+        self.resources.get_or_init(|| self.pod.resources()).as_deref().unwrap_or_default()
+    }
+
+    /// Fails if a rule asked for resources that could not be read. Such a pod must not slip past that rule.
+    pub fn check_resources(&self) -> Result<(), Unreadable> {
+        self.resources.get().and_then(|read| read.as_ref().err()).cloned().map_or(Ok(()), Err)
     }
 }

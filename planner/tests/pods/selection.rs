@@ -49,6 +49,16 @@ fn a_resource_counts_if_some_container_asks_for_more_than_zero() {
 }
 
 #[test]
+fn resources_that_cannot_be_read_refuse_the_pod_rather_than_miss_the_rule() {
+    let world = world().cpar("gpu", rule(json!({"enforced": true, "targetResources": ["nvidia.com/gpu"]})));
+    let gpu = json!({"resources": {"limits": {"nvidia.com/gpu": "1"}}});
+    assert!(world.refusal(&pod(json!({"containers": vec![&gpu; 40_000]}))).ends_with("more than the limit of 1 MiB"));
+    assert!(world.refusal(&pod(json!({"containers": [{"resources": {"limits": 1}}]}))).contains("spec.containers"));
+    let long = merged(gpu, json!({"env": vec![json!({"name": "A"}); 40_000]}));
+    assert_eq!(world.applied(&pod(json!({"containers": [long]}))), "cpar/gpu");
+}
+
+#[test]
 fn rules_apply_cluster_first_then_enforced_then_if_unset_in_reverse() {
     let at = |priority: i32| rule(json!({"priority": priority}));
     let filling = |priority: i32| merged(at(priority), json!({"scheduling": {"mergeStrategy": "IfUnset"}}));
