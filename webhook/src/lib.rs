@@ -5,8 +5,7 @@ mod flags;
 mod metrics;
 mod mutate;
 mod namespaces;
-#[doc(hidden)]
-pub mod review;
+mod review;
 mod routes;
 mod rules;
 mod server;

@@ -18,11 +18,14 @@ const NAME: &str = "valet-is-before-this";
 /// Unregisters it when dropped.
 pub struct Registered<'a>(&'a Cluster, tokio::task::AbortHandle);
 
+#[allow(deprecated, reason = "ring is the one provider in this workspace")]
 pub fn register(cluster: &Cluster) -> Registered<'_> {
     let identity = cluster.authority().issue(&["127.0.0.1"]);
     let chain = vec![CertificateDer::from_pem_slice(identity.cert.as_bytes()).unwrap()];
     let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).unwrap();
-    let tls = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap();
+    let tls = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let tls =
+        tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth().with_single_cert(chain, key).unwrap();
     let (address, server) = block_on(async move {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         (listener.local_addr().unwrap(), tokio::spawn(serve(listener, Arc::new(tls).into())).abort_handle())
