@@ -6,7 +6,7 @@ use valet_api::PackLeft;
 
 use super::group::{Group, Pool};
 use super::seat::{Place, Seat};
-use super::{Fullness, Workload, marks::Keys, write::Draft};
+use super::{Fullness, marks::Keys, write::Draft};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PackState {
@@ -77,16 +77,16 @@ pub(super) fn rank<'a>(
     group: &'a Group,
     seats: &[Seat],
     places: &[Place],
-    pods: Option<&Workload>,
+    has_pods: bool,
     drafts: &mut [Draft],
 ) -> Vec<Ranked<'a>> {
     let (layout, keys) = (&group.layout, &group.layout.keys);
     let mut members = vec![Vec::new(); layout.pools.len() + 1];
     for (seat, &place) in seats.iter().zip(places) {
         let packing = layout.pool(place).and_then(|pool| pool.packing.as_ref());
-        match (layout.position(place), pods) {
-            (Some(at), Some(pods)) if packing.is_some() && seat.is_available() => {
-                members[at].push(Reverse((pods.fullness(seat.node), seat.index)));
+        match layout.position(place) {
+            Some(at) if has_pods && packing.is_some() && seat.is_available() => {
+                members[at].push(Reverse((seat.occupancy.fullness, seat.index)));
             }
             // An unavailable member keeps its last state, so that a blink costs it no write.
             _ if keys.mark_as_packed(seat.node) => {
@@ -98,18 +98,22 @@ pub(super) fn rank<'a>(
     }
 
     let mut ranked = Vec::new();
-    for (pool, mut members) in layout.all_pools().zip(members) {
+    for (pool, members) in layout.all_pools().zip(members) {
         let Some(packing) = &pool.packing else { continue };
-        members.sort_unstable();
-        let full = members.partition_point(|Reverse((fullness, _))| fullness.is_above(packing.full_percent as usize));
-        let used = full.max(1);
+        let is_full = |fullness: Fullness| fullness.is_above(packing.full_percent as usize);
+        let used = members.iter().filter(|Reverse((fullness, _))| is_full(*fullness)).count().max(1);
         let avoided = (members.len() * packing.percent_avoid as usize / 100).max(packing.num_avoid as usize).max(1);
-        ranked.extend(members.into_iter().enumerate().map(|(rank, Reverse((fullness, index)))| {
-            let state = match rank.checked_sub(used) {
-                None => PackState::Use,
-                Some(beyond) if beyond < avoided => PackState::Avoid,
-                Some(_) => PackState::Deny,
+        // Two thresholds need no sort, and the members stay in the order of the nodes, which memory likes.
+        let mut scratch = members.clone();
+        let mut nth = |rank: usize| (rank < scratch.len()).then(|| *scratch.select_nth_unstable(rank).1);
+        let (first_avoided, first_denied) = (nth(used), nth(used + avoided));
+        ranked.extend(members.into_iter().map(|member| {
+            let state = match [first_avoided, first_denied].map(|first| first.is_some_and(|first| member >= first)) {
+                [false, _] => PackState::Use,
+                [true, false] => PackState::Avoid,
+                [true, true] => PackState::Deny,
             };
+            let Reverse((fullness, index)) = member;
             Ranked { index, state, fullness, group, pool }
         }));
     }

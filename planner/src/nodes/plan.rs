@@ -184,7 +184,7 @@ impl<'a> Planner<'a> {
             }
         }
         if !paused {
-            self.ranked.extend(pack_left::rank(group, seats, &places, pods, &mut self.drafts));
+            self.ranked.extend(pack_left::rank(group, seats, &places, pods.is_some(), &mut self.drafts));
         }
         status
     }

@@ -39,7 +39,7 @@ pub(super) struct Queue {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Occupancy {
     pub has_guests: bool,
-    fullness: Fullness,
+    pub fullness: Fullness,
     guests: usize,
 }
 
