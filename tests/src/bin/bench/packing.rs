@@ -1,6 +1,6 @@
 //! How many nodes stay empty when the real scheduler places a production trace's pods.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -38,11 +38,14 @@ enum Placer {
     PackLeft,
 }
 
+#[derive(Debug)]
 struct Outcome {
     empty: usize,
     /// From the first pod's creation to the last binding.
     took: Duration,
-    pending: usize,
+    pending: HashSet<String>,
+    /// How many of those some node has room for.
+    stranded: usize,
 }
 
 pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
@@ -55,13 +58,15 @@ pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
         eprintln!("Placing {case}");
         let outcomes = [Placer::Default, Placer::MostAllocated, Placer::PackLeft].map(|it| place(&sample, it, rate));
         let cells = |cell: fn(&Outcome) -> String| outcomes.each_ref().map(cell).join(" / ");
-        let (empty, pending) = (cells(|it| it.empty.to_string()), cells(|it| it.pending.to_string()));
+        let (empty, pending) = (cells(|it| it.empty.to_string()), cells(|it| it.pending.len().to_string()));
         rows.push(format!("{case} | {empty} | {} | {pending}", cells(|it| format!("{:.1}", it.took.as_secs_f64()))));
 
         let [default, most_allocated, pack_left] = outcomes;
         let share = pack_left.empty as f64 / most_allocated.empty as f64;
         targets.at_least(&format!("{case}: empty nodes against MostAllocated"), share, 0.9, "×");
-        targets.at_most(&format!("{case}: pods left Pending"), pack_left.pending as f64, default.pending as f64, "");
+        let lost = pack_left.pending.difference(&default.pending).count();
+        targets.at_most(&format!("{case}: Pending, but bound by the default"), lost as f64, 0.0, "");
+        targets.at_most(&format!("{case}: Pending, though a node has room"), pack_left.stranded as f64, 0.0, "");
     }
     let title = format!("{} nodes filled to {}%: default / MostAllocated / PackLeft", flags.nodes, flags.fill);
     table(&title, "Sample | Empty nodes | Seconds until bound | Pending", rows);
@@ -78,9 +83,7 @@ fn sample(trace: &Trace, flags: &Flags, seed: u64) -> Trace {
     let share = |amount: fn(&openb::Node) -> u64| nodes.iter().map(amount).sum::<u64>() * flags.fill / 100;
     let room = [share(|node| node.cpu_milli), share(|node| node.memory_mib), share(|node| node.gpu)];
     let take = |room: &mut [u64; 3], pod: openb::Pod| {
-        for (left, wanted) in room.iter_mut().zip([pod.cpu_milli, pod.memory_mib, pod.num_gpu]) {
-            *left = left.checked_sub(wanted)?;
-        }
+        *room = less(*room, &pod)?;
         Some(pod)
     };
     Trace { pods: pods.into_iter().scan(room, take).collect(), nodes }
@@ -97,18 +100,45 @@ fn place(sample: &Trace, placer: Placer, rate: u32) -> Outcome {
             cluster.create(pod.builder());
         }
     }
-    let (mut pending, mut took) = (usize::MAX, start.elapsed());
-    while pending > 0 && start.elapsed() < took + PATIENCE {
+    let (mut unbound, mut took) = (usize::MAX, start.elapsed());
+    loop {
         sleep(Duration::from_millis(200));
-        let unbound = cluster.request("GET", "/api/v1/pods?fieldSelector=spec.nodeName%3D", &Value::Null);
-        let unbound = unbound.expect("a list of pods").object["items"].as_array().map_or(0, Vec::len);
-        if unbound < pending {
-            (pending, took) = (unbound, start.elapsed());
+        let list = cluster.request("GET", "/api/v1/pods?fieldSelector=spec.nodeName%3D", &Value::Null);
+        let count = list.expect("a list of pods").object["items"].as_array().map_or(0, Vec::len);
+        if count < unbound {
+            (unbound, took) = (count, start.elapsed());
+        }
+        let stalled = start.elapsed() - took;
+        if unbound == 0 || stalled > Duration::from_secs(3) {
+            let outcome = survey(&cluster, sample, took);
+            if outcome.stranded == 0 || stalled > PATIENCE {
+                eprintln!("  {placer:?}: {outcome:?}");
+                return outcome;
+            }
         }
     }
-    let pods = cluster.list("Pod");
-    let used: HashSet<_> = pods.iter().filter_map(|pod| pod["spec"]["nodeName"].as_str()).collect();
-    Outcome { empty: sample.nodes.len() - used.len(), took, pending }
+}
+
+fn survey(cluster: &Cluster, sample: &Trace, took: Duration) -> Outcome {
+    let bound = |pod: &Value| Some((pod["metadata"]["name"].as_str()?.into(), pod["spec"]["nodeName"].as_str()?.into()));
+    let bound: HashMap<String, String> = cluster.list("Pod").iter().filter_map(bound).collect();
+    let room = |node: &openb::Node| {
+        let mut guests = sample.pods.iter().filter(|pod| bound.get(&pod.name) == Some(&node.name));
+        guests.try_fold([node.cpu_milli, node.memory_mib, node.gpu], less)
+    };
+    let rooms = Vec::from_iter(sample.nodes.iter().filter_map(room));
+    let pending = sample.pods.iter().filter(|pod| !bound.contains_key(&pod.name));
+    Outcome {
+        empty: sample.nodes.len() - bound.values().collect::<HashSet<_>>().len(),
+        took,
+        stranded: pending.clone().filter(|pod| rooms.iter().any(|&room| less(room, pod).is_some())).count(),
+        pending: pending.map(|pod| pod.name.clone()).collect(),
+    }
+}
+
+/// The CPU, memory and GPUs that are left with the pod, if it fits.
+fn less([cpu, memory, gpus]: [u64; 3], pod: &openb::Pod) -> Option<[u64; 3]> {
+    Some([cpu.checked_sub(pod.cpu_milli)?, memory.checked_sub(pod.memory_mib)?, gpus.checked_sub(pod.num_gpu)?])
 }
 
 fn start(sample: &Trace, placer: Placer) -> Cluster {
