@@ -80,7 +80,7 @@ build-tests:
 	$(CARGO) build --locked --workspace --bins --tests
 
 build-bench: tools
-	$(BUILD_STATIC) -p valet-controller -p valet-webhook -p valet-tests
+	$(BUILD_STATIC) $(addprefix --bin ,valet-controller valet-webhook bench bench-floor)
 
 tools:
 	@scripts/tools.sh etcd kube-apiserver kube-scheduler kube-controller-manager kubectl helm >/dev/null

@@ -31,7 +31,7 @@ struct Figures {
 pub fn run(contenders: &[Contender], rules: usize, effort: usize, targets: &mut Targets) -> anyhow::Result<()> {
     check_equivalence(contenders)?;
     race(contenders, effort)?;
-    let figures = race(contenders, 30 * effort)?;
+    let figures = race(contenders, 28 * effort)?;
     check_equivalence(contenders)?;
 
     let of = |kind| &figures[position(contenders, kind)];

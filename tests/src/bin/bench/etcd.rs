@@ -35,6 +35,13 @@ impl Etcd {
         })
     }
 
+    pub fn forget_history(&self) -> anyhow::Result<()> {
+        let put = || self.call("put", json!({"key": encode_key("bench")}).to_string());
+        // A watch can still resume from one revision before the oldest that is kept.
+        let latest = put().and_then(|_| put())?;
+        self.call("compaction", json!({"revision": latest["header"]["revision"]}).to_string()).map(drop)
+    }
+
     fn call(&self, method: &str, body: String) -> anyhow::Result<Value> {
         let reply = self.0.post(&format!("/v3/kv/{method}"), body)?;
         anyhow::ensure!(reply.code == 200, "etcd answered {}: {}", reply.code, reply.body);

@@ -52,11 +52,16 @@ pub fn run(field: &Field, effort: usize, targets: &mut Targets) -> anyhow::Resul
     let padding = "x".repeat(LARGEST_REVIEW - body.len() - 32);
     review["request"]["object"]["metadata"]["annotations"]["padding"] = padding.into();
     let body = Bytes::from(review.to_string());
-    for client in &clients {
+    let mut rows = Vec::new();
+    // Several, to show whether the peak comes to rest.
+    for client in clients.iter().cycle().take(6) {
         let patched = runtime.block_on(client.flood(&valet, &body))?;
-        let what = format!("{CONNECTIONS} reviews of 8 MiB at once, {} ({patched} patched)", client.protocol());
-        targets.at_most(&format!("{what}: peak memory"), peak_memory(&valet), 64.0, " MiB");
+        rows.push(format!("{} | {patched} | {:.1}", client.protocol(), peak_memory(&valet)));
     }
+    let title = format!("{CONNECTIONS} reviews of 8 MiB at once");
+    table(&title, "Wave | Patched | Peak so far, MiB", rows);
+    let quarter_of_a_wave = ((CONNECTIONS * LARGEST_REVIEW) >> 20) as f64 / 4.0;
+    targets.at_most(&format!("{title}: the webhook's peak memory"), peak_memory(&valet), quarter_of_a_wave, " MiB");
     Ok(())
 }
 

@@ -120,7 +120,8 @@ fn place(sample: &Trace, placer: Placer, rate: u32) -> Outcome {
 }
 
 fn survey(cluster: &Cluster, sample: &Trace, took: Duration) -> Outcome {
-    let bound = |pod: &Value| Some((pod["metadata"]["name"].as_str()?.into(), pod["spec"]["nodeName"].as_str()?.into()));
+    let bound =
+        |pod: &Value| Some((pod["metadata"]["name"].as_str()?.into(), pod["spec"]["nodeName"].as_str()?.into()));
     let bound: HashMap<String, String> = cluster.list("Pod").iter().filter_map(bound).collect();
     let room = |node: &openb::Node| {
         let mut guests = sample.pods.iter().filter(|pod| bound.get(&pod.name) == Some(&node.name));

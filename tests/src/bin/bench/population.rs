@@ -68,11 +68,17 @@ pub fn add_pods(cluster: &Cluster, etcd: &Etcd, count: usize, nodes: usize) -> a
     })
 }
 
-/// A write while the API server is down also leaves every watch too old to resume.
-pub fn without_api_server(cluster: &Cluster, write: impl FnOnce() -> anyhow::Result<()>) -> anyhow::Result<()> {
+/// Leaves every watch too old to resume.
+pub fn expire_watches(cluster: &Cluster, etcd: &Etcd) -> anyhow::Result<()> {
+    without_api_server(cluster, || etcd.forget_history())
+}
+
+fn without_api_server(cluster: &Cluster, write: impl FnOnce() -> anyhow::Result<()>) -> anyhow::Result<()> {
     cluster.api_server().kill();
     write()?;
-    cluster.start_api_server();
+    cluster.api_server().start_again();
+    // It serves long before it calls itself ready, which takes a list of all pods.
+    cluster.eventually("the API server answers", || cluster.try_get("Namespace", "default"));
     Ok(())
 }
 

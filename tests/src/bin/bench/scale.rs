@@ -34,7 +34,9 @@ struct Run<'a> {
 
 pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
     let (nodes, pods) = (flags.nodes as usize, flags.pods as usize);
-    let cluster = Options::new().without_webhook().without_controller().start();
+    // With this etcd, lists bypass the API server's cache, which would take minutes to fill with pods at each start.
+    let storage = ["--watch-cache-sizes=pods#0", "--etcd-compaction-interval=0"];
+    let cluster = Options::new().without_webhook().without_controller().api_server_args(&storage).start();
     let etcd = Etcd::of(&cluster)?;
     population::add_nodes(&cluster, &etcd, nodes)?;
     // A leader that lost its Lease while the API server is down would drop its cache, and relist with less in memory.
@@ -55,7 +57,7 @@ pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
 
     let written = run.writes();
     let lists = ["nodes", "pods"].map(|resource| (resource, run.lists(resource)));
-    population::without_api_server(&cluster, || etcd.fill(1, |_| ("bench".to_owned(), Vec::new())))?;
+    population::expire_watches(&cluster, &etcd)?;
     run.phase("relist the nodes and the pods", |run| {
         run.wait("the relist", || lists.iter().all(|&(resource, before)| run.lists(resource) > before));
     });
@@ -146,6 +148,7 @@ impl Run<'_> {
         work(self);
         let (took, cpu) = (start.elapsed(), cpu(&self.controller) - before.unwrap_or_default());
         let (now, peak) = (memory(&self.controller), peak_memory(&self.controller));
+        eprintln!("  {took:.1?}, peak {peak:.1} MiB");
         self.rows.push(format!("{name} | {:.1} | {:.1} | {now:.1} | {peak:.1}", took.as_secs_f64(), cpu.as_secs_f64()));
         took
     }

@@ -8,6 +8,7 @@ mod policy;
 
 use std::net::TcpStream;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use valet_tests::{Cluster, Options, Program, binary, cluster_rule, namespace};
 
@@ -20,6 +21,7 @@ pub enum Kind {
     Nothing,
     NoPatch,
     Unmatched,
+    Appending,
     Floor,
     Valet,
     Policies,
@@ -30,7 +32,8 @@ pub enum Kind {
 
 use Kind::*;
 
-const KINDS: [Kind; 9] = [Nothing, NoPatch, Unmatched, Floor, Valet, Policies, PolicyWithMap, OpaScanning, OpaKeyed];
+const KINDS: [Kind; 10] =
+    [Nothing, NoPatch, Unmatched, Appending, Floor, Valet, Policies, PolicyWithMap, OpaScanning, OpaKeyed];
 
 impl Kind {
     pub fn title(self) -> &'static str {
@@ -38,7 +41,8 @@ impl Kind {
             Nothing => "no mutation",
             NoPatch => "webhook with no patch",
             Unmatched => "valet, no rule matches",
-            Floor => "floor: a fixed patch",
+            Appending => "fixed patch: two appends",
+            Floor => "floor: valet's patch, fixed",
             Valet => "valet",
             Policies => "a policy for each rule",
             PolicyWithMap => "one policy with a map",
@@ -130,6 +134,7 @@ impl Field {
                 Nothing | Policies | PolicyWithMap => None,
                 Valet | Unmatched => Some(self.cluster.webhook()),
                 NoPatch => Some(self.fixed_answer(None)),
+                Appending => Some(self.appending()),
                 Floor => Some(self.floor()),
                 OpaScanning => Some(opa::start(&self.cluster, opa::Form::Scanning, self.rules)),
                 OpaKeyed => Some(opa::start(&self.cluster, opa::Form::Keyed, self.rules)),
@@ -185,6 +190,14 @@ impl Field {
         let reply = self.cluster.webhook().https().post("/mutate", self.review().to_string()).expect("an answer");
         let answer: Value = serde_json::from_str(&reply.body).expect("a review");
         self.fixed_answer(Some(answer["response"]["patch"].as_str().expect("a patch")))
+    }
+
+    /// The peers' patch, which shows what the shape of valet's and its annotations cost the API server.
+    fn appending(&self) -> Program {
+        let (_, forbidden) = objects::team(self.rules - 1);
+        let value = json!({"key": objects::INSTANCE_TYPE, "operator": "NotIn", "values": [forbidden]});
+        let append = |term| json!({"op": "add", "path": format!("{TERMS}/{term}/matchExpressions/-"), "value": value});
+        self.fixed_answer(Some(&BASE64_STANDARD.encode(json!([append(0), append(1)]).to_string())))
     }
 
     fn fixed_answer(&self, patch: Option<&str>) -> Program {
