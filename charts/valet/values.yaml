@@ -29,6 +29,7 @@ controller:
   # One leads, and the others stand by.
   replicaCount: 2
   image: {}
+  # The request covers 5,000 nodes and 150,000 pods with PackLeft: see docs/performance.md.
   resources:
     requests: {cpu: 20m, memory: 128Mi}
     limits: {memory: 256Mi}
