@@ -164,9 +164,12 @@ pub fn under_traffic(cluster: &Cluster, rule: &str, story: impl FnOnce()) {
 
     let (stop, created) = (AtomicBool::new(false), AtomicUsize::new(0));
     let client = || {
-        let pod = pod_for(rule).with(json!({"metadata": {"name": "", "generateName": "traffic-"}}));
         while !stop.load(SeqCst) {
-            assert_eq!(cluster.create(pod.clone())["spec"]["nodeSelector"][rule], "yes");
+            // Among thousands of pods generated names collide, and older API servers do not try another.
+            static NEXT: AtomicUsize = AtomicUsize::new(0);
+            let prefix = format!("traffic-{}-", NEXT.fetch_add(1, SeqCst));
+            let pod = pod_for(rule).with(json!({"metadata": {"name": "", "generateName": prefix}}));
+            assert_eq!(cluster.create(pod)["spec"]["nodeSelector"][rule], "yes");
             created.fetch_add(1, SeqCst);
         }
     };

@@ -70,7 +70,9 @@ fn compare(cluster: &Cluster, setting: &[Value], pods: &[Value]) -> (usize, usiz
 
 #[test]
 fn generated_pods_and_rules_come_out_as_the_api_server_admits_them() {
-    let cluster = Options::new().without_controller().start();
+    // Off by default in 1.30, whose API server then drops those keys from a pod after every webhook has run.
+    let gate = ["--feature-gates=MatchLabelKeysInPodAffinity=true"];
+    let cluster = Options::new().without_controller().api_server_args(&gate).start();
     let (mut mutated, mut refused) = (0, 0);
     // A group bears on every namespace, so each of its forms has a round of its own.
     for round in 0..3 {
