@@ -5,7 +5,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use kube::CustomResourceExt;
 
-use crate::{ClusterPodAssignmentRule, NodeAssignmentGroup, PodAssignmentRule};
+use crate::v1alpha1::{ClusterPodAssignmentRule, NodeAssignmentGroup, PodAssignmentRule};
 
 /// The definitions of NodeAssignmentGroup, PodAssignmentRule and ClusterPodAssignmentRule.
 pub fn crds() -> [CustomResourceDefinition; 3] {
@@ -94,6 +94,7 @@ fn spec_of(mut crd: CustomResourceDefinition) -> JSONSchemaProps {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::v1alpha1::GroupSpec;
 
     fn undescribed(path: &str, schema: &JSONSchemaProps) -> Vec<String> {
         let mut found = Vec::new();
@@ -120,6 +121,6 @@ mod tests {
 
     #[test]
     fn an_empty_group_gets_the_same_defaults_from_json_as_from_rust() {
-        assert_eq!(serde_json::from_str::<crate::GroupSpec>("{}").unwrap(), crate::GroupSpec::default());
+        assert_eq!(serde_json::from_str::<GroupSpec>("{}").unwrap(), GroupSpec::default());
     }
 }

@@ -27,6 +27,9 @@ pub const RULES_ANNOTATION: &str = "kube-valet.io/rules";
 pub const PLACEMENT_ANNOTATION: &str = "kube-valet.io/placement";
 /// On a pod: the audited rules and pools that matched.
 pub const AUDIT_ANNOTATION: &str = "kube-valet.io/audit";
+/// On a pod: how to undo what valet changed in its scheduling fields, as JSON.
+#[doc(hidden)]
+pub const UNDO_ANNOTATION: &str = "kube-valet.io/undo";
 /// On the mutating webhook configuration: the namespaces in scope, as JSON.
 pub const SCOPE_ANNOTATION: &str = "kube-valet.io/scope";
 

@@ -1,28 +1,12 @@
-//! The three kinds of valet: types, defaults and schemas. No client, no I/O.
+//! The kinds of valet: types, defaults and schemas. No client, no I/O.
 //!
-//! Doc comments on these types become the descriptions that `kubectl explain` prints.
+//! Use the types in [`v1alpha1`]. Those at the root are frozen as release 0.1 had them.
 
-#![allow(clippy::duplicated_attributes, reason = "it takes two printer columns of one type for a repetition")]
-
-mod affinity;
+mod compat;
 mod crd;
-mod group;
-mod group_status;
 pub mod keys;
-mod rule;
-mod scheduling;
-mod schema;
-mod selector;
-mod status;
+pub mod v1alpha1;
 
-pub use affinity::*;
+pub use compat::*;
 pub use crd::{crds, group_schema, rule_schema};
-pub use group::*;
-pub use group_status::*;
-pub use rule::*;
-pub use scheduling::*;
-pub use selector::*;
-pub use status::*;
-
-/// Labels, or any other map of strings.
-pub type Labels = std::collections::BTreeMap<String, String>;
+pub use v1alpha1::Labels;

@@ -3,11 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Condition;
+use super::status::Condition;
 
 /// What the controller last saw of the group.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct GroupStatus {
     /// The generation that this status describes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -33,6 +34,7 @@ pub struct GroupStatus {
 /// The size of one assignment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct AssignmentStatus {
     /// The assignment's name.
     pub name: String,
@@ -46,6 +48,7 @@ pub struct AssignmentStatus {
 
 /// Paced moves that were made together.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct RecentMoves {
     /// When, in RFC 3339. They count for a minute from then.
     #[schemars(extend("format" = "date-time"))]

@@ -7,7 +7,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{GroupStatus, LabelSelector, Labels, keys, schema};
+use super::group_status::GroupStatus;
+use super::schema;
+use super::selector::{LabelSelector, Labels};
+use crate::keys;
 
 /// Which nodes the group covers, and the pools that it divides them into.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +23,7 @@ use crate::{GroupStatus, LabelSelector, Labels, keys, schema};
     category = "valet",
     status = "GroupStatus",
     derive = "PartialEq",
+    attr = "non_exhaustive",
     doc = "Keeps nodes in pools, by label and taint.",
     printcolumn(name = "Matched", type_ = "integer", json_path = ".status.numMatched"),
     printcolumn(name = "Pools", type_ = "string", json_path = ".status.summary"),
@@ -45,6 +49,7 @@ use crate::{GroupStatus, LabelSelector, Labels, keys, schema};
     "message": "with existingLabel, an assignment may set only name and access",
     "fieldPath": ".assignments",
 }]))]
+#[non_exhaustive]
 pub struct GroupSpec {
     /// Labels that a node must have, with these values. With neither this nor targetSelector, every node is selected, the control plane too.
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
@@ -129,6 +134,7 @@ fn default_moves_per_minute() -> u32 {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum DeletionPolicy {
     #[default]
     Clean,
@@ -138,6 +144,7 @@ pub enum DeletionPolicy {
 /// One pool of nodes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Assignment {
     /// The value of the members' label and taint.
     #[schemars(transform = schema::assignment_name)]
@@ -181,6 +188,7 @@ pub struct Assignment {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum Mode {
     #[default]
     LabelOnly,
@@ -188,6 +196,7 @@ pub enum Mode {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum TaintEffect {
     #[default]
     NoSchedule,
@@ -196,6 +205,7 @@ pub enum TaintEffect {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum TakeNodes {
     #[default]
     Any,
@@ -204,6 +214,7 @@ pub enum TakeNodes {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum Access {
     #[default]
     Open,
@@ -212,6 +223,7 @@ pub enum Access {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum SchedulingMode {
     PackLeft,
 }
@@ -220,6 +232,7 @@ pub enum SchedulingMode {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[serde(default)]
+#[non_exhaustive]
 pub struct PackLeft {
     /// A node whose CPU or memory is requested above this share counts as full.
     #[schemars(range(max = 100))]

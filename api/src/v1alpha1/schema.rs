@@ -24,39 +24,39 @@ fn key_pattern() -> String {
     format!(r"({DNS_LABEL}(\.{DNS_LABEL})*/)?{NAME}")
 }
 
-pub(crate) fn label_key(schema: &mut Schema) {
+pub(super) fn label_key(schema: &mut Schema) {
     constrain(schema, 317, format!("^{}$", key_pattern()));
 }
 
-pub(crate) fn label_key_or_empty(schema: &mut Schema) {
+pub(super) fn label_key_or_empty(schema: &mut Schema) {
     constrain(schema, 317, format!("^({})?$", key_pattern()));
 }
 
-pub(crate) fn label_value(schema: &mut Schema) {
+pub(super) fn label_value(schema: &mut Schema) {
     constrain(schema, 63, format!("^({NAME})?$"));
 }
 
-pub(crate) fn assignment_name(schema: &mut Schema) {
+pub(super) fn assignment_name(schema: &mut Schema) {
     constrain(schema, 63, format!("^{NAME}$"));
 }
 
-pub(crate) fn node_name(schema: &mut Schema) {
+pub(super) fn node_name(schema: &mut Schema) {
     constrain(schema, 253, format!(r"^{DNS_LABEL}(\.{DNS_LABEL})*$"));
 }
 
-pub(crate) fn group_name(schema: &mut Schema) {
+pub(super) fn group_name(schema: &mut Schema) {
     constrain(schema, 63, format!(r"^{DNS_LABEL}(\.{DNS_LABEL})*$"));
 }
 
-pub(crate) fn namespace(schema: &mut Schema) {
+pub(super) fn namespace(schema: &mut Schema) {
     constrain(schema, 63, format!("^{DNS_LABEL}$"));
 }
 
-pub(crate) fn namespace_or_star(schema: &mut Schema) {
+pub(super) fn namespace_or_star(schema: &mut Schema) {
     constrain(schema, 63, format!(r"^(\*|{DNS_LABEL})$"));
 }
 
-pub(crate) fn owner_kind(schema: &mut Schema) {
+pub(super) fn owner_kind(schema: &mut Schema) {
     constrain(schema, 63, "^[A-Z][A-Za-z0-9]*$".to_owned());
 }
 
@@ -68,15 +68,15 @@ fn map_of(schema: &mut Schema, max_length: u32, pattern: String) {
     schema.insert("maxProperties".to_owned(), json!(64));
 }
 
-pub(crate) fn labels(schema: &mut Schema) {
+pub(super) fn labels(schema: &mut Schema) {
     map_of(schema, 63, format!("^({NAME})?$"));
 }
 
-pub(crate) fn label_keys_by_key(schema: &mut Schema) {
+pub(super) fn label_keys_by_key(schema: &mut Schema) {
     map_of(schema, 317, format!("^{}$", key_pattern()));
 }
 
-pub(crate) fn quantities(_: &mut schemars::SchemaGenerator) -> Schema {
+pub(super) fn quantities(_: &mut schemars::SchemaGenerator) -> Schema {
     schemars::json_schema!({
         "type": "object",
         "maxProperties": 64,

@@ -4,7 +4,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{LabelSelector, Labels, RuleStatus, Scheduling, schema};
+use super::scheduling::Scheduling;
+use super::schema;
+use super::selector::{LabelSelector, Labels};
+use super::status::RuleStatus;
 
 /// Which pods the rule selects, and what it gives them.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -18,6 +21,7 @@ use crate::{LabelSelector, Labels, RuleStatus, Scheduling, schema};
     category = "valet",
     status = "RuleStatus",
     derive = "PartialEq",
+    attr = "non_exhaustive",
     doc = "Sends the new pods of its namespace to the right nodes.",
     printcolumn(name = "Priority", type_ = "integer", json_path = ".spec.priority"),
     printcolumn(name = "Strategy", type_ = "string", json_path = ".spec.scheduling.mergeStrategy"),
@@ -27,6 +31,7 @@ use crate::{LabelSelector, Labels, RuleStatus, Scheduling, schema};
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(transparent)]
+#[non_exhaustive]
 pub struct PodAssignmentRuleSpec(pub RuleSpec);
 
 /// Which pods the rule selects, and what it gives them.
@@ -40,6 +45,7 @@ pub struct PodAssignmentRuleSpec(pub RuleSpec);
     category = "valet",
     status = "RuleStatus",
     derive = "PartialEq",
+    attr = "non_exhaustive",
     doc = "Sends new pods in any namespace to the right nodes.",
     printcolumn(name = "Priority", type_ = "integer", json_path = ".spec.priority"),
     printcolumn(name = "Strategy", type_ = "string", json_path = ".spec.scheduling.mergeStrategy"),
@@ -50,7 +56,20 @@ pub struct PodAssignmentRuleSpec(pub RuleSpec);
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(transparent)]
+#[non_exhaustive]
 pub struct ClusterPodAssignmentRuleSpec(pub RuleSpec);
+
+impl From<RuleSpec> for PodAssignmentRuleSpec {
+    fn from(spec: RuleSpec) -> Self {
+        Self(spec)
+    }
+}
+
+impl From<RuleSpec> for ClusterPodAssignmentRuleSpec {
+    fn from(spec: RuleSpec) -> Self {
+        Self(spec)
+    }
+}
 
 /// Which pods the rule selects, and what it gives them. All selectors that are given must hold; with none, every pod in scope is selected.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -68,6 +87,7 @@ pub struct ClusterPodAssignmentRuleSpec(pub RuleSpec);
     "message": "an enforced rule can exclude only DaemonSet, since any other owner can be forged",
     "fieldPath": ".excludeOwnerKinds",
 }]))]
+#[non_exhaustive]
 pub struct RuleSpec {
     /// Labels that the pod must have, with these values.
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
@@ -111,6 +131,7 @@ pub struct RuleSpec {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum Action {
     #[default]
     Apply,
@@ -118,6 +139,7 @@ pub enum Action {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum OnConflict {
     #[default]
     Warn,

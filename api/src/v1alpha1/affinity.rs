@@ -6,11 +6,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{LabelSelector, schema};
+use super::schema;
+use super::selector::LabelSelector;
 
 /// Affinity, as in a pod.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Affinity {
     /// The nodes that the pod must or should run on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -26,6 +28,7 @@ pub struct Affinity {
 /// Affinity to nodes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct NodeAffinity {
     /// What a node must match.
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
@@ -41,6 +44,7 @@ pub struct NodeAffinity {
 /// Selects the nodes that match any of its terms.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct NodeSelector {
     /// Alternatives: one matching term is enough.
     #[schemars(length(min = 1, max = 64))]
@@ -54,6 +58,7 @@ pub struct NodeSelector {
     "rule": "(has(self.matchExpressions) && size(self.matchExpressions) > 0) || (has(self.matchFields) && size(self.matchFields) > 0)",
     "message": "an empty term matches no node; give it matchExpressions or remove it",
 }]))]
+#[non_exhaustive]
 pub struct NodeSelectorTerm {
     /// Requirements on the node's labels.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -77,6 +82,7 @@ pub struct NodeSelectorTerm {
     "message": "Gt and Lt take exactly one value, a whole number",
     "fieldPath": ".values",
 }]))]
+#[non_exhaustive]
 pub struct NodeRequirement {
     /// The label's key.
     #[schemars(transform = schema::label_key)]
@@ -90,6 +96,7 @@ pub struct NodeRequirement {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum NodeOperator {
     In,
     NotIn,
@@ -102,6 +109,7 @@ pub enum NodeOperator {
 /// A requirement on a node's name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct FieldRequirement {
     /// Only metadata.name.
     #[schemars(extend("enum" = ["metadata.name"]))]
@@ -114,6 +122,7 @@ pub struct FieldRequirement {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum FieldOperator {
     In,
     NotIn,
@@ -122,6 +131,7 @@ pub enum FieldOperator {
 /// A term that adds to the score of the nodes that match it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct PreferredNodeTerm {
     /// How much it adds, from 1 to 100.
     #[schemars(range(min = 1, max = 100))]
@@ -133,6 +143,7 @@ pub struct PreferredNodeTerm {
 /// Affinity or anti-affinity to other pods.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct PodAffinity {
     /// Terms that must all hold.
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
@@ -154,6 +165,7 @@ pub struct PodAffinity {
     "message": "matchLabelKeys and mismatchLabelKeys need a labelSelector; {} selects every pod",
     "fieldPath": ".labelSelector",
 }]))]
+#[non_exhaustive]
 pub struct PodAffinityTerm {
     /// The pods meant. Left out, it selects none; empty, all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -184,6 +196,7 @@ pub struct PodAffinityTerm {
 /// A term that changes the score of the nodes near some pods.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct PreferredPodTerm {
     /// By how much, from 1 to 100.
     #[schemars(range(min = 1, max = 100))]

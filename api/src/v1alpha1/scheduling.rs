@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Affinity, LabelSelector, Labels, schema};
+use super::affinity::Affinity;
+use super::schema;
+use super::selector::{LabelSelector, Labels};
 
 /// What the rule gives to a pod. A field that is empty counts as not set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -12,6 +14,7 @@ use crate::{Affinity, LabelSelector, Labels, schema};
     "rule": "has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0",
     "message": "the rule injects nothing; set nodeSelector, affinity, tolerations, pools or another field",
 }]))]
+#[non_exhaustive]
 pub struct Scheduling {
     /// How the rule's fields meet the pod's own. Merge adds to them, OverwriteAll replaces those that the rule sets, and IfUnset only fills gaps. An enforced rule always merges.
     #[serde(default)]
@@ -51,6 +54,7 @@ pub struct Scheduling {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum MergeStrategy {
     #[default]
     Merge,
@@ -74,6 +78,7 @@ pub enum MergeStrategy {
     "message": "tolerationSeconds needs the effect NoExecute",
     "fieldPath": ".effect",
 }]))]
+#[non_exhaustive]
 pub struct Toleration {
     /// The taint's key. Empty, with Exists, it matches every taint.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -108,6 +113,7 @@ pub struct Toleration {
     "message": "matchLabelKeys needs a labelSelector; {} selects every pod",
     "fieldPath": ".labelSelector",
 }]))]
+#[non_exhaustive]
 pub struct SpreadConstraint {
     /// The largest allowed difference in the number of pods between two domains.
     #[schemars(range(min = 1))]
@@ -138,12 +144,14 @@ pub struct SpreadConstraint {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum WhenUnsatisfiable {
     DoNotSchedule,
     ScheduleAnyway,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum InclusionPolicy {
     Honor,
     Ignore,
@@ -152,6 +160,7 @@ pub enum InclusionPolicy {
 /// Values of a node label that the pod must not run on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct NodeAntiAffinity {
     /// The label's key. Nodes without it stay allowed.
     #[schemars(transform = schema::label_key)]
@@ -169,6 +178,7 @@ pub struct NodeAntiAffinity {
     "message": "set assignments or assignmentFromNamespaceLabel, not both",
     "fieldPath": ".assignments",
 }]))]
+#[non_exhaustive]
 pub struct PoolRef {
     /// The name of the NodeAssignmentGroup.
     #[schemars(transform = schema::group_name)]
@@ -191,6 +201,7 @@ pub struct PoolRef {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum Placement {
     #[default]
     Require,

@@ -1,0 +1,22 @@
+//! The kinds as they are today. Any of these types may gain a member: start from `Default`, or deserialize.
+//!
+//! Doc comments on these types become the descriptions that `kubectl explain` prints.
+
+#![allow(clippy::duplicated_attributes, reason = "it takes two printer columns of one type for a repetition")]
+
+mod affinity;
+mod group;
+mod group_status;
+mod rule;
+mod scheduling;
+mod schema;
+mod selector;
+mod status;
+
+pub use affinity::*;
+pub use group::*;
+pub use group_status::*;
+pub use rule::*;
+pub use scheduling::*;
+pub use selector::*;
+pub use status::*;
