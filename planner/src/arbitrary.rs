@@ -6,8 +6,10 @@ use rand::rngs::StdRng;
 use rand::{Rng, RngCore, SeedableRng};
 use serde_json::{Map, Value, json};
 
-use crate::Labels;
-use crate::validate::RuleKind;
+use valet_api::Labels;
+
+use crate::k8s::{PREFERRED, REQUIRED};
+use crate::validation::RuleKind;
 
 /// The group that generated rules name, and that [`Generator::group`] describes.
 pub const GROUP: &str = "pools";
@@ -18,8 +20,6 @@ pub const NODES: [&str; 3] = ["node-0", "node-1", "node-2"];
 
 const KEYS: [&str; 4] = ["zone", "example.com/disk", "cores", "nag.assignments.kube-valet.io/pools"];
 const VALUES: [&str; 4] = ["a", "b", "2", "8"];
-const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
-const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
 pub struct Generator(Box<dyn RngCore>);
 

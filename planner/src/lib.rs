@@ -1,29 +1,32 @@
 //! Every decision of valet, as pure functions: no async, no client, no clock.
+//!
+//! The modules that this page lists are the interface of release 0.1. The hidden ones, which do the work, serve this
+//! workspace only; ARCHITECTURE.md describes them.
 
+#[doc(hidden)]
+pub mod admission;
 #[cfg(feature = "arbitrary")]
 #[doc(hidden)]
 pub mod arbitrary;
-pub mod diagnose;
-pub mod fit;
-pub mod nodes;
-pub mod pods;
-pub mod quantity;
-pub mod rule_status;
-pub mod scope;
-pub mod validate;
+#[doc(hidden)]
+pub mod catalog;
+#[doc(hidden)]
+pub mod drift;
+#[doc(hidden)]
+pub mod k8s;
+#[doc(hidden)]
+pub mod pools;
+#[doc(hidden)]
+pub mod report;
+#[doc(hidden)]
+pub mod validation;
 
-mod condition;
-mod domain;
-mod names;
+mod compat;
+mod json;
 mod problem;
-mod requirement;
-mod selector;
-mod stored;
 mod text;
-mod toleration;
-mod wire;
 
+pub use compat::*;
+pub use json::decode_bounded;
 pub use problem::Problem;
-pub use selector::Selector;
 pub use valet_api::Labels;
-pub use wire::decode_bounded;

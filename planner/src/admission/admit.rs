@@ -1,0 +1,95 @@
+//! The decision on one new pod.
+
+use std::fmt::Write;
+
+use valet_api::keys;
+
+use super::merge::merge;
+use super::patch::PatchBuilder;
+use super::plan::MutationPlan;
+use super::refusal::Refusal;
+use super::undo::Undo;
+use super::{conflict, summary, terms};
+use crate::catalog::{AdmissionAttributes, Catalog, Request, Source};
+use crate::k8s::IncomingPod;
+use crate::text::line;
+
+/// The API server's limits on one warning, and on all of a response's.
+const MAX_WARNING: usize = 256;
+const MAX_WARNINGS: usize = 4096;
+
+/// A pod is admitted.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Admission {
+    /// A JSON Patch, as text; `None` where the pod stays as it is.
+    pub patch: Option<String>,
+    /// For whoever created the pod: one line each, and within the API server's limits.
+    pub warnings: Vec<String>,
+    /// The rules and groups that applied, in order, whether or not they changed anything.
+    pub applied: Vec<Source>,
+    /// The audited ones that would have.
+    pub audited: Vec<Source>,
+}
+
+/// Decides on a pod that is being created.
+pub fn admit(catalog: &Catalog, pod: &IncomingPod, request: &Request) -> Result<Admission, Refusal> {
+    decide(catalog, pod, request, true)
+}
+
+/// The same without the undo annotation, for a result that may be saved as a manifest: what valet adds to a manifest
+/// becomes the manifest's own.
+pub(crate) fn preview(catalog: &Catalog, pod: &IncomingPod, request: &Request) -> Result<Admission, Refusal> {
+    decide(catalog, pod, request, false)
+}
+
+fn decide(catalog: &Catalog, pod: &IncomingPod, request: &Request, with_undo: bool) -> Result<Admission, Refusal> {
+    let attributes = AdmissionAttributes::incoming(pod, request);
+    let plan = MutationPlan::new(catalog, &attributes)?;
+    let applied = plan.sources();
+
+    let unwritable = |error: serde_json::Error| Refusal::Unreadable { field: "spec".into(), cause: error.to_string() };
+    let (mut patch, mut warnings, mut placement, mut undo) = (PatchBuilder::default(), Vec::new(), None, None);
+    if !applied.is_empty() {
+        let incoming = pod.scheduling_spec()?;
+        let result = merge(&plan, &attributes, &incoming)?;
+        let impossible = terms::contradiction(&result.node_selector, result.terms(), &[]);
+        placement = summary::placement(&result.affinity, impossible.as_ref());
+        warnings = conflict::review(&plan, &attributes, (&incoming, &result), &impossible.unwrap_or_default())?;
+        if attributes.has_node_name {
+            let applied = list(&applied).unwrap_or_default();
+            warnings.push(format!(
+                "nodeName skips the scheduler; the kubelet fails the pod if its node is not allowed by {applied}"
+            ));
+        }
+        undo = with_undo.then(|| Undo::annotation(pod.annotation(keys::UNDO_ANNOTATION), &incoming, &result));
+        patch.spec(pod, &incoming, &result).map_err(unwritable)?;
+    }
+    let annotations = [
+        (keys::RULES_ANNOTATION, list(&applied)),
+        (keys::PLACEMENT_ANNOTATION, placement),
+        (keys::AUDIT_ANNOTATION, list(&plan.audited)),
+        (keys::UNDO_ANNOTATION, undo),
+    ];
+    patch.annotations(pod, annotations);
+    let patch = patch.finish().map_err(unwritable)?;
+    Ok(Admission { patch, warnings: within_limits(warnings), applied, audited: plan.audited })
+}
+
+fn list(sources: &[Source]) -> Option<String> {
+    let (first, others) = sources.split_first()?;
+    let mut list = first.to_string();
+    others.iter().try_for_each(|source| write!(list, ",{source}")).ok()?;
+    Some(list)
+}
+
+fn within_limits(warnings: Vec<String>) -> Vec<String> {
+    let mut total = 0;
+    // Their text is escaped already, and printable, so this only cuts it.
+    let cut = warnings.iter().map(|warning| line(&format!("valet: {warning}"), MAX_WARNING));
+    cut.take_while(|warning| {
+        total += warning.len();
+        total <= MAX_WARNINGS
+    })
+    .collect()
+}

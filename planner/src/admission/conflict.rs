@@ -1,0 +1,85 @@
+//! Where a pod and its rules contradict each other.
+
+use std::collections::BTreeSet;
+
+use valet_api::v1alpha1::MergeStrategy;
+
+use super::plan::MutationPlan;
+use super::refusal::Refusal;
+use super::resolved_rule::ResolvedRule;
+use super::terms;
+use crate::catalog::AdmissionAttributes;
+use crate::k8s::SchedulingSpec;
+use crate::text::{line, quoted};
+
+/// [`review`] for a caller that has not looked for contradictions yet.
+pub(crate) fn warnings(
+    plan: &MutationPlan,
+    pod: &AdmissionAttributes,
+    (incoming, result): (&SchedulingSpec, &SchedulingSpec),
+) -> Result<Vec<String>, Refusal> {
+    let impossible = terms::contradiction(&result.node_selector, result.terms(), &[]);
+    review(plan, pod, (incoming, result), &impossible.unwrap_or_default())
+}
+
+/// The warnings for a pod that came with `incoming` and ends with `result`, or the refusal.
+/// `impossible` holds the keys on which no node can satisfy the result.
+pub(super) fn review(
+    plan: &MutationPlan,
+    pod: &AdmissionAttributes,
+    (incoming, result): (&SchedulingSpec, &SchedulingSpec),
+    impossible: &BTreeSet<&str>,
+) -> Result<Vec<String>, Refusal> {
+    if pod.has_runtime_class {
+        runtime_class(&plan.rules, result)?;
+    }
+    let unsatisfiable = |key: &str| format!("no node can satisfy all that is required of {}", line(key, 400));
+    let mut warnings = Vec::new();
+    for resolved in &plan.rules {
+        let clashes = resolved.node_selector.iter().filter(|_| resolved.rule.strategy() != MergeStrategy::IfUnset);
+        let clashes = clashes.filter_map(|(key, value)| clash(key, value, incoming, result));
+        for cause in clashes.chain(impossible.iter().filter(|key| resolved.binds(key)).map(|key| unsatisfiable(key))) {
+            if resolved.rule.denies_conflicts {
+                return Err(Refusal::Conflict { rule: resolved.rule.id.clone(), cause });
+            }
+            warnings.push(format!("{}: {cause}", resolved.rule.id));
+        }
+    }
+    for exclusion in &plan.exclusions {
+        let (barred, group) = (&exclusion.not_in, exclusion.source());
+        if impossible.contains(barred.key.as_str()) {
+            warnings
+                .push(format!("{group}: {}; only a cluster rule opens an exclusive pool", unsatisfiable(&barred.key)));
+        }
+    }
+    Ok(warnings)
+}
+
+fn clash(key: &str, wanted: &str, incoming: &SchedulingSpec, result: &SchedulingSpec) -> Option<String> {
+    let own = incoming.node_selector.get(key).filter(|own| *own != wanted);
+    let outcome = match (own, result.node_selector.get(key)) {
+        (None, Some(last)) if last == wanted => return None,
+        (Some(own), _) => format!("the pod asked for {}", quoted(own)),
+        (None, Some(last)) => format!("another rule sets {}", quoted(last)),
+        (None, None) => "another rule overwrites the nodeSelector".to_owned(),
+    };
+    Some(format!("nodeSelector {key} is {} in the rule, but {outcome}", quoted(wanted)))
+}
+
+/// An enforced rule cannot yield to a RuntimeClass as an ordinary one does.
+fn runtime_class(rules: &[ResolvedRule], result: &SchedulingSpec) -> Result<(), Refusal> {
+    // Of several enforced rules on one key, the last has the say.
+    let mut decided = BTreeSet::new();
+    for resolved in rules.iter().rev().filter(|resolved| resolved.rule.enforced) {
+        for (key, value) in resolved.node_selector.iter() {
+            if decided.insert(key) && result.node_selector.get(key) != Some(value) {
+                return Err(Refusal::RuntimeClass {
+                    rule: resolved.rule.id.clone(),
+                    key: key.clone(),
+                    value: value.clone(),
+                });
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,203 @@
+//! The pod that a manifest would make, with what its controller and the API server add before the webhook sees it.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use valet_api::Labels;
+
+use crate::catalog::DAEMON_SET_CONTROLLER;
+use crate::k8s::{DEFAULT_SCHEDULER, NODE_TAINT_PREFIX};
+use crate::{Problem, text};
+
+const OUTAGES: [&str; 2] = ["not-ready", "unreachable"];
+const DAEMON_TAINTS: [&str; 4] = ["disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"];
+
+/// A pod that is about to be created.
+#[derive(Clone, Debug)]
+pub struct PodManifest {
+    /// Its `metadata` and `spec` are objects.
+    pub(super) pod: Value,
+    pub(crate) namespace: String,
+    pub(super) username: String,
+}
+
+/// The kinds that make pods: API group, kind, and where the pod is.
+const WORKLOADS: [(&str, &str, &str); 8] = [
+    ("", "Pod", ""),
+    ("", "ReplicationController", "/spec/template"),
+    ("apps", "Deployment", "/spec/template"),
+    ("apps", "ReplicaSet", "/spec/template"),
+    ("apps", "StatefulSet", "/spec/template"),
+    ("apps", "DaemonSet", "/spec/template"),
+    ("batch", "Job", "/spec/template"),
+    ("batch", "CronJob", "/spec/jobTemplate/spec/template"),
+];
+
+/// Where an object keeps its pod, as a JSON pointer. `None` for kinds that make no pods.
+///
+/// A workload whose type is miswritten is a problem, so that it is not mistaken for one that no rule touches.
+pub fn template_pointer(api_version: &str, kind: &str) -> Result<Option<&'static str>, Problem> {
+    let group = api_version.split_once('/').map_or("", |(group, _)| group);
+    let problem = |field: &str, message| Err(Problem { field: field.into(), message });
+    match WORKLOADS.iter().find(|(_, known, _)| known.eq_ignore_ascii_case(kind)) {
+        Some(&(home, known, pointer)) if (home, known) == (group, kind) => Ok(Some(pointer)),
+        // Custom kinds may have any name, and their groups have a dot.
+        _ if group.contains('.') || api_version.is_empty() || kind.is_empty() => Ok(None),
+        Some(&(home, known, _)) if known == kind => {
+            problem("apiVersion", format!("a {kind} needs {}", format!("{home}/v1").trim_start_matches('/')))
+        }
+        Some((_, known, _)) => problem("kind", format!("unknown kind; did you mean {known}?")),
+        None if matches!(group, "apps" | "batch") && kind != "ControllerRevision" => {
+            let known: Vec<_> =
+                WORKLOADS.iter().filter(|(home, ..)| *home == group).map(|(_, kind, _)| *kind).collect();
+            problem("kind", format!("{} is not one of {}", text::quoted(kind), known.join(", ")))
+        }
+        None => Ok(None),
+    }
+}
+
+/// The fields whose types the steps here rely on.
+#[derive(Deserialize)]
+struct Shape {
+    #[serde(rename = "metadata")]
+    _metadata: Option<MetadataShape>,
+    #[serde(rename = "spec")]
+    _spec: SpecShape,
+}
+
+#[derive(Deserialize)]
+struct MetadataShape {
+    #[serde(rename = "labels")]
+    _labels: Option<Labels>,
+    #[serde(rename = "annotations")]
+    _annotations: Option<serde_json::Map<String, Value>>,
+}
+
+#[derive(Deserialize)]
+struct SpecShape {
+    #[serde(rename = "nodeSelector")]
+    _node_selector: Option<Labels>,
+    #[serde(rename = "tolerations")]
+    _tolerations: Option<Vec<valet_api::v1alpha1::Toleration>>,
+}
+
+impl PodManifest {
+    /// The pod that an object of this kind and name would make from `template`; for a Pod, the pod itself.
+    /// A problem's field starts at the template.
+    pub fn new(kind: &str, name: &str, namespace: &str, template: &Value) -> Result<Self, Problem> {
+        let mut pod = template.clone();
+        replace_nulls(&mut pod);
+        let is_map = |field: &str| pod[field].is_object();
+        let shape = serde_path_to_error::deserialize::<_, Shape>(&pod);
+        if !is_map("spec") || !(is_map("metadata") || pod["metadata"].is_null()) {
+            let field = if is_map("spec") { "metadata" } else { "spec" };
+            return Err(Problem { field: field.into(), message: "must be there, and be a mapping".into() });
+        }
+        if let Err(error) = shape {
+            return Err(Problem {
+                field: error.path().to_string(),
+                message: text::line(&error.inner().to_string(), 200),
+            });
+        }
+        if pod["metadata"].is_null() {
+            pod["metadata"] = json!({});
+        }
+        let mut username = "";
+        let (api_version, owner) = match kind {
+            "Deployment" => ("apps/v1", "ReplicaSet"),
+            "CronJob" | "Job" => ("batch/v1", "Job"),
+            "ReplicationController" => ("v1", kind),
+            _ => ("apps/v1", kind),
+        };
+        if kind != "Pod" {
+            let owner = json!({"apiVersion": api_version, "kind": owner, "name": name, "controller": true});
+            pod["metadata"]["ownerReferences"] = json!([owner]);
+        }
+        for (key, value) in controller_labels(kind, name) {
+            pod["metadata"]["labels"][key] = value.into();
+        }
+        if kind == "DaemonSet" {
+            username = DAEMON_SET_CONTROLLER;
+            tolerate_as_a_daemon(&mut pod["spec"]);
+        }
+        apply_defaults(&mut pod["spec"]);
+        Ok(Self { pod, namespace: namespace.into(), username: username.into() })
+    }
+
+    /// The pod, with the defaults that it gets before valet sees it.
+    pub fn pod(&self) -> &Value {
+        &self.pod
+    }
+}
+
+/// To the API server a null field is an absent one, and a null label an empty one.
+fn replace_nulls(pod: &mut Value) {
+    for pointer in ["/metadata/labels", "/spec/nodeSelector"] {
+        let labels = pod.pointer_mut(pointer).and_then(Value::as_object_mut).into_iter().flat_map(|it| it.values_mut());
+        labels.filter(|value| value.is_null()).for_each(|value| *value = "".into());
+    }
+    let tolerations = pod.pointer_mut("/spec/tolerations").and_then(Value::as_array_mut).into_iter().flatten();
+    tolerations.filter_map(Value::as_object_mut).for_each(|fields| fields.retain(|_, value| !value.is_null()));
+}
+
+/// The labels that controllers add. A value that cannot be known ahead is left empty, which serves `Exists`.
+fn controller_labels(kind: &str, name: &str) -> Vec<(&'static str, String)> {
+    let job = |name: &str| {
+        let named = ["job-name", "batch.kubernetes.io/job-name"].map(|key| (key, name.to_owned()));
+        named
+            .into_iter()
+            .chain(["controller-uid", "batch.kubernetes.io/controller-uid"].map(|key| (key, String::new())))
+    };
+    match kind {
+        "Deployment" => vec![("pod-template-hash", String::new())],
+        "DaemonSet" => vec![("controller-revision-hash", String::new()), ("pod-template-generation", "1".into())],
+        "StatefulSet" => vec![
+            ("controller-revision-hash", String::new()),
+            ("statefulset.kubernetes.io/pod-name", format!("{name}-0")),
+            ("apps.kubernetes.io/pod-index", "0".into()),
+        ],
+        "Job" => job(name).collect(),
+        "CronJob" => job("").collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn tolerations(spec: &mut Value) -> Vec<Value> {
+    match spec["tolerations"].take() {
+        Value::Array(tolerations) => tolerations,
+        _ => Vec::new(),
+    }
+}
+
+fn node_toleration(taint: &str, effect: &str) -> Value {
+    json!({"key": format!("{NODE_TAINT_PREFIX}{taint}"), "operator": "Exists", "effect": effect})
+}
+
+fn tolerate_as_a_daemon(spec: &mut Value) {
+    let network = (spec["hostNetwork"] == true).then_some("network-unavailable");
+    let wanted = OUTAGES.map(|taint| node_toleration(taint, "NoExecute")).into_iter();
+    let wanted = wanted.chain(DAEMON_TAINTS.into_iter().chain(network).map(|it| node_toleration(it, "NoSchedule")));
+    let mut all = tolerations(spec);
+    for wanted in wanted {
+        match all.iter_mut().find(|has| ["key", "operator", "effect"].iter().all(|field| has[field] == wanted[field])) {
+            Some(like) => *like = wanted,
+            None => all.push(wanted),
+        }
+    }
+    spec["tolerations"] = all.into();
+}
+
+/// The scheduler's name and the two five-minute tolerations.
+pub(super) fn apply_defaults(spec: &mut Value) {
+    if spec["schedulerName"].as_str().is_none_or(str::is_empty) {
+        spec["schedulerName"] = DEFAULT_SCHEDULER.into();
+    }
+    let mut all = tolerations(spec);
+    for mut wanted in OUTAGES.map(|taint| node_toleration(taint, "NoExecute")) {
+        let covers = |has: &Value, field| has[field] == wanted[field] || has[field].as_str().is_none_or(str::is_empty);
+        if !all.iter().any(|has| covers(has, "key") && covers(has, "effect")) {
+            wanted["tolerationSeconds"] = 300.into();
+            all.push(wanted);
+        }
+    }
+    spec["tolerations"] = all.into();
+}

@@ -1,0 +1,33 @@
+//! What becomes of a new pod: a pod in, a patch out.
+//!
+//! [`admit`] takes the rules that select the pod, fills in what they need from its namespace and from groups
+//! (`resolved_rule`), and adds the exclusive pools (`exclusion`). That is a `plan`. It applies the plan (`merge`), looks
+//! for contradictions (`conflict`), notes how to take the change back (`undo`), and writes the difference (`patch`).
+
+mod admit;
+mod budget;
+mod conflict;
+mod dry_run;
+mod evaluate;
+mod exclusion;
+mod manifest;
+mod merge;
+mod patch;
+mod plan;
+mod refusal;
+mod resolved_rule;
+pub(crate) mod summary;
+mod terms;
+mod undo;
+
+pub(crate) use admit::preview;
+pub use admit::{Admission, admit};
+pub(crate) use conflict::warnings;
+pub use dry_run::{Admitted, dry_run};
+pub use evaluate::{Evaluation, RuleOutcome, evaluate};
+pub(crate) use evaluate::{effects, evaluate_all};
+pub use manifest::{PodManifest, template_pointer};
+pub(crate) use merge::merge;
+pub(crate) use plan::MutationPlan;
+pub use refusal::Refusal;
+pub(crate) use undo::Undo;

@@ -1,0 +1,33 @@
+//! Why a pod is refused.
+
+use super::terms::{MAX_TERMS, MAX_VALUES};
+use crate::catalog::{RuleId, Source};
+use crate::k8s::Unreadable;
+
+/// Why a pod is refused.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    #[error("{rule} needs the label {label} on the namespace {namespace}; label the namespace")]
+    MissingNamespaceLabel { rule: RuleId, namespace: String, label: String },
+    #[error("{rule} is enforced but invalid, so it refuses the pods that it selects; fix or delete it: {cause}")]
+    InvalidEnforcedRule { rule: RuleId, cause: String },
+    #[error("{rule} refuses a pod that contradicts it (onConflict: Deny): {cause}")]
+    Conflict { rule: RuleId, cause: String },
+    #[error("{rule} enforces the nodeSelector {key}={value}, but the pod or its RuntimeClass has another value there")]
+    RuntimeClass { rule: RuleId, key: String, value: String },
+    #[error(
+        "with {0}, the required node affinity would pass {MAX_TERMS} terms or {MAX_VALUES} values; use fewer alternatives"
+    )]
+    TooManyTerms(Source),
+    #[error("the pod and its rules, up to {0}, are too large to merge in good time; use shorter lists")]
+    TooMuchWork(RuleId),
+    #[error("the pod's {field} cannot be read: {cause}")]
+    Unreadable { field: String, cause: String },
+}
+
+impl From<Unreadable> for Refusal {
+    fn from(Unreadable { field, cause }: Unreadable) -> Self {
+        Self::Unreadable { field: format!("spec.{field}"), cause }
+    }
+}

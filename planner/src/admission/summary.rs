@@ -1,0 +1,96 @@
+//! Scheduling fields in words, since `kubectl describe pod` prints no affinity.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use serde_json::Value;
+use valet_api::v1alpha1::{LabelSelector, Labels};
+
+use crate::k8s::{Affinity, SchedulingSpec, Selector, Term};
+use crate::text::line;
+
+/// `kubectl describe` cuts longer lines of an annotation.
+const MAX_LINE: usize = 129;
+const MAX_ANNOTATION: usize = 4096;
+
+/// The placement annotation; `None` for a pod with no affinity. `impossible` is there if no node can satisfy it.
+pub(super) fn placement(affinity: &Affinity, impossible: Option<&BTreeSet<&str>>) -> Option<String> {
+    const MORE: &str = "\n... and more in spec.affinity";
+    // First, so that it is never cut off.
+    let verdict = impossible.map(|keys| match keys.iter().copied().collect::<Vec<_>>().join(", ") {
+        keys if keys.is_empty() => "unsatisfiable: every required term is empty".to_owned(),
+        keys => line(&format!("unsatisfiable: no node can match on {keys}"), MAX_LINE),
+    });
+    let mut text = String::new();
+    for next in verdict.into_iter().chain(affinity_lines(affinity)) {
+        if text.len() + 1 + next.len() + MORE.len() > MAX_ANNOTATION {
+            text.push_str(MORE);
+            break;
+        }
+        text.extend([if text.is_empty() { "" } else { "\n" }, &next]);
+    }
+    Some(text).filter(|text| !text.is_empty())
+}
+
+/// All the fields, a line for each thing that they ask.
+pub(crate) fn all_lines(fields: &SchedulingSpec) -> Vec<String> {
+    let selector = fields.node_selector.iter().map(|(key, value)| format!("nodeSelector: {key}={value}"));
+    let tolerations = fields.tolerations.iter().map(|toleration| format!("tolerates: {toleration}"));
+    let spread = fields.spread.iter().map(|constraint| {
+        let (skew, mode) = (&constraint["maxSkew"], constraint["whenUnsatisfiable"].as_str().unwrap_or_default());
+        format!("spreads: {}, maxSkew {skew}, {mode}", pods_per_topology(constraint))
+    });
+    let scheduler = fields.scheduler_name.iter().map(|name| format!("scheduler: {}", line(name, MAX_LINE)));
+    selector.chain(affinity_lines(&fields.affinity)).chain(tolerations).chain(spread).chain(scheduler).collect()
+}
+
+fn affinity_lines(affinity: &Affinity) -> impl Iterator<Item = String> {
+    let required = affinity.node.required.terms.iter().enumerate();
+    let required = required.flat_map(|(i, term)| clause(if i == 0 { "requires" } else { "or" }, term));
+    let preferred = affinity.node.preferred.iter();
+    let preferred = preferred.flat_map(|term| clause(&format!("prefers ({})", term.weight), &term.preference));
+    let pods =
+        [("near", &affinity.pod), ("away from", &affinity.pod_anti)].into_iter().flat_map(|(relation, terms)| {
+            let required =
+                terms.required.iter().map(move |term| format!("requires: {relation} {}", pods_per_topology(term)));
+            required.chain(terms.preferred.iter().map(move |term| {
+                format!("prefers ({}): {relation} {}", term["weight"], pods_per_topology(&term["podAffinityTerm"]))
+            }))
+        });
+    required.chain(preferred).chain(pods.map(|text| line(&text, MAX_LINE)))
+}
+
+/// One term: a line, and further ones that start with `and:` if it is too long.
+fn clause(label: &str, term: &Term) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for requirement in term.requirements().take(MAX_ANNOTATION / 8) {
+        let words = line(&requirement.to_string(), MAX_LINE);
+        match lines.last_mut() {
+            Some(last) if last.len() + 2 + words.len() <= MAX_LINE => last.extend([", ", &words]),
+            last => {
+                let label = if last.is_some() { "  and" } else { label };
+                lines.push([label, ": ", &words].concat());
+            }
+        }
+    }
+    if lines.is_empty() {
+        lines.push(format!("{label}: (an empty term, which matches no node)"));
+    }
+    for long in lines.iter_mut().filter(|text| text.len() > MAX_LINE) {
+        long.truncate(long.floor_char_boundary(MAX_LINE - 3));
+        long.push_str("...");
+    }
+    lines
+}
+
+fn pods_per_topology(term: &Value) -> String {
+    let pods = match Option::<LabelSelector>::deserialize(&term["labelSelector"]) {
+        Ok(None) => "no pods".to_owned(),
+        Ok(Some(selector)) => match Selector::compile(&Labels::new(), Some(&selector)) {
+            all if all.is_empty() => "all pods".to_owned(),
+            some => format!("pods with {some}"),
+        },
+        Err(_) => "some pods".to_owned(),
+    };
+    format!("{pods} per {}", term["topologyKey"].as_str().unwrap_or_default())
+}

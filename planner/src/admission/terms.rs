@@ -1,0 +1,137 @@
+//! The algebra of required node affinity, whose terms are ORed.
+
+use std::collections::{BTreeSet, HashSet};
+
+use valet_api::Labels;
+
+use crate::k8s::domain::Domains;
+use crate::k8s::{Operator, Requirement, Term, Values};
+
+pub(super) const MAX_TERMS: usize = 256;
+/// More than etcd would store in a pod. Terms multiply, so without this a small pod and a small rule could fill memory.
+pub(super) const MAX_VALUES: usize = 131_072;
+
+/// A merge would pass [`MAX_TERMS`] or [`MAX_VALUES`].
+#[derive(Debug)]
+pub(super) struct TooLarge;
+
+pub(super) fn size(term: &Term) -> usize {
+    term.requirements().map(|requirement| requirement.values.len().max(1)).sum()
+}
+
+/// Narrows `terms` to the nodes that also match one of `wanted`.
+pub(super) fn require(terms: &mut Vec<Term>, wanted: &[Term]) -> Result<(), TooLarge> {
+    if terms.is_empty() || wanted.is_empty() {
+        terms.extend_from_slice(wanted);
+        return Ok(());
+    }
+    let mut joined = Vec::with_capacity(terms.len());
+    let (mut values, mut grew) = (0, false);
+    for mut term in std::mem::take(terms) {
+        let Some(mut additions) = additions(&term, wanted) else {
+            values += size(&term);
+            joined.push(term);
+            continue;
+        };
+        grew = true;
+        values += additions.iter().map(|addition| size(&term) + size(addition)).sum::<usize>();
+        if values > MAX_VALUES || joined.len() + additions.len() > MAX_TERMS {
+            return Err(TooLarge);
+        }
+        let last = additions.len() - 1;
+        for (i, addition) in additions.iter_mut().enumerate() {
+            let mut both = if i == last { std::mem::take(&mut term) } else { term.clone() };
+            both.match_expressions.append(&mut addition.match_expressions);
+            both.match_fields.append(&mut addition.match_fields);
+            joined.push(both);
+        }
+    }
+    if grew && joined.len() > MAX_TERMS {
+        return Err(TooLarge);
+    }
+    *terms = joined;
+    Ok(())
+}
+
+/// What each of `wanted` would add to `term`, or `None` if the term already implies one of them.
+fn additions(term: &Term, wanted: &[Term]) -> Option<Vec<Term>> {
+    // An empty term matches no node; adding to it would open it to nearly all of them.
+    if term.is_empty() {
+        return None;
+    }
+    let (labels, fields) = (Domains::of(&term.match_expressions), Domains::of(&term.match_fields));
+    let missing =
+        |have: &Domains, wanted: &[Requirement]| wanted.iter().filter(|r| !have.implies(r)).cloned().collect();
+    let addition = |wanted: &Term| Term {
+        match_expressions: missing(&labels, &wanted.match_expressions),
+        match_fields: missing(&fields, &wanted.match_fields),
+        ..Term::default()
+    };
+    wanted.iter().map(|wanted| Some(addition(wanted)).filter(|addition| !addition.is_empty())).collect()
+}
+
+/// Puts `key NotIn values` into every term.
+pub(super) fn forbid(terms: &mut Vec<Term>, key: &str, values: &Values) -> Result<(), TooLarge> {
+    add_not_in(terms, key, |term| {
+        let present = term.match_expressions.iter().filter(|r| r.operator == Operator::NotIn && r.key == key);
+        let mut present: HashSet<_> = present.flat_map(|requirement| requirement.values.iter()).collect();
+        values.iter().filter(|value| present.insert(value)).collect()
+    })
+}
+
+/// As [`forbid`], but leaves out the values that a term rules out already, in whatever way.
+pub(super) fn exclude(terms: &mut Vec<Term>, key: &str, values: &Values) -> Result<(), TooLarge> {
+    add_not_in(terms, key, |term| {
+        let left = Domains::of(term.match_expressions.iter().filter(|requirement| requirement.key == key));
+        values.iter().filter(|value| left.allows(key, value)).collect()
+    })
+}
+
+fn add_not_in(terms: &mut Vec<Term>, key: &str, missing: impl Fn(&Term) -> Values) -> Result<(), TooLarge> {
+    if terms.is_empty() {
+        terms.push(Term::of(Requirement::new(key, Operator::NotIn, missing(&Term::default()))));
+        return Ok(());
+    }
+    let (count, mut values) = (terms.len(), terms.iter().map(size).sum::<usize>());
+    for term in terms.iter_mut().filter(|term| !term.is_empty()) {
+        let missing = missing(term);
+        if missing.is_empty() {
+            continue;
+        }
+        values += missing.len();
+        if count > MAX_TERMS || values > MAX_VALUES {
+            return Err(TooLarge);
+        }
+        // A NotIn with no values is a fault that makes its term match nothing; values would open that term.
+        let is_not_in = |r: &&mut Requirement| r.operator == Operator::NotIn && r.key == key && r.is_valid();
+        match term.match_expressions.iter_mut().find(is_not_in) {
+            Some(present) => present.values = present.values.iter().chain(missing.iter()).collect(),
+            None => term.match_expressions.push(Requirement::new(key, Operator::NotIn, missing)),
+        }
+    }
+    Ok(())
+}
+
+/// `None` if some node could match `node_selector`, one of `terms` and all of `also`. Else the keys that none can meet.
+pub(super) fn contradiction<'a>(
+    node_selector: &Labels,
+    terms: &'a [Term],
+    also: &[&'a Requirement],
+) -> Option<BTreeSet<&'a str>> {
+    let impossible = |labels: &'a [Requirement], fields: &'a [Requirement]| {
+        let by_label = Domains::of(labels.iter().chain(also.iter().copied())).impossible(node_selector);
+        by_label.chain(Domains::of(fields).impossible(&Labels::new())).collect::<BTreeSet<_>>()
+    };
+    if terms.is_empty() {
+        return Some(impossible(&[], &[])).filter(|keys| !keys.is_empty());
+    }
+    let mut keys = BTreeSet::new();
+    for term in terms.iter().filter(|term| !term.is_empty()) {
+        let mut found = impossible(&term.match_expressions, &term.match_fields);
+        if found.is_empty() {
+            return None;
+        }
+        keys.append(&mut found);
+    }
+    Some(keys)
+}

@@ -1,0 +1,157 @@
+//! A group, compiled.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+use valet_api::keys::{FINALIZER, PACK_LEFT_FINALIZER};
+use valet_api::v1alpha1::{Access, GroupSpec, GroupStatus};
+
+use super::layout::Layout;
+use crate::k8s::{ObjectMeta, StoredObject, Values, names};
+use crate::{Problem, validation};
+
+/// A NodeAssignmentGroup. It deserializes from the API's JSON, however wrong its spec is.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "StoredObject")]
+pub struct Group {
+    pub name: Arc<str>,
+    pub meta: ObjectMeta,
+    /// As far as it could be decoded, valid or not.
+    pub spec: Option<GroupSpec>,
+    /// As stored. A plan says what it should be.
+    pub status: GroupStatus,
+    /// Empty if the group is valid.
+    pub errors: Vec<Problem>,
+    pub(crate) mode: GroupMode,
+    pub(crate) layout: Layout,
+    pub(crate) closed: Option<ClosedPools>,
+}
+
+/// What the controller does with a group's nodes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum GroupMode {
+    Active,
+    Paused,
+    /// It has `existingLabel`: something else keeps the label.
+    Observed,
+    Invalid,
+    /// It is being deleted, and its labels and taints go.
+    Cleaning,
+    /// It is being deleted, and its labels and taints stay.
+    Orphaning,
+}
+
+/// The pools of a group whose `access` is not Open. An invalid group has them too, so that it does not fail open.
+#[derive(Clone, Debug)]
+pub(crate) struct ClosedPools {
+    pub key: String,
+    pub exclusive: Values,
+    pub audited: Values,
+    pub daemon_set_namespaces: Vec<String>,
+}
+
+impl Group {
+    /// From a `spec` alone, for a caller that has no use for the metadata and the status.
+    pub fn compile(name: &str, spec: &Value) -> Self {
+        Self::new(name, ObjectMeta::default(), spec)
+    }
+
+    pub(super) fn new(name: &str, meta: ObjectMeta, raw: &Value) -> Self {
+        let report = validation::group(name, raw);
+        // Read from the raw spec, so that an undecodable group is deleted the way its author chose.
+        let cleans =
+            raw["existingLabel"].is_null() && (raw["deletionPolicy"].is_null() || raw["deletionPolicy"] == "Clean");
+        let mode = match &report.spec {
+            _ if meta.is_deleted && cleans => GroupMode::Cleaning,
+            _ if meta.is_deleted => GroupMode::Orphaning,
+            None => GroupMode::Invalid,
+            Some(spec) if spec.existing_label.is_some() => GroupMode::Observed,
+            Some(spec) if spec.paused => GroupMode::Paused,
+            Some(_) => GroupMode::Active,
+        };
+        let spec = report.spec.or(report.remains);
+        let layout = match &spec {
+            Some(spec) if !meta.is_deleted => Layout::new(name, spec),
+            _ => Layout::empty(name),
+        };
+        let closed = spec.as_ref().and_then(|spec| ClosedPools::new(name, spec));
+        Self {
+            name: name.into(),
+            meta,
+            spec,
+            status: GroupStatus::default(),
+            errors: report.errors,
+            mode,
+            layout,
+            closed,
+        }
+    }
+
+    /// Whether the two differ in nothing that a plan reads or writes.
+    pub fn plans_like(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.meta, &other.meta);
+        (&ours.uid, ours.generation, &ours.finalizers) == (&theirs.uid, theirs.generation, &theirs.finalizers)
+            && self.status == other.status
+            && self.has_spec_of(other)
+    }
+
+    pub(super) fn has_spec_of(&self, other: &Self) -> bool {
+        (self.mode, &self.spec, &self.errors) == (other.mode, &other.spec, &other.errors)
+    }
+
+    /// The finalizers that it must have before any node is written for it, unless it has just those.
+    pub fn finalizers_to_hold(&self) -> Option<Vec<String>> {
+        let wanted = matches!(self.mode, GroupMode::Active | GroupMode::Paused);
+        let mut finalizers = self.meta.finalizers.clone();
+        finalizers.retain(|name| name != PACK_LEFT_FINALIZER);
+        if wanted && !finalizers.iter().any(|name| name == FINALIZER) {
+            finalizers.push(FINALIZER.to_owned());
+        }
+        (!self.meta.is_deleted && finalizers != self.meta.finalizers).then_some(finalizers)
+    }
+
+    /// Its finalizers without valet's, if it has any of those.
+    pub fn finalizers_once_released(&self) -> Option<Vec<String>> {
+        let mut finalizers = self.meta.finalizers.clone();
+        finalizers.retain(|name| name != FINALIZER && name != PACK_LEFT_FINALIZER);
+        (finalizers != self.meta.finalizers).then_some(finalizers)
+    }
+
+    /// Its `existingLabel`, if that can be a label's key.
+    pub(crate) fn existing_label(&self) -> Option<&str> {
+        self.spec.as_ref()?.existing_label.as_deref().filter(|key| names::is_label_key(key))
+    }
+
+    /// Whether the controller should watch pods at all times, since a failover cannot wait for a list of every pod.
+    pub(crate) fn needs_pods(&self) -> bool {
+        self.mode == GroupMode::Active
+            && (self.layout.packs() || self.layout.pools.iter().any(|pool| pool.takes_emptiest))
+    }
+}
+
+impl ClosedPools {
+    /// Leaves out a name or a key that cannot be a label: no node has it, and the API server would refuse every pod.
+    fn new(group: &str, spec: &GroupSpec) -> Option<Self> {
+        let with = |access| -> Values {
+            let mut seen = HashSet::new();
+            let names = spec.all_assignments().filter(|pool| pool.access == access).map(|pool| &pool.name);
+            names.filter(|name| names::is_name(name) && seen.insert(*name)).collect()
+        };
+        let (key, exclusive, audited) = (spec.key(group), with(Access::Exclusive), with(Access::Audit));
+        (names::is_label_key(&key) && !(exclusive.is_empty() && audited.is_empty())).then(|| Self {
+            key,
+            exclusive,
+            audited,
+            daemon_set_namespaces: spec.daemon_set_namespaces.clone(),
+        })
+    }
+}
+
+impl From<StoredObject> for Group {
+    fn from(StoredObject { metadata, spec, status }: StoredObject) -> Self {
+        let status = serde_json::from_value(status).unwrap_or_default();
+        Self { status, ..Self::new(&metadata.name, metadata.meta, &spec) }
+    }
+}

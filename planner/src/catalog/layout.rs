@@ -1,0 +1,162 @@
+//! Which nodes a group selects, and the pools that it divides them into.
+
+use std::collections::HashMap;
+
+use jiff::SignedDuration;
+use valet_api::keys::PROTECTED_NODE_LABEL;
+use valet_api::v1alpha1::{Access, Assignment, GroupSpec, Mode, PackLeft, TaintEffect, TakeNodes};
+
+use super::keys::Keys;
+use crate::k8s::{Graces, Node, Quantity, Resources, Selector};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Layout {
+    /// None selects no node.
+    selector: Option<Selector>,
+    pub keys: Keys,
+    pub graces: Graces,
+    pub moves_per_minute: Option<usize>,
+    pub startup_taint: Option<String>,
+    pub pools: Vec<Pool>,
+    pub default: Option<Pool>,
+    memberships: HashMap<String, Membership>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Pool {
+    pub name: String,
+    pub effect: Option<&'static str>,
+    pub num: usize,
+    pub percent: usize,
+    pub capacity: Resources,
+    pub max: usize,
+    pub spread_by: Option<String>,
+    pub take: TakeNodes,
+    pub takes_emptiest: bool,
+    pub packing: Option<PackLeft>,
+}
+
+/// What a node's label says of it in one group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Membership {
+    /// It has no label.
+    Unassigned,
+    Default,
+    /// By the assignment's position, which is its priority.
+    Pool(usize),
+    /// Its label names an assignment that the group does not have.
+    Dropped,
+}
+
+impl Membership {
+    pub fn pool(self) -> Option<usize> {
+        match self {
+            Self::Pool(pool) => Some(pool),
+            _ => None,
+        }
+    }
+
+    pub fn is_free(self) -> bool {
+        matches!(self, Self::Unassigned | Self::Default)
+    }
+}
+
+impl Layout {
+    pub(super) fn empty(group: &str) -> Self {
+        Self {
+            selector: None,
+            keys: Keys::new(group),
+            graces: Graces::default(),
+            moves_per_minute: None,
+            startup_taint: None,
+            pools: Vec::new(),
+            default: None,
+            memberships: HashMap::new(),
+        }
+    }
+
+    pub(super) fn new(group: &str, spec: &GroupSpec) -> Self {
+        let pools = spec.assignments.iter().enumerate().map(|(at, it)| (it.name.clone(), Membership::Pool(at)));
+        let default = spec.default_assignment.iter().map(|it| (it.name.clone(), Membership::Default));
+        Self {
+            selector: Some(Selector::compile(&spec.target_labels, spec.target_selector.as_ref())),
+            keys: Keys { member: spec.key(group), ..Keys::new(group) },
+            graces: Graces {
+                cordoned: SignedDuration::from_secs(spec.cordon_grace_seconds.into()),
+                not_ready: SignedDuration::from_secs(spec.not_ready_grace_seconds.into()),
+            },
+            moves_per_minute: Some(spec.max_moves_per_minute as usize).filter(|&limit| limit > 0),
+            startup_taint: spec.startup_taint.clone(),
+            pools: spec.assignments.iter().map(Pool::new).collect(),
+            default: spec.default_assignment.as_ref().map(Pool::new),
+            memberships: pools.chain(default).collect(),
+        }
+    }
+
+    pub fn matches(&self, node: &Node) -> bool {
+        self.selector.as_ref().is_some_and(|selector| selector.matches(&node.labels))
+            && node.label(PROTECTED_NODE_LABEL) != Some("true")
+    }
+
+    pub fn membership_of(&self, node: &Node) -> Membership {
+        let named = |name| self.memberships.get(name).copied().unwrap_or(Membership::Dropped);
+        node.label(&self.keys.member).map_or(Membership::Unassigned, named)
+    }
+
+    /// Where the nodes go that no pool takes.
+    pub fn leftover(&self) -> Membership {
+        if self.default.is_some() { Membership::Default } else { Membership::Unassigned }
+    }
+
+    pub fn pool(&self, membership: Membership) -> Option<&Pool> {
+        match membership {
+            Membership::Pool(at) => self.pools.get(at),
+            Membership::Default => self.default.as_ref(),
+            Membership::Unassigned | Membership::Dropped => None,
+        }
+    }
+
+    /// The pools by falling priority, the default last.
+    pub fn all_pools(&self) -> impl Iterator<Item = &Pool> {
+        self.pools.iter().chain(&self.default)
+    }
+
+    /// The position of a membership among [`Self::all_pools`].
+    pub fn position(&self, membership: Membership) -> Option<usize> {
+        if membership == Membership::Default { Some(self.pools.len()) } else { membership.pool() }
+    }
+
+    /// The value and effect of the taint that goes with a membership.
+    pub fn taint(&self, membership: Membership) -> Option<(&str, &'static str)> {
+        self.pool(membership).and_then(|pool| Some((&*pool.name, pool.effect?)))
+    }
+
+    pub fn packs(&self) -> bool {
+        self.all_pools().any(|pool| pool.packing.is_some())
+    }
+}
+
+impl Pool {
+    fn new(assignment: &Assignment) -> Self {
+        let effect = (assignment.mode == Mode::LabelAndTaint).then_some(match assignment.taint_effect {
+            TaintEffect::PreferNoSchedule => "PreferNoSchedule",
+            TaintEffect::NoExecute => "NoExecute",
+            _ => "NoSchedule",
+        });
+        let capacity = assignment.capacity_desired.iter();
+        Self {
+            name: assignment.name.clone(),
+            effect,
+            num: assignment.num_desired as usize,
+            percent: assignment.percent_desired as usize,
+            capacity: capacity.filter_map(|(name, amount)| Some((name, Quantity::parse(&amount.0).ok()?))).collect(),
+            max: assignment.max_desired.map_or(usize::MAX, |max| max as usize),
+            spread_by: assignment.spread_by.clone(),
+            take: assignment.take_nodes,
+            takes_emptiest: effect.is_some()
+                || assignment.access == Access::Exclusive
+                || assignment.take_nodes == TakeNodes::Empty,
+            packing: assignment.scheduling_mode.map(|_| assignment.pack_left.clone().unwrap_or_default()),
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! The rules, groups and scope in force, each compiled once and with its status. The webhook, the controller and
+//! valetctl all hold a [`Catalog`], so they cannot disagree about an object.
+
+mod attributes;
+mod group;
+mod index;
+mod keys;
+mod layout;
+mod rule;
+mod rule_selector;
+mod scope;
+mod set;
+mod source;
+mod validity;
+
+pub(crate) use attributes::AdmissionAttributes;
+pub use attributes::{DAEMON_SET_CONTROLLER, NODE_USER_PREFIX, Request};
+pub use group::Group;
+pub(crate) use group::{ClosedPools, GroupMode};
+pub(crate) use keys::Keys;
+pub use keys::PackState;
+pub(crate) use layout::{Layout, Membership, Pool};
+pub(crate) use rule::Injection;
+pub use rule::Rule;
+pub use rule_selector::Miss;
+pub use scope::{OutOfScope, Scope};
+pub use set::Catalog;
+pub use source::{RuleId, Source};
+pub use validity::Validity;

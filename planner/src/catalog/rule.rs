@@ -1,0 +1,154 @@
+//! A rule, compiled.
+
+use std::cmp::Ordering;
+
+use serde::Deserialize;
+use serde_json::Value;
+use valet_api::v1alpha1::{Action, Labels, MergeStrategy, OnConflict, PoolRef, RuleSpec, RuleStatus, Scheduling};
+
+use super::rule_selector::RuleSelector;
+use super::source::RuleId;
+use crate::Problem;
+use crate::k8s::{ObjectMeta, Operator, Requirement, SchedulingSpec, StoredObject};
+use crate::validation::{self, RuleKind};
+
+/// A rule of either kind. It deserializes from the API's JSON, however wrong its spec is.
+#[derive(Debug, Deserialize)]
+#[serde(from = "StoredObject")]
+pub struct Rule {
+    pub id: RuleId,
+    pub meta: ObjectMeta,
+    /// As stored. The catalog says what it should be.
+    pub status: RuleStatus,
+    pub(crate) selector: RuleSelector,
+    pub(crate) enforced: bool,
+    pub(crate) action: Action,
+    pub(crate) denies_conflicts: bool,
+    /// As written. See [`Self::strategy`].
+    pub(crate) merge_strategy: MergeStrategy,
+    pub(crate) priority: i32,
+    pub(crate) injection: Result<Injection, Vec<Problem>>,
+}
+
+/// What a valid rule gives to a pod.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Injection {
+    pub fields: SchedulingSpec,
+    pub selector_from_namespace: Labels,
+    /// Each is a NotIn.
+    pub anti_affinity: Vec<Requirement>,
+    pub pools: Vec<PoolRef>,
+}
+
+impl Injection {
+    fn new(scheduling: Scheduling) -> Result<Self, Vec<Problem>> {
+        let fields = serde_json::to_value(&scheduling).and_then(serde_json::from_value);
+        let anti_affinity = scheduling.node_anti_affinity.iter();
+        let anti_affinity =
+            anti_affinity.map(|it| Requirement::new(&it.key, Operator::NotIn, it.values.iter().collect()));
+        Ok(Self {
+            fields: fields
+                .map_err(|error| vec![Problem { field: "spec.scheduling".into(), message: error.to_string() }])?,
+            selector_from_namespace: scheduling.node_selector_from_namespace,
+            anti_affinity: anti_affinity.collect(),
+            pools: scheduling.pools,
+        })
+    }
+}
+
+impl Rule {
+    /// From a `spec` alone, for a caller that has no use for the metadata and the status.
+    pub fn compile(id: RuleId, raw: &Value) -> Self {
+        let report = validation::rule(id.kind(), raw);
+        let spec: RuleSpec = report.spec.or(report.remains).unwrap_or_default();
+        // Read from the JSON, so that even an `enforced` of the wrong type fails closed.
+        let enforced = id.kind() == RuleKind::Cluster && !matches!(raw["enforced"], Value::Null | Value::Bool(false));
+        Self {
+            id,
+            meta: ObjectMeta::default(),
+            status: RuleStatus::default(),
+            selector: RuleSelector::new(&spec, &report.errors),
+            enforced,
+            action: spec.action,
+            denies_conflicts: spec.on_conflict == OnConflict::Deny,
+            merge_strategy: spec.scheduling.merge_strategy,
+            priority: spec.priority,
+            injection: if report.errors.is_empty() { Injection::new(spec.scheduling) } else { Err(report.errors) },
+        }
+    }
+
+    /// Empty if the rule is valid.
+    pub fn errors(&self) -> &[Problem] {
+        self.injection.as_ref().err().map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether the two have the same status, and should have the same.
+    pub fn reports_like(&self, other: &Self) -> bool {
+        (self.meta.generation, &self.status) == (other.meta.generation, &other.status)
+            && (self.errors(), self.pools()) == (other.errors(), other.pools())
+    }
+
+    pub(super) fn has_spec_of(&self, other: &Self) -> bool {
+        let Self {
+            id: _,
+            meta: _,
+            status: _,
+            selector,
+            injection,
+            enforced,
+            action,
+            denies_conflicts,
+            merge_strategy,
+            priority,
+        } = self;
+        (selector, injection, enforced, action) == (&other.selector, &other.injection, &other.enforced, &other.action)
+            && (denies_conflicts, merge_strategy, priority)
+                == (&other.denies_conflicts, &other.merge_strategy, &other.priority)
+    }
+
+    pub(crate) fn pools(&self) -> &[PoolRef] {
+        self.injection.as_ref().map_or(&[], |injection| &injection.pools)
+    }
+
+    pub(crate) fn is_audit(&self) -> bool {
+        self.action == Action::Audit
+    }
+
+    /// An enforced rule always merges.
+    pub(crate) fn strategy(&self) -> MergeStrategy {
+        if self.enforced { MergeStrategy::Merge } else { self.merge_strategy }
+    }
+
+    /// Whether it can affect a pod. An invalid rule is skipped, unless it is enforced: then it refuses its pods.
+    pub(crate) fn is_live(&self) -> bool {
+        self.injection.is_ok() || (self.enforced && !self.is_audit())
+    }
+
+    pub(crate) fn reads_namespaces(&self) -> bool {
+        let injects_from_it = |injection: &Injection| {
+            !injection.selector_from_namespace.is_empty()
+                || injection.pools.iter().any(|pool| pool.assignment_from_namespace_label.is_some())
+        };
+        self.is_live() && (!self.selector.namespace.is_empty() || self.injection.as_ref().is_ok_and(injects_from_it))
+    }
+
+    /// The order of application. The last to write a field wins it, but the first to fill a gap:
+    /// so IfUnset rules come after the others, and in reverse.
+    pub(crate) fn order(&self, other: &Self) -> Ordering {
+        let stage = |rule: &Self| (rule.strategy() == MergeStrategy::IfUnset, rule.enforced);
+        let rank = |rule: &Self| (rule.id.namespace().is_some(), rule.priority);
+        let within = rank(self).cmp(&rank(other)).then_with(|| self.id.name().cmp(other.id.name()));
+        stage(self).cmp(&stage(other)).then(if stage(self).0 { within.reverse() } else { within })
+    }
+}
+
+impl From<StoredObject> for Rule {
+    fn from(StoredObject { metadata, spec, status }: StoredObject) -> Self {
+        let id = RuleId::new(metadata.namespace.as_deref(), &metadata.name);
+        Self {
+            meta: metadata.meta,
+            status: serde_json::from_value(status).unwrap_or_default(),
+            ..Self::compile(id, &spec)
+        }
+    }
+}

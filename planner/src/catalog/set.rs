@@ -1,0 +1,182 @@
+//! The set of rules and groups.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use valet_api::keys;
+use valet_api::v1alpha1::RuleStatus;
+
+use super::attributes::AdmissionAttributes;
+use super::group::{ClosedPools, Group};
+use super::index::Index;
+use super::rule::Rule;
+use super::scope::Scope;
+use super::source::{RuleId, Source};
+use super::validity::Validity;
+use crate::Problem;
+use crate::k8s::ObjectMeta;
+use crate::validation::{self, NamedGroup};
+
+/// Compiled rules and groups, valid or not, and the webhook's scope. A change to one object leaves the others as they are.
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    /// By default every namespace, which suits the webhook: the API server applies the scope before it calls.
+    pub scope: Scope,
+    /// Each rule, with its buckets in the index.
+    rules: BTreeMap<RuleId, (Arc<Rule>, Vec<u64>)>,
+    index: Index,
+    namespace_readers: usize,
+    groups: BTreeMap<Arc<str>, Arc<Group>>,
+    /// The groups with an exclusive or audited pool, which every review has to look at.
+    closed_groups: BTreeMap<Arc<str>, Arc<Group>>,
+}
+
+impl Catalog {
+    /// Adds or replaces a rule.
+    pub fn insert_rule(&mut self, rule: Arc<Rule>) {
+        self.remove_rule(&rule.id);
+        let buckets = if rule.is_live() { self.index.insert(&rule) } else { Vec::new() };
+        self.namespace_readers += usize::from(rule.reads_namespaces());
+        self.rules.insert(rule.id.clone(), (rule, buckets));
+    }
+
+    /// Adds or replaces a group.
+    pub fn insert_group(&mut self, group: Arc<Group>) {
+        match group.closed {
+            Some(_) => self.closed_groups.insert(group.name.clone(), group.clone()),
+            None => self.closed_groups.remove(&group.name),
+        };
+        self.groups.insert(group.name.clone(), group);
+    }
+
+    /// Adds or replaces a rule or a group, with this metadata and no status.
+    pub(crate) fn insert(&mut self, source: &Source, meta: ObjectMeta, spec: &Value) {
+        match source {
+            Source::Rule(id) => self.insert_rule(Arc::new(Rule { meta, ..Rule::compile(id.clone(), spec) })),
+            Source::Group(name) => self.insert_group(Arc::new(Group::new(name, meta, spec))),
+        }
+    }
+
+    /// Does what `kubectl apply` of this `spec` would: if it is new or differs, it is newer than every pod.
+    pub fn apply(&mut self, source: &Source, spec: &Value) {
+        let is_unchanged = match source {
+            Source::Rule(id) => self.rule(id).is_some_and(|old| old.has_spec_of(&Rule::compile(id.clone(), spec))),
+            Source::Group(name) => self.group(name).is_some_and(|old| old.has_spec_of(&Group::compile(name, spec))),
+        };
+        if !is_unchanged {
+            self.insert(source, ObjectMeta { spec_changed: Some(Timestamp::MAX), ..ObjectMeta::default() }, spec);
+        }
+    }
+
+    pub fn remove(&mut self, source: &Source) {
+        match source {
+            Source::Rule(id) => self.remove_rule(id),
+            Source::Group(name) => {
+                self.groups.remove(name);
+                self.closed_groups.remove(name);
+            }
+        }
+    }
+
+    fn remove_rule(&mut self, id: &RuleId) {
+        if let Some((rule, buckets)) = self.rules.remove(id) {
+            self.index.remove(&rule, &buckets);
+            self.namespace_readers -= usize::from(rule.reads_namespaces());
+        }
+    }
+
+    /// Cluster rules first, then by namespace and name.
+    pub fn rules(&self) -> impl Iterator<Item = &Arc<Rule>> {
+        self.rules.values().map(|(rule, _)| rule)
+    }
+
+    pub fn rule(&self, id: &RuleId) -> Option<&Arc<Rule>> {
+        self.rules.get(id).map(|(rule, _)| rule)
+    }
+
+    /// By name.
+    pub fn groups(&self) -> impl DoubleEndedIterator<Item = &Group> {
+        self.groups.values().map(Arc::as_ref)
+    }
+
+    pub fn group(&self, name: &str) -> Option<&Arc<Group>> {
+        self.groups.get(name)
+    }
+
+    /// Whether any rule looks at the labels of a pod's namespace.
+    pub fn reads_namespaces(&self) -> bool {
+        self.namespace_readers > 0
+    }
+
+    pub fn validity_of(&self, rule: &Rule) -> Validity {
+        Validity::of(rule, |name| self.named_group(name))
+    }
+
+    /// The status that the rule should have.
+    pub fn status_of(&self, rule: &Rule, now: Timestamp) -> RuleStatus {
+        self.validity_of(rule).status(&rule.status, rule.meta.generation, now)
+    }
+
+    /// The errors and the warnings for a `spec` that is about to be stored. Its pools are looked up only if a
+    /// catalog is given.
+    pub fn validate(catalog: Option<&Self>, source: &Source, spec: &Value) -> (Vec<Problem>, Vec<Problem>) {
+        match source {
+            Source::Group(name) => {
+                let report = validation::group(name, spec);
+                (report.errors, report.warnings)
+            }
+            Source::Rule(id) => {
+                let mut report = validation::rule(id.kind(), spec);
+                if let Some((catalog, rule)) = catalog.zip(report.spec) {
+                    let pools = &rule.scheduling.pools;
+                    report.warnings.extend(validation::unknown_pools(pools, |name| catalog.named_group(name)));
+                }
+                (report.errors, report.warnings)
+            }
+        }
+    }
+
+    fn named_group(&self, name: &str) -> NamedGroup<'_> {
+        match self.groups.get(name).map(|group| group.spec.as_ref().filter(|_| group.errors.is_empty())) {
+            None => NamedGroup::Missing,
+            Some(None) => NamedGroup::Invalid,
+            Some(Some(spec)) => spec.into(),
+        }
+    }
+
+    pub(crate) fn meta_of(&self, source: &Source) -> Option<&ObjectMeta> {
+        match source {
+            Source::Rule(id) => self.rule(id).map(|rule| &rule.meta),
+            Source::Group(name) => self.group(name).map(|group| &group.meta),
+        }
+    }
+
+    /// The rules that select the pod, in the order of application.
+    pub(crate) fn rules_for(&self, pod: &AdmissionAttributes) -> Vec<&Rule> {
+        let mut rules = self.index.candidates(pod);
+        rules.retain(|rule| rule.selector.check(pod, rule.enforced).is_ok());
+        rules.sort_unstable_by(|a, b| a.order(b));
+        rules.dedup_by_key(|rule| std::ptr::from_ref(*rule));
+        rules
+    }
+
+    /// By the group's name.
+    pub(crate) fn closed_pools(&self) -> impl Iterator<Item = (&Arc<str>, &ClosedPools)> {
+        self.closed_groups.iter().filter_map(|(name, group)| Some((name, group.closed.as_ref()?)))
+    }
+
+    /// The node label of a group's pools. A group that does not exist yet has the usual one, so that pods which
+    /// require it wait for it.
+    pub(crate) fn key_of_group(&self, name: &str) -> String {
+        let existing = self.groups.get(name).and_then(|group| group.existing_label());
+        existing.map_or_else(|| keys::assignment_key(name), str::to_owned)
+    }
+
+    /// The group whose pools are told apart by this label or taint.
+    pub(crate) fn group_of_key<'a>(&'a self, key: &'a str) -> Option<&'a str> {
+        let existing = || self.groups().rfind(|group| group.existing_label() == Some(key)).map(|group| &*group.name);
+        key.strip_prefix(keys::ASSIGNMENT_PREFIX).or_else(existing)
+    }
+}

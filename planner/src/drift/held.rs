@@ -1,0 +1,62 @@
+//! The verdict on a pod that is not bound.
+
+use std::cmp::Ordering;
+
+use serde_json::Value;
+
+use super::incoming::Certainty;
+use super::replacement::Replacement;
+use super::verdict::{Drift, RuleChange};
+use crate::k8s::{FilterFailure, Fit, NODE_NAME_FIELD, SchedulingSpec};
+
+impl Replacement<'_> {
+    /// `None` unless the rules have changed since the pod was created, and its replacement would be better off for it.
+    pub fn held(&self) -> Option<Drift> {
+        let admitted = self.admitted.as_ref().ok()?;
+        let mut changes = self.changes.clone();
+        let added = self.applied.iter().filter(|source| !self.recorded().any(|recorded| recorded == *source));
+        changes.extend(added.cloned().map(RuleChange::NewlyApplies));
+        if changes.is_empty() {
+            // Times are in whole seconds, so a rule may have been loosened in the second of the pod's creation.
+            let as_old = self.history.iter().filter(|(_, age)| *age == Some(Ordering::Equal));
+            changes.extend(as_old.map(|(source, _)| RuleChange::Edited(source.clone())));
+        }
+        (!changes.is_empty() && self.is_better_off(admitted)).then_some(Drift::Held(changes))
+    }
+
+    fn is_better_off(&self, admitted: &SchedulingSpec) -> bool {
+        let stored = &*self.class.spec;
+        // A DaemonSet's pod is for one node, whatever its template would allow.
+        let is_elsewhere = |failures: &[FilterFailure]| failures.iter().any(|it| it.key() == Some(NODE_NAME_FIELD));
+        let nodes = self.view.nodes.iter().map(|node| (node, Fit::new(stored).failures(node)));
+        let nodes: Vec<_> = nodes.filter(|(_, failures)| !is_elsewhere(failures)).collect();
+        let fits_nowhere = nodes.iter().all(|(_, failures)| !failures.is_empty());
+        if !fits_nowhere && (stored.scheduler() != admitted.scheduler() || drops_a_pod_constraint(stored, admitted)) {
+            return true;
+        }
+        // The old rules' requirements cannot be told from the pod's own, so `admitted` still has them.
+        if fits_nowhere && self.certainty == Certainty::Unknown && !self.changes.is_empty() {
+            return true;
+        }
+        let attributor = self.attributor();
+        nodes.iter().any(|(node, before)| {
+            let after = Fit::new(admitted).failures(node);
+            // Even if the new rule finds no node yet, the old one will keep the pod from those that it gets.
+            let only_valets = || after.iter().all(|it| attributor.is_valets(it, &attributor.attribute(it, node)));
+            before.iter().any(|failure| !after.contains(failure)) && (after.is_empty() || fits_nowhere && only_valets())
+        })
+    }
+}
+
+/// Whether `then` has a binding pod affinity or spread constraint that `now` lacks. Only the scheduler can say which
+/// nodes these close. The API server rewrites their label selectors, so those are not compared.
+fn drops_a_pod_constraint(then: &SchedulingSpec, now: &SchedulingSpec) -> bool {
+    fn binding(spec: &SchedulingSpec) -> [Vec<[&Value; 2]>; 3] {
+        [&spec.affinity.pod.required, &spec.affinity.pod_anti.required, &spec.spread].map(|list| {
+            let binding = list.iter().filter(|entry| entry["whenUnsatisfiable"] != "ScheduleAnyway");
+            binding.map(|entry| [&entry["topologyKey"], &entry["maxSkew"]]).collect()
+        })
+    }
+    let mut lists = binding(then).into_iter().zip(binding(now));
+    lists.any(|(then, now)| then.len() > now.len() || then.iter().any(|entry| !now.contains(entry)))
+}

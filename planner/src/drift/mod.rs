@@ -1,0 +1,22 @@
+//! Whether a pod that exists is where today's rules would put it: a pod in, a typed verdict out.
+//!
+//! `incoming` takes valet's own changes off the pod, `replacement` sends the result through today's admission, and
+//! `misplaced` or `held` compare. A [`Detector`] does each of these once for a class of like pods.
+
+mod attribution;
+mod detector;
+mod held;
+mod incoming;
+mod misplaced;
+mod replacement;
+mod restart;
+mod verdict;
+mod view;
+
+pub use attribution::Attribution;
+pub(crate) use attribution::{Attributor, applied_effects};
+pub use detector::Detector;
+pub(crate) use replacement::Replacement;
+pub use restart::Restart;
+pub use verdict::{Drift, RuleChange, Violation};
+pub use view::ClusterView;

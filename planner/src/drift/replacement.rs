@@ -1,0 +1,145 @@
+//! The pod that would take an existing pod's place today.
+
+use std::cell::OnceCell;
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::attribution::{Attributor, Effect, applied_effects};
+use super::incoming::{Certainty, before_valet};
+use super::verdict::RuleChange;
+use super::view::ClusterView;
+use crate::admission::{self, Evaluation, MutationPlan, Refusal, RuleOutcome};
+use crate::catalog::{AdmissionAttributes, Catalog, Source};
+use crate::k8s::{PodClass, SchedulingSpec};
+
+/// The rules and groups that applied when a pod was created. With each, how the time of its last edit compares with
+/// the pod's creation; `None` if it has been deleted.
+pub(super) type History = Vec<(Source, Option<Ordering>)>;
+
+pub(super) fn history(catalog: &Catalog, class: &PodClass, created: Option<Timestamp>) -> History {
+    let sources = Source::parse_list(class.rules_annotation.as_deref().unwrap_or_default(), &class.namespace);
+    let age = |source: &Source| catalog.meta_of(source).map(|meta| meta.spec_changed.cmp(&created));
+    sources.into_iter().map(|source| (source.clone(), age(&source))).collect()
+}
+
+pub(crate) struct Replacement<'a> {
+    pub(super) view: ClusterView<'a>,
+    pub(super) class: Arc<PodClass>,
+    pub(super) history: History,
+    incoming: SchedulingSpec,
+    pub(super) certainty: Certainty,
+    /// Its scheduling fields after admission.
+    pub admitted: Result<SchedulingSpec, Refusal>,
+    pub(super) applied: Vec<Source>,
+    audited: Vec<Source>,
+    /// What has become of the rules in `history`.
+    pub(super) changes: Vec<RuleChange>,
+    effects: OnceCell<Vec<Effect>>,
+}
+
+impl<'a> Replacement<'a> {
+    pub fn of(view: ClusterView<'a>, class: Arc<PodClass>, created: Option<Timestamp>) -> Self {
+        let history = history(view.catalog, &class, created);
+        Self::new(view, class, history)
+    }
+
+    pub(super) fn new(view: ClusterView<'a>, class: Arc<PodClass>, history: History) -> Self {
+        let labels = view.namespaces.labels_of(&class.namespace);
+        let pod = AdmissionAttributes::replacing(&class, &labels);
+        let plan = match view.catalog.scope.excludes(&class.namespace, &labels) {
+            Some(_) => Ok(MutationPlan::default()),
+            None => MutationPlan::new(view.catalog, &pod),
+        };
+        let changes = plan.as_ref().map(|plan| changes(plan, &pod, &class, &history)).unwrap_or_default();
+        let (incoming, certainty) = before_valet(&class, view.owners, !changes.is_empty());
+        let (applied, audited) = plan.as_ref().map(|plan| (plan.sources(), plan.audited.clone())).unwrap_or_default();
+        let admitted = plan.and_then(|plan| {
+            let result = admission::merge(&plan, &pod, &incoming)?;
+            admission::warnings(&plan, &pod, (&incoming, &result)).map(|_| result)
+        });
+        Self {
+            view,
+            class,
+            history,
+            incoming,
+            certainty,
+            admitted,
+            applied,
+            audited,
+            changes,
+            effects: OnceCell::new(),
+        }
+    }
+
+    /// The rules and groups that were applied to the existing pod.
+    pub fn recorded(&self) -> impl Iterator<Item = &Source> {
+        self.history.iter().map(|(source, _)| source)
+    }
+
+    /// The rules and groups that select the pod today, whether to apply, to audit or to refuse.
+    pub fn selecting(&self) -> Vec<Source> {
+        if self.admitted.is_ok() {
+            return [&self.applied[..], &self.audited].concat();
+        }
+        let selecting =
+            self.evaluate(admission::effects).into_iter().filter(|it| !matches!(it.outcome, RuleOutcome::Missed(_)));
+        selecting.map(|evaluation| evaluation.source).collect()
+    }
+
+    /// Nothing for a pod that is out of scope.
+    pub fn evaluate(&self, rules: fn(&Catalog, &AdmissionAttributes) -> Vec<Evaluation>) -> Vec<Evaluation> {
+        let labels = self.view.namespaces.labels_of(&self.class.namespace);
+        match self.view.catalog.scope.excludes(&self.class.namespace, &labels) {
+            Some(_) => Vec::new(),
+            None => rules(self.view.catalog, &AdmissionAttributes::replacing(&self.class, &labels)),
+        }
+    }
+
+    pub(super) fn effects(&self) -> &[Effect] {
+        self.effects.get_or_init(|| applied_effects(self.evaluate(admission::effects)))
+    }
+
+    /// For the failures of the replacement.
+    pub(super) fn attributor(&self) -> Attributor<'_> {
+        Attributor {
+            catalog: self.view.catalog,
+            incoming: &self.incoming,
+            certainty: self.certainty,
+            effects: self.effects().iter().collect(),
+            existing: Some((&self.class, self.view.owners.template_of(&self.class))),
+            rules_changed: !self.changes.is_empty(),
+            of_stored_pod: false,
+        }
+    }
+
+    /// For the failures of the existing pod.
+    pub fn attributor_of_stored_pod(&self) -> Attributor<'_> {
+        let mut attributor = Attributor { of_stored_pod: true, ..self.attributor() };
+        attributor.effects.retain(|(source, _)| self.recorded().any(|recorded| recorded == source));
+        attributor
+    }
+}
+
+fn changes(plan: &MutationPlan, pod: &AdmissionAttributes, class: &PodClass, history: &History) -> Vec<RuleChange> {
+    let applied = plan.sources();
+    let change = |(source, age): &(Source, Option<Ordering>)| match age {
+        None => Some(RuleChange::Deleted(source.clone())),
+        Some(_) if !applied.contains(source) => Some(RuleChange::NoLongerApplies(source.clone())),
+        Some(age) => age.is_gt().then(|| RuleChange::Edited(source.clone())),
+    };
+    let changes: Vec<_> = history.iter().filter_map(change).collect();
+    // A namespace's labels have no date. But the same rules, applied to their own result, change nothing. The API
+    // server rewrites the selectors in pod affinity and spread constraints, so those are not compared.
+    let differs = || {
+        admission::merge(plan, pod, &class.spec).is_ok_and(|again| {
+            again.node_constraints() != class.spec.node_constraints() || again.scheduler() != class.spec.scheduler()
+        })
+    };
+    let are_the_same_rules = !applied.is_empty() && history.iter().map(|(source, _)| source).eq(&applied);
+    if changes.is_empty() && are_the_same_rules && differs() {
+        return vec![RuleChange::GiveSomethingElse(applied)];
+    }
+    changes
+}

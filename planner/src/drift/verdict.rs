@@ -1,0 +1,88 @@
+//! How a pod has drifted from the rules.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::attribution::Attribution;
+use crate::admission::Refusal;
+use crate::catalog::Source;
+use crate::k8s::{FilterFailure, Taint};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Drift {
+    /// The pod is bound, and today's rules and pools would keep its replacement off that node.
+    Misplaced(Vec<Violation>),
+    /// The pod is bound, and evicting it would leave nothing in its place.
+    ReplacementRefused(Refusal),
+    /// The pod is not bound, and its replacement would be rid of something that stops it.
+    Held(Vec<RuleChange>),
+}
+
+/// What a rule or a pool has against a pod's node.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Violation {
+    /// The pod does not tolerate the taint of the node's pool.
+    PoolTaint(Taint),
+    /// The node is in an exclusive pool of this group.
+    ExclusivePool(Arc<str>),
+    /// The node fails a requirement that a rule adds, or that is on a pool's label.
+    Unmet { failure: FilterFailure, from: Attribution },
+}
+
+/// What has become of the rules since a pod was created.
+#[derive(Clone, Debug, PartialEq)]
+pub enum RuleChange {
+    Deleted(Source),
+    NoLongerApplies(Source),
+    Edited(Source),
+    /// None of these was edited, but they read something that has changed, such as a label of the namespace.
+    GiveSomethingElse(Vec<Source>),
+    NewlyApplies(Source),
+}
+
+impl Drift {
+    /// What is left of this once all that `known` says as well is taken out.
+    pub fn beyond(self, known: Option<&Self>) -> Option<Self> {
+        match (self, known) {
+            (Self::Misplaced(mut violations), Some(Self::Misplaced(known))) => {
+                violations.retain(|violation| !known.contains(violation));
+                (!violations.is_empty()).then_some(Self::Misplaced(violations))
+            }
+            (drift, known) => (Some(&drift) != known).then_some(drift),
+        }
+    }
+
+    /// In words, a line each. Those for a bound pod continue "it ...".
+    pub fn reasons(&self) -> Vec<String> {
+        match self {
+            Self::Misplaced(violations) => violations.iter().map(Violation::to_string).collect(),
+            Self::ReplacementRefused(refusal) => vec![format!("its replacement would be refused: {refusal}")],
+            Self::Held(changes) => changes.iter().map(RuleChange::to_string).collect(),
+        }
+    }
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::PoolTaint(taint) => write!(f, "does not tolerate {taint}"),
+            Self::ExclusivePool(group) => write!(f, "is in an exclusive pool of nag/{group}"),
+            Self::Unmet { failure, from } => write!(f, "fails {failure}, from {from}"),
+        }
+    }
+}
+
+impl fmt::Display for RuleChange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Deleted(source) => write!(f, "{source} is gone"),
+            Self::NoLongerApplies(source) => write!(f, "{source} no longer applies"),
+            Self::Edited(source) => write!(f, "{source} has changed"),
+            Self::GiveSomethingElse(sources) => {
+                let names: Vec<_> = sources.iter().map(Source::to_string).collect();
+                write!(f, "{} would now give it something else", names.join(", "))
+            }
+            Self::NewlyApplies(source) => write!(f, "it was admitted without {source}"),
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! What a pod is judged against.
+
+use crate::catalog::{Catalog, OutOfScope};
+use crate::k8s::{Namespaces, Node, Owners};
+
+#[derive(Clone, Copy)]
+pub struct ClusterView<'a> {
+    pub catalog: &'a Catalog,
+    pub namespaces: &'a Namespaces,
+    pub nodes: &'a [Node],
+    /// May lack any owner. Templates only matter for pods without the undo annotation, and for naming who added a clause.
+    pub owners: &'a Owners,
+}
+
+impl ClusterView<'_> {
+    /// `None` if the webhook is called for the namespace.
+    pub fn out_of_scope(&self, namespace: &str) -> Option<OutOfScope> {
+        self.catalog.scope.excludes(namespace, &self.namespaces.labels_of(namespace))
+    }
+}

@@ -1,0 +1,160 @@
+//! What valet keeps of a pod that exists.
+//!
+//! A cluster can have 150,000 pods, but far fewer kinds of pod. A [`Pod`] holds what is its own, and points to a
+//! [`PodClass`] that it shares with the other replicas of its workload.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use valet_api::Labels;
+
+use super::object_meta::OwnerReference;
+use super::requirement::{NODE_NAME_FIELD, Operator, Requirement};
+use super::resources::Resources;
+use super::scheduling::SchedulingSpec;
+use super::values::Values;
+
+/// The labels in which the pods of one StatefulSet or Job differ.
+pub(crate) const POD_IDENTITY_LABELS: [&str; 3] =
+    ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index", "batch.kubernetes.io/job-completion-index"];
+
+/// A pod in the cluster.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pod {
+    pub name: Box<str>,
+    pub node: Option<Arc<str>>,
+    pub phase: Phase,
+    pub created: Option<Timestamp>,
+    /// As the scheduler counts them.
+    pub requests: Arc<Resources>,
+    pub class: Arc<PodClass>,
+    pub(crate) not_scheduled: Option<Box<NotScheduled>>,
+    pub(super) identity: Option<Box<Identity>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Unscheduled,
+    /// It has a node, whether or not its containers have started.
+    Bound,
+    Terminating,
+    /// Succeeded or Failed.
+    Finished,
+}
+
+/// What the scheduler said of a pod that it has not placed.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct NotScheduled {
+    /// False for a pod that waits at a scheduling gate, for one.
+    pub is_unschedulable: bool,
+    pub since: Option<Timestamp>,
+    pub message: Option<String>,
+}
+
+/// All that decides a pod's admission and its nodes, except for what tells it from the other replicas.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct PodClass {
+    pub namespace: String,
+    pub(crate) labels: Labels,
+    /// The controlling owner.
+    pub owner: Option<OwnerReference>,
+    /// As stored, so after admission. The name in a DaemonSet pod's node pin is blank.
+    pub spec: Arc<SchedulingSpec>,
+    /// The resources of which some container asks for more than zero.
+    pub(crate) container_resources: Vec<String>,
+    pub(crate) has_runtime_class: bool,
+    pub(crate) has_mirror_annotation: bool,
+    pub(crate) rules_annotation: Option<String>,
+    pub(crate) undo_annotation: Option<String>,
+    /// `None` if the pod has no `managedFields`.
+    pub(crate) client_fields: Option<ClientFields>,
+    /// From the manifest of a pod that was made by `kubectl apply`.
+    pub(crate) last_applied: Option<Arc<SchedulingSpec>>,
+}
+
+/// Which fields of the spec a client wrote. Field managers are recorded before admission, and the scheduler's binding
+/// has none, so the other fields were added by those two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ClientFields {
+    pub node_name: bool,
+    pub node_selector: bool,
+    pub affinity: bool,
+    pub tolerations: bool,
+    pub spread: bool,
+    pub scheduler_name: bool,
+}
+
+/// What a workload's controller makes different for each of its pods.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Identity {
+    labels: Box<[(&'static str, Box<str>)]>,
+    /// The node to which a DaemonSet's pod is tied by its required affinity.
+    pinned_to: Option<Box<str>>,
+}
+
+impl Pod {
+    pub(crate) fn is_pinned(&self) -> bool {
+        self.identity.as_ref().is_some_and(|identity| identity.pinned_to.is_some())
+    }
+
+    /// A class for this pod alone: with its own labels, and its node's name in the pin.
+    pub fn exact_class(&self) -> Arc<PodClass> {
+        let mut exact = self.class.clone();
+        if let Some(identity) = &self.identity {
+            let class = Arc::make_mut(&mut exact);
+            class.labels.extend(identity.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())));
+            identity.pinned_to.iter().for_each(|node| class.pin_to(node));
+        }
+        exact
+    }
+}
+
+impl PodClass {
+    /// Who created a pod is not stored, so its owner is the best evidence, here and in [`Self::is_daemon`].
+    pub(crate) fn is_mirror(&self) -> bool {
+        self.has_mirror_annotation && self.is_owned_by("v1", "Node")
+    }
+
+    pub(crate) fn is_daemon(&self) -> bool {
+        self.is_owned_by("apps/v1", "DaemonSet")
+    }
+
+    /// Of Kubernetes' DaemonSet or of another project's.
+    pub(crate) fn has_daemon_set_owner(&self) -> bool {
+        self.owner.as_ref().is_some_and(|owner| owner.kind == "DaemonSet")
+    }
+
+    /// Whether the pod was created with its `nodeName`.
+    pub(crate) fn skipped_the_scheduler(&self) -> bool {
+        self.is_mirror() || self.client_fields.is_some_and(|fields| fields.node_name)
+    }
+
+    /// The first `matchFields` entry, which every term has, of a DaemonSet's pod.
+    pub(crate) fn pin(&self) -> Option<&Requirement> {
+        let terms = self.spec.terms();
+        let pin = terms.first()?.match_fields.first()?;
+        let is_pin = pin.key == NODE_NAME_FIELD && pin.operator == Operator::In && pin.values.len() == 1;
+        let in_every_term = terms.iter().all(|term| term.match_fields.first() == Some(pin));
+        (self.has_daemon_set_owner() && is_pin && in_every_term).then_some(pin)
+    }
+
+    /// Takes out what is one pod's own.
+    pub(super) fn take_identity(&mut self) -> Option<Box<Identity>> {
+        let labels = POD_IDENTITY_LABELS.into_iter().filter_map(|key| Some((key, self.labels.remove(key)?.into())));
+        let labels: Box<[_]> = labels.collect();
+        let pinned_to = self.pin().and_then(|pin| pin.values.single()).map(Box::from);
+        if pinned_to.is_some() {
+            self.pin_to("");
+        }
+        (!labels.is_empty() || pinned_to.is_some()).then(|| Box::new(Identity { labels, pinned_to }))
+    }
+
+    fn pin_to(&mut self, node: &str) {
+        let terms = Arc::make_mut(&mut self.spec).terms_mut().iter_mut();
+        terms.filter_map(|term| term.match_fields.first_mut()).for_each(|pin| pin.values = Values::from_iter([node]));
+    }
+
+    fn is_owned_by(&self, api_version: &str, kind: &str) -> bool {
+        self.owner.as_ref().is_some_and(|owner| owner.api_version == api_version && owner.kind == kind)
+    }
+}

@@ -1,0 +1,114 @@
+//! Amounts of several resources, and how full they make a node.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer};
+
+use super::quantity::Quantity;
+
+/// What a node offers or a pod asks for. A resource that is not named is zero.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Resources {
+    cpu: Quantity,
+    memory: Quantity,
+    /// Sorted by name and without zeros, so that equal amounts compare equal.
+    others: Vec<(Box<str>, Quantity)>,
+}
+
+impl Resources {
+    pub(crate) fn get(&self, name: &str) -> Quantity {
+        match name {
+            "cpu" => self.cpu,
+            "memory" => self.memory,
+            _ => (self.find(name)).map_or_else(|_| Quantity::default(), |at| self.others[at].1),
+        }
+    }
+
+    pub(crate) fn set(&mut self, name: &str, amount: Quantity) {
+        match name {
+            "cpu" => self.cpu = amount,
+            "memory" => self.memory = amount,
+            _ => match (self.find(name), amount == Quantity::default()) {
+                (Ok(at), true) => drop(self.others.remove(at)),
+                (Ok(at), false) => self.others[at].1 = amount,
+                (Err(_), true) => {}
+                (Err(at), false) => self.others.insert(at, (name.into(), amount)),
+            },
+        }
+    }
+
+    fn find(&self, name: &str) -> Result<usize, usize> {
+        (self.others).binary_search_by(|(other, _)| (**other).cmp(name))
+    }
+
+    /// The amounts that are not zero.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, Quantity)> {
+        [("cpu", self.cpu), ("memory", self.memory)]
+            .into_iter()
+            .filter(|(_, amount)| *amount != Quantity::default())
+            .chain(self.others.iter().map(|(name, amount)| (&**name, *amount)))
+    }
+
+    fn combine(&mut self, other: &Self, with: impl Fn(Quantity, Quantity) -> Quantity) {
+        for (name, amount) in other.iter() {
+            self.set(name, with(self.get(name), amount));
+        }
+    }
+
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.combine(other, |ours, theirs| ours + theirs);
+    }
+
+    pub(crate) fn subtract(&mut self, other: &Self) {
+        self.combine(other, |ours, theirs| ours - theirs);
+    }
+
+    /// Takes the larger amount of each resource.
+    pub(crate) fn raise_to(&mut self, other: &Self) {
+        self.combine(other, Quantity::max);
+    }
+
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        other.iter().all(|(name, amount)| self.get(name) >= amount)
+    }
+}
+
+impl<S: AsRef<str>> FromIterator<(S, Quantity)> for Resources {
+    fn from_iter<I: IntoIterator<Item = (S, Quantity)>>(amounts: I) -> Self {
+        let mut resources = Self::default();
+        for (name, amount) in amounts {
+            resources.set(name.as_ref(), amount);
+        }
+        resources.others.shrink_to_fit();
+        resources
+    }
+}
+
+impl<'de> Deserialize<'de> for Resources {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        BTreeMap::<String, Quantity>::deserialize(deserializer).map(Self::from_iter)
+    }
+}
+
+/// The larger of a node's CPU share and its memory share.
+// Rounded up to whole parts, which keeps "above N percent" exact.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Fullness(u64);
+
+impl Fullness {
+    const PARTS: u64 = 1_000_000_000_000;
+
+    pub(crate) fn of(requested: &Resources, allocatable: &Resources) -> Self {
+        let cpu = requested.cpu.share_of(allocatable.cpu, Self::PARTS);
+        Self(cpu.max(requested.memory.share_of(allocatable.memory, Self::PARTS)))
+    }
+
+    pub(crate) fn is_above(self, percent: usize) -> bool {
+        self.0 > (Self::PARTS / 100).saturating_mul(percent as u64)
+    }
+
+    /// 0 for an empty node and 1 for a full one; more if it is overcommitted.
+    pub fn ratio(self) -> f64 {
+        self.0 as f64 / Self::PARTS as f64
+    }
+}

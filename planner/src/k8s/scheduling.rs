@@ -1,0 +1,150 @@
+//! The scheduling fields of a pod, in a form that keeps what valet does not know.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use valet_api::Labels;
+
+use super::requirement::{Operator, Required, Requirement, Term};
+use super::taint::Taint;
+use super::toleration::Toleration;
+use crate::json::{Unknown, or_default};
+
+pub const DEFAULT_SCHEDULER: &str = "default-scheduler";
+/// The names of an affinity's two lists.
+pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+pub const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
+
+/// Deserializes from a pod's `spec`, and from a rule's `scheduling`, which names these fields as a pod does.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SchedulingSpec {
+    #[serde(deserialize_with = "or_default")]
+    pub(crate) node_selector: Labels,
+    #[serde(deserialize_with = "or_default")]
+    pub(crate) affinity: Affinity,
+    #[serde(deserialize_with = "or_default")]
+    pub(crate) tolerations: Vec<Toleration>,
+    #[serde(rename = "topologySpreadConstraints", deserialize_with = "or_default")]
+    pub(crate) spread: Vec<Value>,
+    pub(crate) scheduler_name: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Affinity {
+    #[serde(rename = "nodeAffinity", deserialize_with = "or_default", skip_serializing_if = "is_empty")]
+    pub node: NodeAffinity,
+    #[serde(rename = "podAffinity", deserialize_with = "or_default", skip_serializing_if = "is_empty")]
+    pub pod: PodAffinity,
+    #[serde(rename = "podAntiAffinity", deserialize_with = "or_default", skip_serializing_if = "is_empty")]
+    pub pod_anti: PodAffinity,
+    #[serde(flatten)]
+    pub unknown: Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct NodeAffinity {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "is_empty")]
+    pub required: Required,
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "is_empty")]
+    pub preferred: Vec<Preferred>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Preferred {
+    #[serde(deserialize_with = "or_default")]
+    pub weight: i32,
+    #[serde(deserialize_with = "or_default")]
+    pub preference: Term,
+    #[serde(flatten)]
+    pub unknown: Unknown,
+}
+
+/// Its terms are only ever compared and copied, so they stay JSON.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct PodAffinity {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "is_empty")]
+    pub required: Vec<Value>,
+    #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "is_empty")]
+    pub preferred: Vec<Value>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
+}
+
+pub(crate) fn is_empty<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl SchedulingSpec {
+    pub(crate) fn terms(&self) -> &[Term] {
+        &self.affinity.node.required.terms
+    }
+
+    pub(crate) fn terms_mut(&mut self) -> &mut Vec<Term> {
+        &mut self.affinity.node.required.terms
+    }
+
+    /// The requirements of all required terms.
+    pub(crate) fn requirements(&self) -> impl Iterator<Item = &Requirement> {
+        self.terms().iter().flat_map(Term::requirements)
+    }
+
+    pub(crate) fn scheduler(&self) -> &str {
+        self.scheduler_name.as_deref().filter(|name| !name.is_empty()).unwrap_or(DEFAULT_SCHEDULER)
+    }
+
+    /// Whether the pod may be scheduled in spite of the taint.
+    pub(crate) fn tolerates(&self, taint: &Taint) -> bool {
+        taint.effect == "PreferNoSchedule" || self.tolerations.iter().any(|toleration| toleration.tolerates(taint))
+    }
+
+    /// Whether the nodeSelector or a required In names the key.
+    pub(crate) fn has_chosen(&self, key: &str) -> bool {
+        self.node_selector.contains_key(key) || self.requirements().any(|r| r.operator == Operator::In && r.key == key)
+    }
+
+    /// Gives each list that has the same entries as in `before` its order from there.
+    pub(crate) fn keep_order_of(&mut self, before: &Self) {
+        let (now, then) = (&mut self.affinity, &before.affinity);
+        keep_order(&mut now.node.required.terms, &then.node.required.terms);
+        keep_order(&mut now.node.preferred, &then.node.preferred);
+        for (now, then) in [(&mut now.pod, &then.pod), (&mut now.pod_anti, &then.pod_anti)] {
+            keep_order(&mut now.required, &then.required);
+            keep_order(&mut now.preferred, &then.preferred);
+        }
+        keep_order(&mut self.tolerations, &before.tolerations);
+        keep_order(&mut self.spread, &before.spread);
+    }
+
+    /// A copy with only what limits the pod's nodes: the nodeSelector, the required node affinity and the tolerations.
+    pub(crate) fn node_constraints(&self) -> Self {
+        let mut spec = Self {
+            node_selector: self.node_selector.clone(),
+            tolerations: self.tolerations.clone(),
+            ..Self::default()
+        };
+        *spec.terms_mut() = self.terms().to_vec();
+        spec
+    }
+}
+
+fn keep_order<T: Clone + PartialEq>(now: &mut Vec<T>, before: &[T]) {
+    if now.len() != before.len() || now == before {
+        return;
+    }
+    let mut unmatched: Vec<_> = before.iter().rev().collect();
+    for entry in now.iter() {
+        let Some(at) = unmatched.iter().rposition(|other| *other == entry) else { return };
+        unmatched.remove(at);
+    }
+    *now = before.to_vec();
+}

@@ -1,0 +1,53 @@
+//! Label selectors, compiled.
+
+use std::fmt;
+
+use valet_api::v1alpha1::{LabelOperator, LabelSelector, Labels};
+
+use super::requirement::{Operator, Requirement};
+
+/// Requirements on an object's labels, which must all hold.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Selector(Vec<Requirement>);
+
+impl Selector {
+    /// Selects what has all of `labels` and matches `selector`.
+    pub(crate) fn compile(labels: &Labels, selector: Option<&LabelSelector>) -> Self {
+        let equal = labels.iter().chain(selector.iter().flat_map(|selector| &selector.match_labels));
+        let expressions = selector.iter().flat_map(|selector| &selector.match_expressions).map(|expression| {
+            let operator = match expression.operator {
+                LabelOperator::In => Operator::In,
+                LabelOperator::NotIn => Operator::NotIn,
+                LabelOperator::Exists => Operator::Exists,
+                LabelOperator::DoesNotExist => Operator::DoesNotExist,
+                other => Operator::Other(format!("{other:?}")),
+            };
+            Requirement::new(&expression.key, operator, expression.values.iter().collect())
+        });
+        Self(equal.map(|(key, value)| Requirement::equals(key, value)).chain(expressions).collect())
+    }
+
+    /// Whether an object with these labels is selected.
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.first_miss(labels).is_none()
+    }
+
+    /// Whether it selects everything.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn first_miss(&self, labels: &Labels) -> Option<&Requirement> {
+        self.0.iter().find(|requirement| !requirement.matches(labels))
+    }
+
+    pub(crate) fn requirements(&self) -> &[Requirement] {
+        &self.0
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.iter().map(Requirement::to_string).collect::<Vec<_>>().join(", "))
+    }
+}

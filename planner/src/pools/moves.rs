@@ -1,0 +1,69 @@
+//! A move and its reason, as Events and `valetctl plan` tell them.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::k8s::Unavailable;
+
+/// A change to one node's assignment in one group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Move {
+    pub group: String,
+    pub node: String,
+    pub from: Option<String>,
+    pub to: Option<String>,
+    pub reason: Reason,
+    /// Whether it counts toward the group's `maxMovesPerMinute`.
+    pub paced: bool,
+    /// Whether it has to wait: for its turn, for the list of pods, or because the group is paused.
+    pub held: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[non_exhaustive]
+pub enum Reason {
+    Short,
+    TakenByHigher,
+    Surplus,
+    Cordoned,
+    NotReady,
+    Removal,
+    Spread,
+    LeftOver,
+    AssignmentDropped,
+    LeftGroup,
+    GroupDeleted,
+    /// The assignment stays, and only the taint changes.
+    Retainted,
+}
+
+impl From<Unavailable> for Reason {
+    fn from(cause: Unavailable) -> Self {
+        match cause {
+            Unavailable::Cordoned => Self::Cordoned,
+            Unavailable::NotReady => Self::NotReady,
+            Unavailable::Removal => Self::Removal,
+        }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Short => "the assignment was short",
+            Self::TakenByHigher => "a higher assignment was short",
+            Self::Surplus => "the node was surplus",
+            Self::Cordoned => "the node is cordoned",
+            Self::NotReady => "the node is not Ready",
+            Self::Removal => "the node is being removed",
+            Self::Spread => "to spread the members evenly",
+            Self::LeftOver => "no other assignment needs the node",
+            Self::AssignmentDropped => "the group has no such assignment",
+            Self::LeftGroup => "the node is no longer in the group",
+            Self::GroupDeleted => "the group is being deleted",
+            Self::Retainted => "its taint did not match its assignment",
+        })
+    }
+}

@@ -1,0 +1,51 @@
+//! What valet has left on a node or a group.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::as_text;
+use crate::catalog::Group;
+use crate::k8s::{Node, Taint};
+use crate::pools;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Leftovers {
+    pub kind: &'static str,
+    pub name: String,
+    /// Each as `KEY=VALUE`.
+    pub labels: Vec<String>,
+    #[serde(serialize_with = "as_text::each")]
+    pub taints: Vec<Taint>,
+    pub finalizers: Vec<String>,
+    /// The merge patch that removes them. It fails if the object has changed since it was read.
+    #[serde(skip)]
+    pub patch: Value,
+}
+
+impl Leftovers {
+    pub fn on_node(node: &Node) -> Option<Self> {
+        let write = pools::cleanup(node)?;
+        let mut clean = node.clone();
+        write.apply(&mut clean);
+        let labels = node.labels.iter().filter(|(key, _)| !clean.labels.contains_key(*key));
+        Some(Self {
+            kind: "Node",
+            name: node.name.clone(),
+            labels: labels.map(|(key, value)| format!("{key}={value}")).collect(),
+            taints: node.taints.iter().filter(|taint| !clean.taints.contains(taint)).cloned().collect(),
+            patch: write.patch(),
+            ..Self::default()
+        })
+    }
+
+    pub fn on_group(group: &Group) -> Option<Self> {
+        let kept = group.finalizers_once_released()?;
+        Some(Self {
+            kind: "NodeAssignmentGroup",
+            name: group.name.to_string(),
+            finalizers: group.meta.finalizers.iter().filter(|finalizer| !kept.contains(finalizer)).cloned().collect(),
+            patch: json!({"metadata": {"resourceVersion": group.meta.resource_version, "finalizers": kept}}),
+            ..Self::default()
+        })
+    }
+}

@@ -1,0 +1,104 @@
+//! Each group's pools, and each node's.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use valet_api::keys;
+use valet_api::v1alpha1::{Access, Mode, TaintEffect};
+
+use crate::catalog::{Catalog, Group};
+use crate::k8s::{self, ClusterUsage, Node, condition};
+use crate::pools::{Snapshot, plan_unpaced};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct GroupRow {
+    pub name: String,
+    pub matched: u32,
+    /// Of its Ready condition.
+    pub reason: String,
+    pub message: String,
+    pub pools: Vec<PoolRow>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PoolRow {
+    pub name: String,
+    pub desired: u32,
+    pub current: u32,
+    pub available: u32,
+    pub taint: Option<TaintEffect>,
+    pub access: Access,
+    /// The mean of its members'. `None` without members.
+    pub full_percent: Option<u32>,
+    pub nodes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeRow {
+    pub name: String,
+    pub roles: Vec<String>,
+    pub zone: Option<String>,
+    pub available: bool,
+    pub protected: bool,
+    pub full_percent: u32,
+    /// From a group to the node's assignment in it.
+    pub pools: BTreeMap<String, String>,
+    /// From a group to the node's PackLeft state in it.
+    pub pack_left: BTreeMap<String, String>,
+}
+
+impl GroupRow {
+    /// Counted from the nodes rather than read from the status, so that it is true while the controller is down.
+    pub fn new(group: &Group, nodes: &[Node], pods: &ClusterUsage, now: Timestamp) -> Self {
+        let plan = plan_unpaced(&Snapshot::new(nodes, [group], Some(pods)), now);
+        let status = plan.groups.into_iter().next().map(|planned| planned.status).unwrap_or_default();
+        let pools = group.spec.iter().flat_map(|spec| {
+            let key = spec.key(&group.name);
+            spec.all_assignments().zip(&status.assignments).map(move |(pool, size)| {
+                let members: Vec<_> = nodes.iter().filter(|node| node.label(&key) == Some(&pool.name)).collect();
+                let total: f64 = members.iter().map(|node| pods.fullness(node).ratio()).sum();
+                PoolRow {
+                    name: pool.name.clone(),
+                    desired: size.desired,
+                    current: size.current,
+                    available: size.available,
+                    taint: (pool.mode == Mode::LabelAndTaint).then_some(pool.taint_effect),
+                    access: pool.access,
+                    full_percent: (!members.is_empty()).then(|| percent(total / members.len() as f64)),
+                    nodes: members.iter().map(|node| node.name.clone()).collect(),
+                }
+            })
+        });
+        let (reason, message) = condition::ready(&status.conditions);
+        Self { name: group.name.to_string(), matched: status.num_matched, reason, message, pools: pools.collect() }
+    }
+}
+
+impl NodeRow {
+    pub fn new(node: &Node, catalog: &Catalog, pods: &ClusterUsage) -> Self {
+        let under = |prefix: &'static str| {
+            node.labels
+                .iter()
+                .filter_map(move |(key, value)| Some((key.strip_prefix(prefix)?.to_owned(), value.clone())))
+        };
+        let existing =
+            catalog.groups().filter_map(|it| Some((it.name.to_string(), node.label(it.existing_label()?)?.into())));
+        Self {
+            name: node.name.clone(),
+            roles: k8s::roles(&node.labels).into_iter().map(Into::into).collect(),
+            zone: k8s::zone(&node.labels).map(Into::into),
+            available: node.is_available(),
+            protected: node.label(keys::PROTECTED_NODE_LABEL) == Some("true"),
+            full_percent: percent(pods.fullness(node).ratio()),
+            pools: under(keys::ASSIGNMENT_PREFIX).chain(existing).collect(),
+            pack_left: under(keys::PACK_LEFT_PREFIX).collect(),
+        }
+    }
+}
+
+fn percent(ratio: f64) -> u32 {
+    (ratio * 100.0).round() as u32
+}

@@ -1,0 +1,103 @@
+//! What each rule and exclusive pool makes of a pod, and made of it when it was created.
+
+use jiff::Timestamp;
+use serde::ser::SerializeStruct;
+use serde::{Serialize, Serializer};
+
+use crate::admission::{Evaluation, RuleOutcome, summary};
+use crate::catalog::{Catalog, Source};
+
+#[derive(Clone, Debug)]
+pub struct RuleHistory {
+    pub source: Source,
+    pub state: RuleState,
+    /// What it makes of the pod today. `None` if it is gone, or out of the pod's reach.
+    pub outcome: Option<RuleOutcome>,
+    /// Whether the pod was created before the rule, or before its last change.
+    pub newer_than_pod: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub enum RuleState {
+    Applied,
+    /// It selects the pod, but was not applied when the pod was created.
+    NotApplied,
+    /// It was applied when the pod was created, and no longer selects it.
+    Outdated,
+    /// It was applied when the pod was created, and has been deleted.
+    Gone,
+    Audited,
+    Missed,
+    Refuses,
+    Invalid,
+}
+
+impl RuleHistory {
+    pub(super) fn of_new_pod(Evaluation { source, outcome }: Evaluation) -> Self {
+        let state = match outcome {
+            RuleOutcome::Applies(_) => RuleState::Applied,
+            RuleOutcome::Audited(_) => RuleState::Audited,
+            RuleOutcome::Missed(_) => RuleState::Missed,
+            RuleOutcome::Refuses(_) => RuleState::Refuses,
+            RuleOutcome::Invalid(_) => RuleState::Invalid,
+        };
+        Self { source, state, outcome: Some(outcome), newer_than_pod: false }
+    }
+
+    /// `recorded` is what applied when the pod was `created`.
+    pub(super) fn of_existing_pod(
+        catalog: &Catalog,
+        today: Vec<Evaluation>,
+        recorded: &[&Source],
+        created: Option<Timestamp>,
+    ) -> Vec<Self> {
+        let past = recorded.iter().filter(|source| !today.iter().any(|evaluation| evaluation.source == ***source));
+        let past = past.map(|&source| Self {
+            source: source.clone(),
+            state: if catalog.meta_of(source).is_some() { RuleState::Outdated } else { RuleState::Gone },
+            outcome: None,
+            newer_than_pod: false,
+        });
+        let mut all: Vec<_> = past.collect();
+        for mut rule in today.into_iter().map(Self::of_new_pod) {
+            rule.newer_than_pod = catalog.meta_of(&rule.source).is_some_and(|meta| meta.spec_changed > created);
+            rule.state = match (rule.state, recorded.contains(&&rule.source)) {
+                (RuleState::Applied, false) => RuleState::NotApplied,
+                (RuleState::Missed, true) => RuleState::Outdated,
+                (state, _) => state,
+            };
+            all.push(rule);
+        }
+        all
+    }
+
+    /// What it adds, or why it does not, in words.
+    pub fn details(&self) -> Vec<String> {
+        self.outcome.as_ref().map(RuleOutcome::details).unwrap_or_default()
+    }
+}
+
+impl RuleOutcome {
+    /// Lines such as `requires: zone in (a)` or `tolerates: gpu=true`.
+    pub(crate) fn details(&self) -> Vec<String> {
+        match self {
+            Self::Applies(spec) | Self::Audited(Ok(spec)) => summary::all_lines(spec),
+            Self::Audited(Err(refusal)) => vec![format!("refuses: {refusal}")],
+            Self::Missed(miss) => vec![miss.to_string()],
+            Self::Refuses(refusal) => vec![refusal.to_string()],
+            Self::Invalid(problems) => problems.iter().map(ToString::to_string).collect(),
+        }
+    }
+}
+
+impl Serialize for RuleHistory {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut row = serializer.serialize_struct("RuleHistory", 4)?;
+        row.serialize_field("name", &self.source.to_string())?;
+        row.serialize_field("state", &self.state)?;
+        row.serialize_field("details", &self.details())?;
+        row.serialize_field("newerThanPod", &self.newer_than_pod)?;
+        row.end()
+    }
+}

@@ -1,0 +1,18 @@
+//! The one validator, behind `/validate`, each object's status and `valetctl lint`.
+//!
+//! It takes a `spec` as raw JSON and reports every fault at once: first those against the CRD's own
+//! schema, then, on what can still be read, those that a schema cannot express.
+
+mod findings;
+mod group;
+mod object_meta;
+mod pool_refs;
+mod rule;
+mod scheduling;
+mod shape;
+mod spec;
+
+pub use object_meta::type_and_metadata;
+pub(crate) use pool_refs::{NamedGroup, unknown_pools};
+pub use rule::RuleKind;
+pub use spec::{Report, group, rule};

@@ -1,0 +1,201 @@
+//! What a rule may inject: nothing that the API server would refuse in a pod, or the scheduler fail to parse.
+
+use valet_api::v1alpha1::{
+    Affinity, LabelSelector, NodeOperator, NodeSelectorTerm, PodAffinity, PodAffinityTerm, PoolRef, Scheduling,
+    SpreadConstraint, Toleration, WhenUnsatisfiable,
+};
+
+use super::findings::{Findings, entries};
+use crate::k8s::{Operator, PREFERRED, REQUIRED, Requirement, Selector, names};
+use crate::text::quoted;
+
+const AT: &str = "spec.scheduling";
+
+pub(super) fn check(rule: &Scheduling, found: &mut Findings) {
+    if injects_nothing(rule) && found.is_whole(AT) {
+        found.refuse(AT, "the rule injects nothing; set nodeSelector, affinity, tolerations, pools or another field");
+    }
+    found.labels(&format!("{AT}.nodeSelector"), &rule.node_selector, Findings::node_key);
+    for (key, source) in &rule.node_selector_from_namespace {
+        let at = format!("{AT}.nodeSelectorFromNamespace.{key}");
+        found.node_key(&at, key);
+        found.key(&at, source);
+        if rule.node_selector.contains_key(key) {
+            found.refuse(at, "nodeSelector has this key too; remove one of the two");
+        }
+    }
+    if let Some(given) = &rule.affinity {
+        affinity(given, found);
+    }
+    for (at, given) in entries(&format!("{AT}.tolerations"), &rule.tolerations) {
+        toleration(&at, given, found);
+    }
+    let spreads = &rule.topology_spread_constraints;
+    for (i, (at, given)) in entries(&format!("{AT}.topologySpreadConstraints"), spreads).enumerate() {
+        spread(&at, given, &spreads[..i], found);
+    }
+    if rule.scheduler_name.as_ref().is_some_and(|name| name.is_empty() || name.len() > 253) {
+        found.refuse(format!("{AT}.schedulerName"), "must have 1 to 253 characters");
+    }
+    for (at, forbidden) in entries(&format!("{AT}.nodeAntiAffinity"), &rule.node_anti_affinity) {
+        found.node_key(&format!("{at}.key"), &forbidden.key);
+        found.values(&format!("{at}.values"), &forbidden.values);
+    }
+    for (at, given) in entries(&format!("{AT}.pools"), &rule.pools) {
+        pool(&at, given, found);
+    }
+}
+
+fn injects_nothing(rule: &Scheduling) -> bool {
+    let no_affinity = rule.affinity.as_ref().is_none_or(|affinity| {
+        affinity.node_affinity.iter().all(|node| *node == Default::default())
+            && affinity.pod_affinity.iter().chain(&affinity.pod_anti_affinity).all(|pod| *pod == Default::default())
+    });
+    let mut rest = rule.clone();
+    (rest.merge_strategy, rest.affinity) = Default::default();
+    no_affinity && rest == Scheduling::default()
+}
+
+fn affinity(affinity: &Affinity, found: &mut Findings) {
+    if let Some(node) = &affinity.node_affinity {
+        let terms = node.required.as_ref().map_or(&[][..], |required| &required.node_selector_terms);
+        for (at, term) in entries(&format!("{AT}.affinity.nodeAffinity.{REQUIRED}.nodeSelectorTerms"), terms) {
+            node_term(&at, term, found);
+        }
+        for (at, term) in entries(&format!("{AT}.affinity.nodeAffinity.{PREFERRED}"), &node.preferred) {
+            node_term(&format!("{at}.preference"), &term.preference, found);
+        }
+    }
+    for (name, pods) in [("podAffinity", &affinity.pod_affinity), ("podAntiAffinity", &affinity.pod_anti_affinity)] {
+        let Some(PodAffinity { required, preferred, .. }) = pods else { continue };
+        for (at, term) in entries(&format!("{AT}.affinity.{name}.{REQUIRED}"), required) {
+            pod_term(&at, term, found);
+        }
+        for (at, term) in entries(&format!("{AT}.affinity.{name}.{PREFERRED}"), preferred) {
+            pod_term(&format!("{at}.podAffinityTerm"), &term.pod_affinity_term, found);
+        }
+    }
+}
+
+fn node_term(at: &str, term: &NodeSelectorTerm, found: &mut Findings) {
+    if *term == NodeSelectorTerm::default() && found.is_whole(at) {
+        found.refuse(at, "an empty term matches no node; give it matchExpressions or remove it");
+    }
+    for (at, wanted) in entries(&format!("{at}.matchExpressions"), &term.match_expressions) {
+        found.node_key(&format!("{at}.key"), &wanted.key);
+        let at = format!("{at}.values");
+        match wanted.operator {
+            NodeOperator::In | NodeOperator::NotIn => found.operands(&at, true, &wanted.values),
+            NodeOperator::Exists | NodeOperator::DoesNotExist => found.operands(&at, false, &wanted.values),
+            // Gt and Lt.
+            _ => {
+                if !Requirement::new(&wanted.key, Operator::Gt, wanted.values.iter().collect()).is_valid()
+                    && found.is_whole(&at)
+                {
+                    found.refuse(at, "Gt and Lt take exactly one value, a whole number with no sign, such as \"4\"");
+                }
+            }
+        }
+    }
+    for (at, wanted) in entries(&format!("{at}.matchFields"), &term.match_fields) {
+        for (at, name) in entries(&format!("{at}.values"), &wanted.values) {
+            if !names::is_subdomain(name) {
+                found.refuse(
+                    at,
+                    format!("{} is not a node's name; use lower-case letters, digits, '-' or '.'", quoted(name)),
+                );
+            }
+        }
+    }
+}
+
+fn pod_term(at: &str, term: &PodAffinityTerm, found: &mut Findings) {
+    let selector = term.label_selector.as_ref();
+    found.selector(&format!("{at}.labelSelector"), selector, Findings::key);
+    found.selector(&format!("{at}.namespaceSelector"), term.namespace_selector.as_ref(), Findings::key);
+    found.node_key(&format!("{at}.topologyKey"), &term.topology_key);
+    for (at, name) in entries(&format!("{at}.namespaces"), &term.namespaces) {
+        found.namespace(&at, name);
+    }
+    label_keys(at, selector, &term.match_label_keys, &term.mismatch_label_keys, found);
+}
+
+/// The API server adds these keys to the selector, and refuses a pod that then has one of `matched` there twice.
+fn label_keys(
+    at: &str,
+    selector: Option<&LabelSelector>,
+    matched: &[String],
+    mismatched: &[String],
+    found: &mut Findings,
+) {
+    if selector.is_none() && !(matched.is_empty() && mismatched.is_empty()) {
+        found.refuse(
+            format!("{at}.labelSelector"),
+            "is needed with matchLabelKeys and mismatchLabelKeys; {} selects every pod",
+        );
+    }
+    let mut seen = Vec::new();
+    let matched = entries(&format!("{at}.matchLabelKeys"), matched).map(|entry| (entry, true));
+    let mismatched = entries(&format!("{at}.mismatchLabelKeys"), mismatched).map(|entry| (entry, false));
+    let selector = Selector::compile(&Default::default(), selector);
+    for ((at, key), is_matched) in matched.chain(mismatched) {
+        found.key(&at, key);
+        if seen.contains(&key) {
+            found.refuse(at, format!("{} is repeated; name it once", quoted(key)));
+        } else if is_matched && selector.requirements().iter().any(|wanted| wanted.key == *key) {
+            found.refuse(at, format!("{} is in labelSelector too; remove one of the two", quoted(key)));
+        }
+        seen.push(key);
+    }
+}
+
+fn toleration(at: &str, toleration: &Toleration, found: &mut Findings) {
+    let exists = toleration.operator == "Exists";
+    if !toleration.key.is_empty() {
+        found.node_key(&format!("{at}.key"), &toleration.key);
+    } else if !exists && found.is_whole(at) {
+        found.refuse(format!("{at}.operator"), "a toleration with no key needs Exists; give a key, or use Exists");
+    }
+    if exists && !toleration.value.is_empty() {
+        found.refuse(format!("{at}.value"), "Exists takes no value; remove it, or use Equal");
+    } else {
+        found.value(&format!("{at}.value"), &toleration.value);
+    }
+    if toleration.toleration_seconds.is_some() && toleration.effect != "NoExecute" {
+        found.refuse(
+            format!("{at}.effect"),
+            "tolerationSeconds needs NoExecute; set that effect, or remove the seconds",
+        );
+    }
+}
+
+fn spread(at: &str, spread: &SpreadConstraint, earlier: &[SpreadConstraint], found: &mut Findings) {
+    found.node_key(&format!("{at}.topologyKey"), &spread.topology_key);
+    found.selector(&format!("{at}.labelSelector"), spread.label_selector.as_ref(), Findings::key);
+    label_keys(at, spread.label_selector.as_ref(), &spread.match_label_keys, &[], found);
+    if spread.min_domains.is_some() && spread.when_unsatisfiable != WhenUnsatisfiable::DoNotSchedule {
+        found.refuse(format!("{at}.minDomains"), "needs whenUnsatisfiable: DoNotSchedule; set that, or remove it");
+    }
+    let is_like = |other: &SpreadConstraint| {
+        other.topology_key == spread.topology_key && other.when_unsatisfiable == spread.when_unsatisfiable
+    };
+    if earlier.iter().any(is_like) {
+        found.refuse(at, "an earlier constraint has the same topologyKey and whenUnsatisfiable; keep one of the two");
+    }
+    if spread.label_selector.is_none() {
+        found.warn(format!("{at}.labelSelector"), "with none, no pod is counted and nothing is spread; add one");
+    }
+}
+
+fn pool(at: &str, pool: &PoolRef, found: &mut Findings) {
+    found.group_name(&format!("{at}.group"), &pool.group);
+    for (at, name) in entries(&format!("{at}.assignments"), &pool.assignments) {
+        found.assignment_name(&at, name);
+    }
+    if let Some(key) = &pool.assignment_from_namespace_label {
+        found.key(&format!("{at}.assignmentFromNamespaceLabel"), key);
+        if !pool.assignments.is_empty() {
+            found.refuse(format!("{at}.assignments"), "set this or assignmentFromNamespaceLabel, not both");
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Validates a whole `spec`.
+
+use std::sync::LazyLock;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::JSONSchemaProps;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use valet_api::v1alpha1::{GroupSpec, RuleSpec};
+
+use super::findings::Findings;
+use super::rule::RuleKind;
+use super::shape;
+use crate::{Problem, text};
+
+static GROUP: LazyLock<JSONSchemaProps> = LazyLock::new(valet_api::group_schema);
+static RULE: LazyLock<JSONSchemaProps> = LazyLock::new(valet_api::rule_schema);
+
+/// What the validator found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report<T> {
+    /// Why the object is refused. Empty where it is valid.
+    pub errors: Vec<Problem>,
+    /// What is allowed but may not be meant.
+    pub warnings: Vec<Problem>,
+    /// The spec, where it is valid.
+    pub spec: Option<T>,
+    /// What can be read of an invalid spec, so that enforcement need not fail open.
+    pub(crate) remains: Option<T>,
+}
+
+/// Validates the `spec` of the NodeAssignmentGroup `name`.
+pub fn group(name: &str, spec: &Value) -> Report<GroupSpec> {
+    check(&GROUP, spec, |spec, found| super::group::check(name, spec, found))
+}
+
+/// Validates the `spec` of a rule.
+pub fn rule(kind: RuleKind, spec: &Value) -> Report<RuleSpec> {
+    check(&RULE, spec, |spec, found| super::rule::check(kind, spec, found))
+}
+
+fn check<T: DeserializeOwned>(
+    schema: &JSONSchemaProps,
+    spec: &Value,
+    meaning: impl FnOnce(&T, &mut Findings),
+) -> Report<T> {
+    let mut found = Findings::default();
+    let readable = shape::conform(schema, spec, &mut found);
+    found.close_shape();
+    let spec = match serde_path_to_error::deserialize(readable) {
+        Ok(spec) => Some(spec),
+        Err(error) => {
+            found.refuse(format!("spec.{}", error.path()), text::line(&error.inner().to_string(), 200));
+            None
+        }
+    };
+    if let Some(spec) = &spec {
+        meaning(spec, &mut found);
+    }
+    let (spec, remains) = if found.errors.is_empty() { (spec, None) } else { (None, spec) };
+    Report { errors: found.errors, warnings: found.warnings, spec, remains }
+}
