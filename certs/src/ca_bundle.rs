@@ -8,7 +8,7 @@ use kube::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{Error, pair::Certificate};
+use crate::{error::Error, pair::Certificate};
 
 /// As much of a webhook as is read, which is also all that is ever patched.
 #[derive(Clone, Deserialize, Serialize)]

@@ -8,7 +8,7 @@ use std::{
 
 use valet_runtime::Runtime;
 
-use crate::{Error, Resolver, pair::Pair};
+use crate::{error::Error, pair::Pair, resolver::Resolver};
 
 /// Reading the files, unlike watching them, works however they are replaced:
 /// in place, by renaming, or by the kubelet's swap of a linked folder.

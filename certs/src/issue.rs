@@ -7,7 +7,7 @@ use rcgen::{
 };
 use time::OffsetDateTime;
 
-use crate::{Error, pair::Pair};
+use crate::{error::Error, pair::Pair};
 
 /// Certificates start in the past, for an API server whose clock is behind.
 pub(crate) const BACKDATE: Duration = Duration::from_secs(3600);

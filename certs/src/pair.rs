@@ -11,7 +11,7 @@ use rustls::{
 use time::OffsetDateTime;
 use x509_parser::extensions::GeneralName;
 
-use crate::{Error, resolver::provider};
+use crate::{crypto::provider, error::Error};
 
 const PEM_END: &str = "-----END CERTIFICATE-----";
 

@@ -6,21 +6,16 @@ use arc_swap::ArcSwapOption;
 use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
 use rustls::{
     ServerConfig,
-    crypto::CryptoProvider,
     server::{ClientHello, ResolvesServerCert},
     sign::CertifiedKey,
 };
 use valet_runtime::Metrics;
 
 use crate::{
-    Error,
+    crypto::provider,
+    error::Error,
     pair::{Certificate, Pair},
 };
-
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds statically with a C compiler alone")]
-pub(crate) fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
-}
 
 /// Fails handshakes until it has a certificate. Open connections outlive a change.
 #[derive(Debug)]

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use time::OffsetDateTime;
 
 use crate::{
-    Error,
+    error::Error,
     issue::{self, BACKDATE},
     pair::{Certificate, Pair},
 };

@@ -4,7 +4,7 @@ use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{Api, api::PostParams};
 
 use crate::{
-    Error,
+    error::Error,
     rotation::{Data, Material},
 };
 

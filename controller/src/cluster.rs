@@ -4,12 +4,10 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1 as core;
-use valet_api::NodeAssignmentGroup;
+use valet_client::{AssumeCache, Client, Query, Resource};
 use valet_planner::nodes::{self, Group, Node, Plan, Snapshot};
-use valet_runtime::{Runtime, watch::Source};
 
-use crate::{alarm::Alarm, mirror::Mirror, pods::Pods};
+use crate::{pods::Pods, requeue::Requeue};
 
 /// Long enough to take several changes of one `kubectl apply` together.
 const CHANGE_DELAY: Duration = Duration::from_millis(20);
@@ -17,25 +15,25 @@ const POD_CHURN_DELAY: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub struct Cluster {
-    pub nodes: Mirror<Node>,
-    pub groups: Mirror<Group>,
+    pub nodes: AssumeCache<Node>,
+    pub groups: AssumeCache<Group>,
     pub pods: Pods,
-    pub replan: Alarm,
-    pub recheck_rules: Alarm,
+    pub replan: Requeue,
+    pub recheck_rules: Requeue,
     /// How long the last plan took. Delays grow with it, so that churn cannot keep a large cluster's leader planning.
     pub plan_time: Cell<Duration>,
 }
 
 impl Cluster {
-    pub async fn follow(&self, runtime: &Runtime) {
-        let changed = || self.replan.ring_within(CHANGE_DELAY.max(self.plan_time.get()));
+    pub async fn follow(&self, client: &Client) {
+        let changed = || self.replan.within(CHANGE_DELAY.max(self.plan_time.get()));
         tokio::join!(
-            self.nodes.follow(runtime.watch(Source::all::<core::Node>()), changed),
-            self.groups.follow(runtime.watch(Source::all::<NodeAssignmentGroup>()), || {
+            self.nodes.follow(client.watch(Query::all(Resource::NODES)), changed),
+            self.groups.follow(client.watch(Query::all(Resource::GROUPS)), || {
                 changed();
-                self.recheck_rules.ring_within(CHANGE_DELAY);
+                self.recheck_rules.within(CHANGE_DELAY);
             }),
-            self.pods.follow(runtime, || self.replan.ring_within(POD_CHURN_DELAY.max(10 * self.plan_time.get()))),
+            self.pods.follow(client, || self.replan.within(POD_CHURN_DELAY.max(10 * self.plan_time.get()))),
         );
     }
 
@@ -43,7 +41,7 @@ impl Cluster {
         self.nodes.read().is_loaded() && self.groups.read().is_loaded()
     }
 
-    /// A group without its finalizer is left out: deleting it would strand whatever was written for it.
+    /// A group without its finalizer is left out: if it were deleted, its labels and taints would stay on the nodes.
     pub fn plan(&self, now: Timestamp) -> Plan {
         let (nodes, groups, pods) = (self.nodes.read(), self.groups.read(), self.pods.workload());
         let groups = groups.iter().map(|(_, group)| group).filter(|group| group.finalizers_to_hold().is_none());

@@ -6,29 +6,29 @@ use std::time::Duration;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::api::{ObjectMeta, PostParams};
-use kube::{Api, Client, Resource};
+use kube::{Resource as _, api::ObjectMeta};
+use serde::de::IgnoredAny;
 use tokio::{sync::mpsc, time::Instant};
 use valet_api::NodeAssignmentGroup;
+use valet_client::{CachedObjects, Client, Key, Resource};
 use valet_planner::nodes::{Group, Move};
-use valet_runtime::{describe, watch::Key};
 
-use crate::{NAME, mirror::Objects};
+use crate::name::NAME;
 
 /// More moves than this in one batch of one group are summed up.
-const MOST_TOLD_SINGLY: usize = 20;
+const MOST_SINGLE_EVENTS: usize = 20;
 const MOST_KINDS_IN_SUMMARY: usize = 8;
-/// A batch that goes on for longer is told in parts.
+/// A batch that goes on for longer is reported in parts.
 const LONGEST_BATCH: Duration = Duration::from_secs(60);
 const QUEUE: usize = 1024;
 
 /// Events go through a queue, so that writing them never delays a node.
-pub fn channel() -> (Journal, Outbox) {
+pub fn channel() -> (EventBatcher, EventSender) {
     let (sender, receiver) = mpsc::channel(QUEUE);
-    (Journal { sender, batches: BTreeMap::new(), began: None }, Outbox(receiver))
+    (EventBatcher { sender, batches: BTreeMap::new(), began: None }, EventSender(receiver))
 }
 
-pub struct Journal {
+pub struct EventBatcher {
     sender: mpsc::Sender<Event>,
     batches: BTreeMap<String, Batch>,
     began: Option<Instant>,
@@ -40,7 +40,7 @@ struct Batch {
     failures: Vec<String>,
 }
 
-impl Journal {
+impl EventBatcher {
     pub fn moved(&mut self, made: &Move) {
         let Move { group, node, from, to, reason, .. } = made;
         tracing::info!(group, node, from, to, ?reason, "moved a node");
@@ -53,14 +53,14 @@ impl Journal {
     }
 
     /// Sends what has gathered, unless the next round goes on with the same batch.
-    pub fn end_round(&mut self, groups: &Objects<Group>, goes_on: bool) {
+    pub fn end_round(&mut self, groups: &CachedObjects<Group>, goes_on: bool) {
         if goes_on && self.began.get_or_insert_with(Instant::now).elapsed() < LONGEST_BATCH {
             return;
         }
         self.began = None;
         for (name, batch) in std::mem::take(&mut self.batches) {
             let Some(group) = groups.get(&Key::new(None, &name)) else { continue };
-            let mut events: Vec<_> = tell(&batch.moves).map(|text| event(group, "Normal", "Moved", text)).collect();
+            let mut events: Vec<_> = messages(&batch.moves).map(|text| event(group, "Normal", "Moved", text)).collect();
             events.extend(batch.failures.first().map(|first| {
                 let text = match batch.failures.len() {
                     1 => first.clone(),
@@ -80,12 +80,13 @@ fn route(made: &Move) -> String {
     format!("from {from} to {to}")
 }
 
-fn tell(moves: &[Move]) -> impl Iterator<Item = String> {
-    let (singly, summed) = if moves.len() <= MOST_TOLD_SINGLY { (moves, None) } else { (&[][..], Some(sum(moves))) };
+fn messages(moves: &[Move]) -> impl Iterator<Item = String> {
+    let (singly, summed) =
+        if moves.len() <= MOST_SINGLE_EVENTS { (moves, None) } else { (&[][..], Some(summary(moves))) };
     singly.iter().map(|made| format!("Moved {} {}: {}", made.node, route(made), made.reason)).chain(summed)
 }
 
-fn sum(moves: &[Move]) -> String {
+fn summary(moves: &[Move]) -> String {
     let mut kinds = BTreeMap::<_, usize>::new();
     moves.iter().for_each(|made| *kinds.entry((route(made), made.reason)).or_default() += 1);
     let mut kinds = Vec::from_iter(kinds);
@@ -119,15 +120,19 @@ fn event(group: &Group, kind: &str, reason: &str, message: String) -> Event {
     }
 }
 
-pub struct Outbox(mpsc::Receiver<Event>);
+/// Creates the queued Events.
+///
+/// kube's `Recorder` (5.3) is not used. It writes to `events.k8s.io` and patches, while the controller's role may only
+/// create core Events. It also folds Events of one object and reason into a series that keeps the first message, so
+/// every move but the first would be lost.
+pub struct EventSender(mpsc::Receiver<Event>);
 
-impl Outbox {
-    pub async fn deliver(mut self, client: &Client) {
-        // Where Kubernetes keeps the Events of cluster-scoped objects.
-        let events = Api::<Event>::namespaced(client.clone(), "default");
+impl EventSender {
+    pub async fn run(mut self, client: &Client) {
         while let Some(event) = self.0.recv().await {
-            if let Err(error) = events.create(&PostParams::default(), &event).await {
-                tracing::warn!(error = describe(&error), "cannot write an Event");
+            // Kubernetes keeps the Events of cluster-scoped objects in the namespace `default`.
+            if let Err(error) = client.create::<IgnoredAny>(Resource::EVENTS, Some("default"), &event).await {
+                tracing::warn!(error = error.describe(), "cannot write an Event");
             }
         }
     }

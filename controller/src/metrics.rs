@@ -7,26 +7,25 @@ use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::metrics::{MetricType, counter::Counter, family::Family};
+use valet_client::ErrorKind;
 use valet_planner::nodes::{Outcome, Packed};
-
-use crate::api::Failure;
 
 pub struct Metrics {
     plans: Counter,
     plan_seconds: Histogram,
     writes: Family<[(&'static str, &'static str); 1], Counter>,
-    latest: Arc<Latest>,
+    last_plan: Arc<LastPlan>,
 }
 
 /// Series drawn from the last plan at each scrape, so that they go with their nodes and groups.
 #[derive(Debug, Default)]
-struct Latest(Mutex<(Vec<Outcome>, Vec<Packed>)>);
+struct LastPlan(Mutex<(Vec<Outcome>, Vec<Packed>)>);
 
-fn outcome(failure: Option<Failure>) -> [(&'static str, &'static str); 1] {
+fn outcome(failure: Option<ErrorKind>) -> [(&'static str, &'static str); 1] {
     let outcome = match failure {
         None => "ok",
-        Some(Failure::Stale) => "conflict",
-        Some(Failure::Refused | Failure::Unknown) => "error",
+        Some(kind) if kind.is_stale() => "conflict",
+        Some(_) => "error",
     };
     [("outcome", outcome)]
 }
@@ -38,13 +37,13 @@ impl Metrics {
             plans: registry.register("valet_plans", "Plans made", Counter::default()),
             plan_seconds: registry.register("valet_plan_duration_seconds", "Time to make a plan", plan_seconds),
             writes: registry.register("valet_node_writes", "Attempts to write a node", Family::default()),
-            latest: Arc::default(),
+            last_plan: Arc::default(),
         };
         // A series that starts with its first failure would hide that failure from rate().
-        for failure in [None, Some(Failure::Stale), Some(Failure::Refused)] {
+        for failure in [None, Some(ErrorKind::Conflict), Some(ErrorKind::Rejected)] {
             metrics.writes.get_or_create(&outcome(failure)).inc_by(0);
         }
-        registry.collect(metrics.latest.clone());
+        registry.collect(metrics.last_plan.clone());
         metrics
     }
 
@@ -53,28 +52,28 @@ impl Metrics {
         self.plan_seconds.observe(took.as_secs_f64());
     }
 
-    pub fn wrote(&self, failure: Option<Failure>) {
+    pub fn wrote(&self, failure: Option<ErrorKind>) {
         self.writes.get_or_create(&outcome(failure)).inc();
     }
 
     pub fn publish(&self, mut groups: Vec<Outcome>, packed: Vec<Packed>) {
         groups.retain(|group| !group.finished);
-        *self.latest.lock() = (groups, packed);
+        *self.last_plan.lock() = (groups, packed);
     }
 
-    /// Only the leader speaks of pools.
+    /// Drops the series of groups and pools, which only the leader reports.
     pub fn withdraw(&self) {
         self.publish(Vec::new(), Vec::new());
     }
 }
 
-impl Latest {
+impl LastPlan {
     fn lock(&self) -> MutexGuard<'_, (Vec<Outcome>, Vec<Packed>)> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Collector for Latest {
+impl Collector for LastPlan {
     fn encode(&self, mut encoder: DescriptorEncoder) -> std::fmt::Result {
         let (groups, packed) = &*self.lock();
 

@@ -4,13 +4,12 @@ use std::cell::{Ref, RefCell};
 use std::time::Duration;
 
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::Pod;
 use tokio::{sync::watch, time::timeout};
+use valet_client::{Cache, Client, Event, Query, Resource};
 use valet_planner::nodes::{Footprint, Workload};
-use valet_runtime::Runtime;
-use valet_runtime::watch::{Cache, Event, Source};
 
-/// A need often comes back soon, as when a pool shrinks in steps, and listing every pod is dear.
+/// How long the watch stays open after the last group stops needing pods. Listing every pod is expensive, and pods
+/// are often needed again soon, as when a pool shrinks in steps.
 const LINGER: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
@@ -32,19 +31,19 @@ impl Pods {
         self.needed.send_if_modified(|was| std::mem::replace(was, needed) != needed);
     }
 
-    /// All pods or nothing.
+    /// `None` until every pod has been listed.
     pub fn workload(&self) -> Option<Ref<'_, Workload>> {
         Ref::filter_map(self.data.borrow(), |data| data.complete.then_some(&data.workload)).ok()
     }
 
     /// Calls `changed` whenever [`Self::workload`] has something new.
-    pub async fn follow(&self, runtime: &Runtime, changed: impl Fn()) {
+    pub async fn follow(&self, client: &Client, changed: impl Fn()) {
         let mut needed = self.needed.subscribe();
         while needed.wait_for(|needed| *needed).await.is_ok() {
             tracing::info!("watching pods");
-            let unfinished = Source::all::<Pod>().fields("status.phase!=Succeeded,status.phase!=Failed");
-            let watching = runtime.watch(unfinished).for_each(async |event| {
-                if self.data.borrow_mut().take_in(event) && *self.needed.borrow() {
+            let unfinished = Query::all(Resource::PODS).fields("status.phase!=Succeeded,status.phase!=Failed");
+            let watching = client.watch(unfinished).for_each(async |event| {
+                if self.data.borrow_mut().apply(event) && *self.needed.borrow() {
                     changed();
                 }
             });
@@ -64,7 +63,7 @@ impl Pods {
 }
 
 impl Data {
-    fn take_in(&mut self, event: Event<Footprint>) -> bool {
+    fn apply(&mut self, event: Event<Footprint>) -> bool {
         let mut changed = matches!(event, Event::Listed);
         if matches!(event, Event::Listing | Event::Listed) {
             self.complete = changed;

@@ -4,14 +4,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Node;
-use kube::Client;
 use tokio::time::{Instant, sleep};
-use valet_api::NodeAssignmentGroup;
+use valet_client::{Backoff, CallError, Client, Resource};
 use valet_planner::nodes::Plan;
-use valet_runtime::{Backoff, describe};
 
-use crate::{cluster::Cluster, events::Journal, groups::Groups, metrics::Metrics, writer::Writer};
+use crate::{cluster::Cluster, events::EventBatcher, groups::Groups, metrics::Metrics, writer::Writer};
 
 pub struct Reconciler<'a> {
     groups: Groups<'a>,
@@ -22,32 +19,32 @@ pub struct Reconciler<'a> {
 }
 
 impl<'a> Reconciler<'a> {
-    pub fn new(client: &'a Client, cluster: &'a Cluster, metrics: &'a Metrics, journal: Journal) -> Self {
-        let writer = Writer::new(client, cluster, metrics, journal);
+    pub fn new(client: &'a Client, cluster: &'a Cluster, metrics: &'a Metrics, events: EventBatcher) -> Self {
+        let writer = Writer::new(client, cluster, metrics, events);
         Self { groups: Groups { client, cluster }, cluster, metrics, writer, backoff: Backoff::default() }
     }
 
     pub async fn run(mut self) {
         loop {
-            self.cluster.replan.rung().await;
+            self.cluster.replan.wait().await;
             if !self.cluster.is_loaded() {
                 continue;
             }
-            if let Err(error) = self.clear_doubts().await {
-                tracing::warn!(error = describe(&error), "cannot learn what became of a failed write; not planning");
+            if let Err(error) = self.reread_uncertain().await {
+                tracing::warn!(error = error.describe(), "cannot learn what became of a failed write; not planning");
                 sleep(self.backoff.pause()).await;
-                self.cluster.replan.ring_within(Duration::ZERO);
+                self.cluster.replan.within(Duration::ZERO);
             } else if self.round().await {
                 self.backoff.reset();
             } else {
-                self.cluster.replan.ring_within(self.backoff.pause());
+                self.cluster.replan.within(self.backoff.pause());
             }
         }
     }
 
-    async fn clear_doubts(&self) -> kube::Result<()> {
-        self.cluster.nodes.clear_doubts::<Node>(self.groups.client).await?;
-        self.cluster.groups.clear_doubts::<NodeAssignmentGroup>(self.groups.client).await
+    async fn reread_uncertain(&self) -> Result<(), CallError> {
+        self.cluster.nodes.reread_uncertain(self.groups.client, Resource::NODES).await?;
+        self.cluster.groups.reread_uncertain(self.groups.client, Resource::GROUPS).await
     }
 
     /// Returns whether every call on a group succeeded.
@@ -62,7 +59,7 @@ impl<'a> Reconciler<'a> {
         self.metrics.planned(began.elapsed());
         self.cluster.pods.set_needed(plan.needs_pods);
         if let Some(time) = plan.again_at {
-            self.cluster.replan.ring_within(Timestamp::now().duration_until(time).try_into().unwrap_or_default());
+            self.cluster.replan.within(Timestamp::now().duration_until(time).try_into().unwrap_or_default());
         }
 
         let mut writes = std::mem::take(&mut plan.writes);
@@ -78,7 +75,7 @@ impl<'a> Reconciler<'a> {
 
         if !writes.is_empty() {
             // The next round sees them done, and says so in the status.
-            self.cluster.replan.ring_within(Duration::ZERO);
+            self.cluster.replan.within(Duration::ZERO);
         }
         unmade.extend(self.writer.write(writes, &plan.moves).await);
         let refunded = refund(&mut plan, unmade.iter().flat_map(|write| &write.moves));

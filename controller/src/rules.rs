@@ -4,63 +4,60 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use kube::{Client, Resource};
-use valet_api::{ClusterPodAssignmentRule, PodAssignmentRule, RuleStatus};
+use valet_api::RuleStatus;
+use valet_client::{AssumeCache, Backoff, Client, Key, Query, Resource};
 use valet_planner::rule_status::StoredRule;
-use valet_runtime::watch::{Key, Source};
-use valet_runtime::{Backoff, Runtime, describe};
 
-use crate::api::{Failure, Object};
-use crate::{cluster::Cluster, mirror::Mirror};
+use crate::cluster::Cluster;
 
 const DELAY: Duration = Duration::from_millis(50);
 /// Thousands of new rules should not crowd out the writes to nodes.
 const CONCURRENCY: usize = 4;
 
-pub async fn report(runtime: &Runtime, cluster: &Cluster) {
-    let (namespaced, clustered) = (Mirror::default(), Mirror::default());
-    let changed = || cluster.recheck_rules.ring_within(DELAY);
+pub async fn report(client: &Client, cluster: &Cluster) {
+    let (namespaced, clustered) = (AssumeCache::default(), AssumeCache::default());
+    let changed = || cluster.recheck_rules.within(DELAY);
     let checks = async {
         let mut backoff = Backoff::default();
         loop {
-            cluster.recheck_rules.rung().await;
-            let done = check::<ClusterPodAssignmentRule>(&runtime.client, &clustered, cluster).await
-                & check::<PodAssignmentRule>(&runtime.client, &namespaced, cluster).await;
+            cluster.recheck_rules.wait().await;
+            let done = check(client, Resource::CLUSTER_RULES, &clustered, cluster).await
+                & check(client, Resource::RULES, &namespaced, cluster).await;
             if done {
                 backoff.reset();
             } else {
-                cluster.recheck_rules.ring_within(backoff.pause());
+                cluster.recheck_rules.within(backoff.pause());
             }
         }
     };
     tokio::join!(
-        namespaced.follow(runtime.watch(Source::all::<PodAssignmentRule>()), changed),
-        clustered.follow(runtime.watch(Source::all::<ClusterPodAssignmentRule>()), changed),
+        namespaced.follow(client.watch(Query::all(Resource::RULES)), changed),
+        clustered.follow(client.watch(Query::all(Resource::CLUSTER_RULES)), changed),
         checks,
     );
 }
 
 /// Writes each status that is out of date. Returns whether all were stored.
-async fn check<K: Resource<DynamicType = ()>>(client: &Client, rules: &Mirror<StoredRule>, cluster: &Cluster) -> bool {
-    let doubts_cleared = rules.clear_doubts::<K>(client).await.is_ok();
+async fn check(client: &Client, resource: Resource, rules: &AssumeCache<StoredRule>, cluster: &Cluster) -> bool {
+    let reread = rules.reread_uncertain(client, resource).await.is_ok();
     let writes = stream::iter(outdated(rules, cluster)).map(async |(key, version, status)| {
-        let kind = K::kind(&());
+        let kind = resource.kind();
         if let Some(ready) = status.conditions.first().filter(|ready| ready.status != "True") {
             tracing::warn!(%kind, rule = %key, reason = ready.reason, detail = ready.message, "a rule is not ready");
         }
-        let answer = Object::new::<K>(client, &key).set_status(&version, &status).await;
-        let Err(error) = rules.record(&key, answer) else { return true };
-        if Failure::of(&error) != Failure::Stale {
-            tracing::warn!(%kind, rule = %key, error = describe(&error), "cannot write a rule's status");
+        let answer = client.set_status(resource, &key, &version, &status).await;
+        let Err(error) = rules.assume(&key, answer) else { return true };
+        if !error.kind().is_stale() {
+            tracing::warn!(%kind, rule = %key, error = error.describe(), "cannot write a rule's status");
         }
         false
     });
-    writes.buffer_unordered(CONCURRENCY).fold(doubts_cleared, async |all, done| all && done).await
+    writes.buffer_unordered(CONCURRENCY).fold(reread, async |all, done| all && done).await
 }
 
-fn outdated(rules: &Mirror<StoredRule>, cluster: &Cluster) -> Vec<(Key, String, RuleStatus)> {
+fn outdated(rules: &AssumeCache<StoredRule>, cluster: &Cluster) -> Vec<(Key, String, RuleStatus)> {
     let (groups, now) = (cluster.groups.read(), Timestamp::now());
-    // Until then, every pool would look unknown.
+    // Until the groups are loaded, every pool would look unknown.
     if !groups.is_loaded() {
         return Vec::new();
     }

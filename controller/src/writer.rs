@@ -4,14 +4,11 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
-use k8s_openapi::api::core::v1::Node;
-use kube::Client;
 use tokio::time::Instant;
+use valet_client::{CallError, Client, Key, Resource};
 use valet_planner::nodes::{Move, NodeWrite};
-use valet_runtime::{describe, watch::Key};
 
-use crate::api::{Failure, Object};
-use crate::{cluster::Cluster, events::Journal, metrics::Metrics};
+use crate::{cluster::Cluster, events::EventBatcher, metrics::Metrics};
 
 /// How many calls of one kind are in flight at most.
 pub const CONCURRENCY: usize = 16;
@@ -24,7 +21,7 @@ pub struct Writer<'a> {
     client: &'a Client,
     cluster: &'a Cluster,
     metrics: &'a Metrics,
-    journal: Journal,
+    events: EventBatcher,
     /// Nodes whose last write failed, as when an admission policy refuses it. They must not hold up the others.
     resting: HashMap<String, Rest>,
 }
@@ -35,8 +32,8 @@ struct Rest {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(client: &'a Client, cluster: &'a Cluster, metrics: &'a Metrics, journal: Journal) -> Self {
-        Self { client, cluster, metrics, journal, resting: HashMap::new() }
+    pub fn new(client: &'a Client, cluster: &'a Cluster, metrics: &'a Metrics, events: EventBatcher) -> Self {
+        Self { client, cluster, metrics, events, resting: HashMap::new() }
     }
 
     /// Takes out the writes that are not due to be tried again.
@@ -45,7 +42,7 @@ impl<'a> Writer<'a> {
         self.resting.retain(|_, rest| now < rest.until + LONGEST_REST);
         let rests = |write: &mut NodeWrite| {
             let rest = self.resting.get(&write.node).filter(|rest| now < rest.until);
-            rest.inspect(|rest| self.cluster.replan.ring_within(rest.until - now)).is_some()
+            rest.inspect(|rest| self.cluster.replan.within(rest.until - now)).is_some()
         };
         writes.extract_if(.., rests).collect()
     }
@@ -58,29 +55,29 @@ impl<'a> Writer<'a> {
         let mut answers = stream::iter(in_time)
             .map(|write| async move {
                 let key = Key::new(None, &write.node);
-                let answer = Object::new::<Node>(client, &key).merge(&write.patch()).await;
-                (write, cluster.nodes.record(&key, answer))
+                let answer = client.merge(Resource::NODES, &key, &write.patch()).await;
+                (write, cluster.nodes.assume(&key, answer))
             })
             .buffer_unordered(CONCURRENCY);
 
         while let Some((write, answer)) = answers.next().await {
-            let failure = answer.as_ref().err().map(Failure::of);
+            let failure = answer.as_ref().err().map(CallError::kind);
             self.metrics.wrote(failure);
             let moves = write.moves.iter().map(|&at| &moves[at]);
             match answer {
                 Ok(()) => {
                     self.resting.remove(&write.node);
-                    moves.for_each(|made| self.journal.moved(made));
+                    moves.for_each(|made| self.events.moved(made));
                 }
-                Err(_) if failure == Some(Failure::Stale) => {}
-                Err(error) => self.rest(&write.node, moves, &describe(&error)),
+                Err(error) if error.kind().is_stale() => {}
+                Err(error) => self.rest(&write.node, moves, &error.describe()),
             }
-            if matches!(failure, Some(Failure::Stale | Failure::Refused)) {
+            if failure.is_some_and(|kind| !kind.is_ambiguous()) {
                 unmade.push(write);
             }
         }
         drop(answers);
-        self.journal.end_round(&cluster.groups.read(), queue.len() > 0);
+        self.events.end_round(&cluster.groups.read(), queue.len() > 0);
         unmade.extend(queue);
         unmade
     }
@@ -90,7 +87,7 @@ impl<'a> Writer<'a> {
         let length = match self.resting.get(node) {
             Some(last) => LONGEST_REST.min(2 * last.length),
             None => {
-                moves.for_each(|failed| self.journal.failed(failed, error));
+                moves.for_each(|failed| self.events.failed(failed, error));
                 FIRST_REST
             }
         };

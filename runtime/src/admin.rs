@@ -12,15 +12,23 @@ use axum::{
 use hyper::server::conn::http1;
 use hyper_util::{rt::TokioIo, service::TowerToHyperService};
 use tokio::net::{TcpListener, TcpStream};
+use valet_client::Backoff;
 
-use crate::{Backoff, Error, Runtime};
+use crate::{error::Error, metrics::Metrics, readiness::Readiness, shutdown::Shutdown};
 
 /// A connection carries one request, so one deadline covers all of it.
 const DEADLINE: Duration = Duration::from_secs(10);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
+#[derive(Clone)]
+pub(crate) struct AdminState {
+    pub(crate) metrics: Metrics,
+    pub(crate) readiness: Readiness,
+    pub(crate) shutdown: Shutdown,
+}
+
 /// Serves until the process ends, so that probes are answered during a drain.
-pub(crate) async fn serve(address: SocketAddr, runtime: &Runtime) -> Result<SocketAddr, Error> {
+pub(crate) async fn serve(address: SocketAddr, state: AdminState) -> Result<SocketAddr, Error> {
     let failed = |source| Error::Listen { address, source };
     let listener = TcpListener::bind(address).await.map_err(failed)?;
     let bound = listener.local_addr().map_err(failed)?;
@@ -28,7 +36,7 @@ pub(crate) async fn serve(address: SocketAddr, runtime: &Runtime) -> Result<Sock
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readyz))
         .route("/metrics", get(metrics))
-        .with_state(runtime.clone());
+        .with_state(state);
     tokio::spawn(async move {
         loop {
             let stream = TokioIo::new(accept(&listener).await);
@@ -60,9 +68,9 @@ pub async fn accept(listener: &TcpListener) -> TcpStream {
     }
 }
 
-async fn readyz(State(runtime): State<Runtime>) -> (StatusCode, String) {
-    let waiting = runtime.readiness.waiting_for();
-    if runtime.shutdown.is_requested() {
+async fn readyz(State(state): State<AdminState>) -> (StatusCode, String) {
+    let waiting = state.readiness.waiting_for();
+    if state.shutdown.is_requested() {
         (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n".into())
     } else if waiting.is_empty() {
         (StatusCode::OK, "ok\n".into())
@@ -72,8 +80,8 @@ async fn readyz(State(runtime): State<Runtime>) -> (StatusCode, String) {
     }
 }
 
-async fn metrics(State(runtime): State<Runtime>) -> impl IntoResponse {
-    match runtime.metrics.encode() {
+async fn metrics(State(state): State<AdminState>) -> impl IntoResponse {
+    match state.metrics.encode() {
         Ok(page) => Ok(([(CONTENT_TYPE, OPEN_METRICS)], page)),
         Err(_) => Err(StatusCode::INTERNAL_SERVER_ERROR),
     }

@@ -13,8 +13,9 @@ use tokio::{
     time::{Instant, sleep, sleep_until, timeout},
 };
 use tokio_util::sync::CancellationToken;
+use valet_client::{ErrorKind, describe};
 
-use crate::{Runtime, describe, lease::Candidate};
+use crate::{lease::LeaseLock, runtime::Runtime};
 
 /// How long a renewal is good for. It is five seconds short of what the others
 /// wait, which leaves writes in flight the time to land.
@@ -40,7 +41,7 @@ impl Role {
     }
 }
 
-/// This replica's standing in an election. Clones are cheap.
+/// Whether this replica leads. Clones are cheap.
 #[derive(Clone, Debug)]
 pub struct Leader {
     role: watch::Sender<Role>,
@@ -54,7 +55,7 @@ impl Leader {
     pub fn elect(runtime: &Runtime, name: &str) -> Self {
         let leader = Self::new(runtime, Role::Follower);
         let api = Api::namespaced(runtime.client.clone(), &runtime.namespace);
-        tokio::spawn(leader.clone().campaign(Candidate::new(api, name)));
+        tokio::spawn(leader.clone().campaign(LeaseLock::new(api, name)));
         leader
     }
 
@@ -123,24 +124,24 @@ impl Leader {
         self.resigned.cancelled().await;
     }
 
-    async fn campaign(self, mut candidate: Candidate) {
+    async fn campaign(self, mut lock: LeaseLock) {
         let _resigned = self.resigned.drop_guard_ref();
-        tracing::info!(identity = candidate.identity(), "standing for leader");
-        (self.resign).run_until_cancelled(self.keep_claiming(&mut candidate)).await;
+        tracing::info!(identity = lock.identity(), "standing for leader");
+        (self.resign).run_until_cancelled(self.keep_claiming(&mut lock)).await;
         self.role.send_replace(Role::Follower);
-        match timeout(ATTEMPT, candidate.release()).await {
+        match timeout(ATTEMPT, lock.release()).await {
             Ok(Ok(())) => tracing::info!("left the election"),
             Ok(Err(error)) => tracing::warn!(error = describe(&error), "cannot release the Lease"),
             Err(_) => tracing::warn!("cannot release the Lease: no answer"),
         }
     }
 
-    async fn keep_claiming(&self, candidate: &mut Candidate) {
+    async fn keep_claiming(&self, lock: &mut LeaseLock) {
         let mut led = false;
         loop {
             // Counted from before the call: the others may see the write at once.
             let began = Instant::now();
-            match timeout(ATTEMPT, candidate.claim()).await {
+            match timeout(ATTEMPT, lock.claim()).await {
                 Ok(Ok(held)) => {
                     self.role.send_replace(match held {
                         true => Role::LeaderUntil(began + RENEWAL_HOLDS),
@@ -148,7 +149,7 @@ impl Leader {
                     });
                 }
                 // Another candidate was quicker; the next read tells who leads.
-                Ok(Err(kube::Error::Api(status))) if status.code == 409 => {}
+                Ok(Err(error)) if ErrorKind::of(&error) == ErrorKind::Conflict => {}
                 Ok(Err(error)) => {
                     tracing::warn!(error = describe(&error), "cannot claim the Lease")
                 }

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 /// How long others must see the Lease unchanged before they take it.
 const DURATION_SECONDS: i32 = 15;
 
-pub(crate) struct Candidate {
+pub(crate) struct LeaseLock {
     api: Api<Lease>,
     name: String,
     identity: String,
@@ -22,13 +22,13 @@ pub(crate) struct Candidate {
     seen: Option<(LeaseSpec, Instant)>,
 }
 
-impl Candidate {
+impl LeaseLock {
     pub(crate) fn new(api: Api<Lease>, name: &str) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| name.to_owned());
         Self {
             api,
             name: name.to_owned(),
-            // The suffix tells a restarted container from its former self.
+            // The suffix makes the identity differ after the container restarts.
             identity: format!("{host}_{:08x}", rand::random::<u32>()),
             seen: None,
         }
@@ -38,7 +38,7 @@ impl Candidate {
         &self.identity
     }
 
-    /// Takes or renews the Lease; `false` if it is another's.
+    /// Takes or renews the Lease; `false` if another replica holds it.
     pub(crate) async fn claim(&mut self) -> kube::Result<bool> {
         let stored = self.api.get_opt(&self.name).await?;
         // A deleted Lease leaves `seen` as it is: its holder may still be at work.
@@ -52,7 +52,7 @@ impl Candidate {
                 self.seen = Some((spec, Instant::now()));
             }
         }
-        if self.is_anothers() {
+        if self.is_held_by_another() {
             return Ok(false);
         }
 
@@ -97,7 +97,7 @@ impl Candidate {
         Ok(())
     }
 
-    fn is_anothers(&self) -> bool {
+    fn is_held_by_another(&self) -> bool {
         self.seen.as_ref().is_some_and(|(spec, since)| {
             let holder = spec.holder_identity.as_deref().unwrap_or_default();
             let seconds = spec.lease_duration_seconds.unwrap_or(DURATION_SECONDS);

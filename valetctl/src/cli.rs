@@ -1,12 +1,15 @@
 //! The command line. Each command's own arguments are with the command.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueHint};
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::cluster::Cluster;
-use crate::commands::*;
-use crate::output::Format;
+use crate::commands::{
+    assignment_create::AssignmentCreate, assignment_report, cleanup::Cleanup, drift, explain::Explain,
+    group_create::GroupCreate, group_report::GroupReport, lint::Lint, mutate::Mutate, plan::Plan,
+};
+use crate::{exit_status::ExitStatus, options::Global, output};
 
 /// See what valet will do before it does it, and why it did
 #[derive(Parser)]
@@ -17,44 +20,6 @@ pub struct Cli {
     pub command: Command,
     #[command(flatten)]
     pub global: Global,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Global options")]
-pub struct Global {
-    /// The kubeconfig to use, instead of $KUBECONFIG or ~/.kube/config
-    #[arg(short = 'c', long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    pub kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context to use
-    #[arg(long, global = true, value_name = "NAME")]
-    pub context: Option<String>,
-    /// The namespace to work in
-    #[arg(short, long, global = true, value_name = "NAME", value_parser = namespace)]
-    pub namespace: Option<String>,
-    /// The output format; for manifests, table means yaml
-    #[arg(short, long, global = true, value_name = "FORMAT", default_value = "table")]
-    pub output: Format,
-    /// Print what would be written, and write nothing
-    #[arg(short = 'N', long, global = true)]
-    pub dry_run: bool,
-}
-
-#[derive(Args)]
-pub struct Files {
-    /// Files, folders, or - for standard input
-    #[arg(short, long, required = true, num_args = 1.., value_name = "PATH", value_hint = ValueHint::AnyPath)]
-    pub filename: Vec<PathBuf>,
-}
-
-impl Global {
-    pub async fn connect(&self) -> anyhow::Result<Cluster> {
-        Cluster::connect(self.kubeconfig.as_deref(), self.context.as_deref()).await
-    }
-
-    /// For objects that name no namespace. The kubeconfig has no say, so that a check gives one result everywhere.
-    pub fn offline_namespace(&self) -> &str {
-        self.namespace.as_deref().unwrap_or("default")
-    }
 }
 
 #[derive(Subcommand)]
@@ -113,7 +78,23 @@ pub fn parse() -> Cli {
     Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
 }
 
-fn namespace(name: &str) -> Result<String, &'static str> {
-    let valid = !name.is_empty() && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
-    valid.then(|| name.to_owned()).ok_or("a namespace's name is made of lower-case letters, digits and '-'")
+pub async fn run(Cli { command, global }: Cli) -> Result<ExitStatus> {
+    match command {
+        Command::Lint(lint) => lint.run(&global),
+        Command::Group(GroupCommand::Create(create)) => create.run(&global).await,
+        Command::Assignment(AssignmentCommand::Create(create)) => create.run(&global).await,
+        Command::Group(GroupCommand::Report(report)) => report.run(&global).await,
+        Command::Assignment(AssignmentCommand::Report) => assignment_report::run(&global).await,
+        Command::Mutate(mutate) => mutate.run(&global),
+        Command::Explain(explain) => explain.run(&global).await,
+        Command::Plan(plan) => plan.run(&global).await,
+        Command::Drift => drift::run(&global).await,
+        Command::Cleanup(cleanup) => cleanup.run(&global).await,
+        Command::Crds => global.output.manifests(&valet_api::crds()).map(|()| ExitStatus::Success),
+        Command::Completion { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "valetctl", &mut script);
+            output::print(&String::from_utf8_lossy(&script)).map(|()| ExitStatus::Success)
+        }
+    }
 }

@@ -6,11 +6,11 @@ use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde_json::Value;
 use valet_api::GroupSpec;
+use valet_client::{Client, Query, Resource};
 use valet_planner::nodes::Group;
 use valet_planner::pods::{RuleId, Source};
 use valet_planner::{Problem, diagnose, validate};
 
-use crate::cluster::{Cluster, Resource};
 use crate::input::{Diagnostic, Input, Object, Severity};
 use crate::output::{self, count};
 
@@ -29,16 +29,16 @@ pub struct Definitions(pub BTreeMap<Source, Value>);
 
 impl Definitions {
     /// The groups and cluster rules, and the rules of one namespace or of all.
-    pub async fn fetch(cluster: &Cluster, namespace: Option<&str>) -> Result<Self> {
+    pub async fn fetch(cluster: &Client, namespace: Option<&str>) -> Result<Self> {
         let mut all = Self::fetch_groups(cluster).await?;
-        all.add(cluster.list(Resource::CLUSTER_RULES, None).await?);
-        all.add(cluster.list(Resource::RULES, namespace).await?);
+        all.add(cluster.list(Query::all(Resource::CLUSTER_RULES)).await?);
+        all.add(cluster.list(Query::within(Resource::RULES, namespace)).await?);
         Ok(all)
     }
 
-    pub async fn fetch_groups(cluster: &Cluster) -> Result<Self> {
+    pub async fn fetch_groups(cluster: &Client) -> Result<Self> {
         let mut groups = Self::default();
-        groups.add(cluster.list(Resource::GROUPS, None).await?);
+        groups.add(cluster.list(Query::all(Resource::GROUPS)).await?);
         Ok(groups)
     }
 

@@ -1,19 +1,21 @@
 //! Files or a cluster in, the planner's answers out.
 
 mod cli;
-mod cluster;
 mod commands;
 mod definition;
+mod exit_status;
 mod input;
+mod options;
 mod output;
 mod owners;
+mod progress;
 mod setting;
 mod strays;
 mod workloads;
 
 use std::process::ExitCode;
 
-use commands::Outcome;
+use exit_status::ExitStatus;
 use output::{Tone, paint, printable};
 
 /// The whole program, shared by `valetctl` and `kubectl-valet`.
@@ -21,9 +23,9 @@ use output::{Tone, paint, printable};
 pub fn main() -> ExitCode {
     let cli = cli::parse();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    match runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(commands::run(cli))) {
-        Ok(Outcome::Fine) => ExitCode::SUCCESS,
-        Ok(Outcome::Findings) => ExitCode::from(1),
+    match runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(cli::run(cli))) {
+        Ok(ExitStatus::Success) => ExitCode::SUCCESS,
+        Ok(ExitStatus::Findings) => ExitCode::from(1),
         Err(error) => {
             output::remark(format_args!("{}: {}", paint(Tone::Bad, "error"), printable(&format!("{error:#}"))));
             ExitCode::from(2)

@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use kube::core::params::ListParams;
 use serde_json::Value;
+use valet_client::{Client, ErrorKind, Query, Resource};
 use valet_planner::diagnose::{Origin, StoredPod};
 
-use crate::cluster::{Cluster, Failure, Resource};
 use crate::output;
 
 /// By uid.
@@ -31,12 +30,13 @@ pub struct Holder {
 }
 
 impl Owners {
-    pub async fn fetch(cluster: &Cluster, namespace: Option<&str>) -> Result<Self> {
+    pub async fn fetch(cluster: &Client, namespace: Option<&str>) -> Result<Self> {
         let mut owners = Self::default();
-        for (kind, resource) in Resource::OWNERS {
-            match cluster.each(resource, namespace, ListParams::default(), |owner| owners.add(kind, &owner)).await {
-                Err(Failure::Forbidden { plural, .. }) => {
-                    output::warn(format!("you may not list {plural}; judging their pods without their templates"));
+        for resource in Resource::OWNERS {
+            let kind = resource.kind();
+            match cluster.each(Query::within(resource, namespace), |owner| owners.add(&kind, &owner)).await {
+                Err(error) if error.kind() == ErrorKind::Forbidden => {
+                    output::warn(format!("you may not list {resource}; judging their pods without their templates"));
                 }
                 listed => listed?,
             }
@@ -44,13 +44,13 @@ impl Owners {
         Ok(owners)
     }
 
-    pub async fn fetch_for(cluster: &Cluster, namespace: &str, pod: &Value) -> Result<Self> {
+    pub async fn fetch_for(cluster: &Client, namespace: &str, pod: &Value) -> Result<Self> {
         let mut owners = Self::default();
         let Some(reference) = StoredPod::controller_of(pod) else { return Ok(owners) };
-        for (kind, resource) in Resource::OWNERS.into_iter().filter(|(kind, _)| reference["kind"] == *kind) {
+        for resource in Resource::OWNERS.into_iter().filter(|resource| reference["kind"] == *resource.kind()) {
             match cluster.get(resource, Some(namespace), text(&reference["name"])).await {
-                Err(Failure::Forbidden { .. }) => {}
-                owner => owner?.iter().for_each(|owner| owners.add(kind, owner)),
+                Err(error) if error.kind() == ErrorKind::Forbidden => {}
+                owner => owner?.iter().for_each(|owner| owners.add(&resource.kind(), owner)),
             }
         }
         Ok(owners)

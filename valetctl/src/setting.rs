@@ -3,15 +3,14 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
-use kube::core::params::ListParams;
 use serde::Deserialize;
 use serde_json::Value;
 use valet_api::{Labels, keys};
+use valet_client::{Client, ErrorKind, Query, Resource};
 use valet_planner::diagnose::Rulebook;
 use valet_planner::pods::Source;
 use valet_planner::scope::Scope;
 
-use crate::cluster::{Cluster, Failure, Resource};
 use crate::definition::{self, Definitions};
 use crate::input::{Input, Severity};
 use crate::output;
@@ -25,7 +24,7 @@ pub struct Setting {
 
 impl Setting {
     /// What bears on the pods of one namespace, or of all.
-    pub async fn fetch(cluster: &Cluster, namespace: Option<&str>) -> Result<Self> {
+    pub async fn fetch(cluster: &Client, namespace: Option<&str>) -> Result<Self> {
         let mut setting = Self { definitions: Definitions::fetch(cluster, namespace).await?, ..Self::default() };
         let mut add = |namespace: Value| {
             let (name, labels) = (namespace["metadata"]["name"].as_str(), labels(&namespace));
@@ -33,15 +32,17 @@ impl Setting {
         };
         match namespace {
             Some(name) => cluster.get(Resource::NAMESPACES, None, name).await?.into_iter().for_each(add),
-            None => cluster.each(Resource::NAMESPACES, None, ListParams::default(), &mut add).await?,
+            None => cluster.each(Query::all(Resource::NAMESPACES), &mut add).await?,
         }
-        let unknown = match cluster.list::<Value>(Resource::WEBHOOKS, None).await {
+        let unknown = match cluster.list::<Value>(Query::all(Resource::MUTATING_WEBHOOKS)).await {
             Ok(all) => match all.iter().find_map(scope) {
                 Some(Ok(scope)) => return Ok(Self { scope: Some(scope), ..setting }),
                 Some(Err(error)) => format!("{error:#}"),
                 None => "valet's webhook is not registered, or not by the chart".into(),
             },
-            Err(Failure::Forbidden { .. }) => "you may not list mutatingwebhookconfigurations".into(),
+            Err(error) if error.kind() == ErrorKind::Forbidden => {
+                "you may not list mutatingwebhookconfigurations".into()
+            }
             Err(failure) => return Err(failure.into()),
         };
         output::warn(format!("{unknown}; assuming the chart's default scope"));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::cli::Global;
+use crate::options::Global;
 use crate::output::{Tone, count, paint, printable, some_of};
 use crate::owners::{Holder, Owners};
 

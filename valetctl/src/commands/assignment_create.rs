@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 use valet_api::Labels;
 use valet_planner::pods::{RuleId, Source};
 
-use super::{Outcome, create};
-use crate::cli::Global;
+use super::create;
+use crate::exit_status::ExitStatus;
+use crate::options::Global;
 
 const WEIGHT: u8 = 100;
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
@@ -66,7 +67,7 @@ enum Kind {
 }
 
 impl AssignmentCreate {
-    pub async fn run(self, global: &Global) -> Result<Outcome> {
+    pub async fn run(self, global: &Global) -> Result<ExitStatus> {
         self.refuse_unused_flags()?;
         let targets = create::labels("-t", self.target_labels.clone())?;
         let scheduling = match self.kind {

@@ -3,17 +3,16 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use kube::core::params::ListParams;
 use serde::Serialize;
 use serde_json::Value;
 use valet_api::{Action, MergeStrategy};
+use valet_client::{Query, Resource};
 use valet_planner::diagnose::{Stage, StoredPod};
 use valet_planner::pods::Source;
 use valet_planner::{Selector, validate};
 
-use super::Outcome;
-use crate::cli::Global;
-use crate::cluster::Resource;
+use crate::exit_status::ExitStatus;
+use crate::options::Global;
 use crate::output::table;
 use crate::setting::Setting;
 
@@ -38,7 +37,7 @@ struct Rule {
     problems: Vec<String>,
 }
 
-pub async fn run(global: &Global) -> Result<Outcome> {
+pub async fn run(global: &Global) -> Result<ExitStatus> {
     let (cluster, namespace) = (global.connect().await?, global.namespace.as_deref());
     let setting = Setting::fetch(&cluster, namespace).await?;
     let (book, groups) = (setting.rulebook(), setting.definitions.groups());
@@ -49,7 +48,7 @@ pub async fn run(global: &Global) -> Result<Outcome> {
             book.selecting(&pod).into_iter().for_each(|source| *pods.entry(source).or_default() += 1);
         }
     };
-    cluster.each(Resource::PODS, namespace, ListParams::default(), tally).await?;
+    cluster.each(Query::within(Resource::PODS, namespace), tally).await?;
 
     let rules = setting.definitions.0.iter().filter_map(|(source, object)| {
         let Source::Rule(id) = source else { return None };
@@ -85,7 +84,7 @@ pub async fn run(global: &Global) -> Result<Outcome> {
         })
     });
     global.output.report(&Report { rules: rules.collect() }, render)?;
-    Ok(Outcome::Fine)
+    Ok(ExitStatus::Success)
 }
 
 fn render(report: &Report) -> String {

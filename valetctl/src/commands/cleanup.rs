@@ -7,15 +7,15 @@ use clap::Args;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
-use kube::core::params::ListParams;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use valet_client::{Client, ErrorKind, Key, Query, Resource};
 use valet_planner::nodes::{self, Group, Node};
 
-use super::Outcome;
-use crate::cli::Global;
-use crate::cluster::{Cluster, Failure, Resource, progress_bar};
+use crate::exit_status::ExitStatus;
+use crate::options::Global;
 use crate::output::{self, Format, count};
+use crate::progress;
 
 const WRITERS: usize = 8;
 const ATTEMPTS: usize = 8;
@@ -53,25 +53,25 @@ struct Leftover {
 }
 
 impl Cleanup {
-    pub async fn run(self, global: &Global) -> Result<Outcome> {
+    pub async fn run(self, global: &Global) -> Result<ExitStatus> {
         let cluster = global.connect().await?;
-        let groups: Vec<Value> = match cluster.list(Resource::GROUPS, None).await {
-            Err(Failure::NoCrd(_)) => Vec::new(),
+        let groups: Vec<Value> = match cluster.list(Query::all(Resource::GROUPS)).await {
+            Err(error) if error.kind() == ErrorKind::NotServed => Vec::new(),
             groups => groups?,
         };
         let mut objects = Vec::new();
         let visit = |node: Value| objects.extend(leftover(Resource::NODES, &node));
-        cluster.each(Resource::NODES, None, ListParams::default(), visit).await?;
+        cluster.each(Query::all(Resource::NODES), visit).await?;
         let nodes = objects.len();
         objects.extend(groups.iter().filter_map(|group| leftover(Resource::GROUPS, group)));
         let mut report = Report { removed: false, objects };
         if report.objects.is_empty() {
             global.output.report(&report, |_| "Nothing of valet's is left on any node or group.\n".into())?;
-            return Ok(Outcome::Fine);
+            return Ok(ExitStatus::Success);
         }
         warn_of_a_running_controller(&cluster).await;
         if global.dry_run {
-            return global.output.report(&report, render).map(|()| Outcome::Findings);
+            return global.output.report(&report, render).map(|()| ExitStatus::Findings);
         }
         if global.output == Format::Table {
             output::print(&render(&report))?;
@@ -88,7 +88,7 @@ impl Cleanup {
         }
         let summary = if report.removed { format!("Cleaned {subject}.\n") } else { "Nothing was changed.\n".into() };
         global.output.report(&report, |_| summary)?;
-        Ok(Outcome::findings_if(!report.removed))
+        Ok(ExitStatus::findings_if(!report.removed))
     }
 }
 
@@ -124,8 +124,8 @@ fn leftover(resource: Resource, object: &Value) -> Option<Leftover> {
     })
 }
 
-async fn remove_all(cluster: &Cluster, objects: &[Leftover]) -> Result<()> {
-    let progress = progress_bar("cleaning", Some(objects.len() as u64));
+async fn remove_all(cluster: &Client, objects: &[Leftover]) -> Result<()> {
+    let progress = progress::bar("cleaning", Some(objects.len() as u64));
     let removals = objects.iter().map(|left| async move {
         remove(cluster, left).await.with_context(|| format!("cannot clean {}; run cleanup again", left.name))
     });
@@ -137,13 +137,14 @@ async fn remove_all(cluster: &Cluster, objects: &[Leftover]) -> Result<()> {
     Ok(())
 }
 
-async fn remove(cluster: &Cluster, left: &Leftover) -> Result<()> {
+async fn remove(cluster: &Client, left: &Leftover) -> Result<()> {
     let mut patch = left.patch.clone();
     for _ in 0..ATTEMPTS {
-        match cluster.merge(left.resource, &left.name, &patch).await {
-            Ok(_) | Err(Failure::NotFound(_)) => return Ok(()),
-            Err(Failure::Conflict(_)) => {}
-            Err(failure) => return Err(failure.into()),
+        match cluster.merge::<Value>(left.resource, &Key::new(None, &left.name), &patch).await {
+            Ok(_) => return Ok(()),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+            Err(error) if error.kind() == ErrorKind::Conflict => {}
+            Err(error) => return Err(error.into()),
         }
         let fresh: Option<Value> = cluster.get(left.resource, None, &left.name).await?;
         let Some(still) = fresh.and_then(|object| leftover(left.resource, &object)) else { return Ok(()) };
@@ -153,7 +154,7 @@ async fn remove(cluster: &Cluster, left: &Leftover) -> Result<()> {
 }
 
 /// Only a warning: the Lease outlives a killed controller, and this machine's clock may be off.
-async fn warn_of_a_running_controller(cluster: &Cluster) {
+async fn warn_of_a_running_controller(cluster: &Client) {
     let visit = |lease: Lease| {
         let spec = lease.spec.unwrap_or_default();
         let age = spec.renew_time.map(|renewed| Timestamp::now().duration_since(renewed.0).as_secs());
@@ -165,9 +166,8 @@ async fn warn_of_a_running_controller(cluster: &Cluster) {
             ));
         }
     };
-    let params = ListParams::default().fields("metadata.name=valet-controller");
     // Cleaning takes no right to read Leases.
-    let _ = cluster.each(Resource::LEASES, None, params, visit).await;
+    let _ = cluster.each(Query::named(Resource::LEASES, None, "valet-controller"), visit).await;
 }
 
 fn confirm(question: &str) -> Result<bool> {

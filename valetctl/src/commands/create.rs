@@ -3,17 +3,17 @@
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 use valet_api::{Labels, keys};
+use valet_client::Resource;
 use valet_planner::diagnose;
 use valet_planner::pods::Source;
 
-use super::Outcome;
-use crate::cli::Global;
-use crate::cluster::Resource;
 use crate::definition::{self, Definitions};
+use crate::exit_status::ExitStatus;
+use crate::options::Global;
 use crate::output::{self, Format};
 
 /// Validates the object, then prints or creates it.
-pub async fn submit(global: &Global, id: &Source, spec: Value) -> Result<Outcome> {
+pub async fn submit(global: &Global, id: &Source, spec: Value) -> Result<ExitStatus> {
     let (kind, resource, namespace, name) = match id {
         Source::Group(name) => ("NodeAssignmentGroup", Resource::GROUPS, None, &**name),
         Source::Rule(rule) => match rule.namespace() {
@@ -34,10 +34,10 @@ pub async fn submit(global: &Global, id: &Source, spec: Value) -> Result<Outcome
     }
     if global.dry_run {
         warnings.iter().for_each(output::warn);
-        return global.output.manifests(&[object]).map(|()| Outcome::Fine);
+        return global.output.manifests(&[object]).map(|()| ExitStatus::Success);
     }
     let cluster = global.connect().await?;
-    let created = cluster.create(resource, namespace, &object).await?;
+    let created: Value = cluster.create(resource, namespace, &object).await?;
     // One who may write rules in a namespace need not be allowed to see the groups.
     if let Ok(groups) = Definitions::fetch_groups(&cluster).await {
         (_, warnings) = definition::check(id, &object["spec"], Some(&groups.groups()));
@@ -47,7 +47,7 @@ pub async fn submit(global: &Global, id: &Source, spec: Value) -> Result<Outcome
         Format::Table => output::print(&format!("{}.{}/{name} created\n", kind.to_lowercase(), keys::API_GROUP))?,
         format => format.manifests(&[created])?,
     }
-    Ok(Outcome::Fine)
+    Ok(ExitStatus::Success)
 }
 
 /// One `KEY=VALUE` of a comma-separated list.

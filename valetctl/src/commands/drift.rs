@@ -3,14 +3,13 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use kube::core::params::ListParams;
 use serde::Serialize;
 use serde_json::Value;
+use valet_client::{Query, Resource};
 use valet_planner::diagnose::{Site, Stage};
 
-use super::Outcome;
-use crate::cli::Global;
-use crate::cluster::Resource;
+use crate::exit_status::ExitStatus;
+use crate::options::Global;
 use crate::output::{Tone, count, paint};
 use crate::owners::Owners;
 use crate::setting::Setting;
@@ -24,10 +23,10 @@ struct Report {
     held: Vec<Flock>,
 }
 
-pub async fn run(global: &Global) -> Result<Outcome> {
+pub async fn run(global: &Global) -> Result<ExitStatus> {
     let (cluster, namespace) = (global.connect().await?, global.namespace.as_deref());
     let book = Setting::fetch(&cluster, namespace).await?.rulebook();
-    let sites: Vec<Site> = cluster.list(Resource::NODES, None).await?;
+    let sites: Vec<Site> = cluster.list(Query::all(Resource::NODES)).await?;
     let by_name: HashMap<_, _> = sites.iter().map(|site| (site.name.as_str(), site)).collect();
     let owners = Owners::fetch(&cluster, namespace).await?;
 
@@ -44,11 +43,11 @@ pub async fn run(global: &Global) -> Result<Outcome> {
         }
         checked += 1;
     };
-    cluster.each(Resource::PODS, namespace, ListParams::default(), judge).await?;
+    cluster.each(Query::within(Resource::PODS, namespace), judge).await?;
 
     let report = Report { checked, misplaced: misplaced.into_flocks(global), held: held.into_flocks(global) };
     global.output.report(&report, render)?;
-    Ok(Outcome::findings_if(!report.misplaced.is_empty() || !report.held.is_empty()))
+    Ok(ExitStatus::findings_if(!report.misplaced.is_empty() || !report.held.is_empty()))
 }
 
 fn render(report: &Report) -> String {

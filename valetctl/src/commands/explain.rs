@@ -6,12 +6,12 @@ use anyhow::{Context, Result, ensure};
 use clap::{ArgGroup, Args, ValueHint};
 use serde::Serialize;
 use serde_json::Value;
+use valet_client::{Query, Resource};
 use valet_planner::diagnose::{CauseKind, Explanation, RuleReport, RuleState, Site, Stage};
 
-use super::Outcome;
-use crate::cli::Global;
-use crate::cluster::Resource;
+use crate::exit_status::ExitStatus;
 use crate::input::Input;
+use crate::options::Global;
 use crate::output::{Tone, count, paint, printable, some_of, table};
 use crate::owners::Owners;
 use crate::setting::Setting;
@@ -54,7 +54,7 @@ struct Entry {
 }
 
 impl Explain {
-    pub async fn run(self, global: &Global) -> Result<Outcome> {
+    pub async fn run(self, global: &Global) -> Result<ExitStatus> {
         let report = match &self.pod {
             Some(name) => {
                 stored(global, name.strip_prefix("pod/").or(name.strip_prefix("pods/")).unwrap_or(name)).await?
@@ -64,7 +64,7 @@ impl Explain {
         let render_all =
             |report: &Report| report.pods.iter().map(|pod| render(pod, report.nodes)).collect::<Vec<_>>().join("\n");
         global.output.report(&report, render_all)?;
-        Ok(Outcome::findings_if(report.pods.iter().any(Entry::is_troubled)))
+        Ok(ExitStatus::findings_if(report.pods.iter().any(Entry::is_troubled)))
     }
 }
 
@@ -78,7 +78,7 @@ async fn stored(global: &Global, name: &str) -> Result<Report> {
     let pod: Option<Value> = cluster.get(Resource::PODS, Some(namespace), name).await?;
     let pod = pod.with_context(|| format!("there is no pod {name} in the namespace {namespace}"))?;
     let book = Setting::fetch(&cluster, Some(namespace)).await?.rulebook();
-    let sites: Vec<Site> = cluster.list(Resource::NODES, None).await?;
+    let sites: Vec<Site> = cluster.list(Query::all(Resource::NODES)).await?;
     let owners = Owners::fetch_for(&cluster, namespace, &pod).await?;
 
     let stored = owners.stored(&pod);
@@ -119,7 +119,7 @@ async fn manifests(global: &Global, input: &Input) -> Result<Report> {
     definition::require_sound(&faults)?;
     given?;
     ensure!(!workloads.is_empty(), "the input has no pod or workload");
-    let (book, sites) = (setting.rulebook(), cluster.list::<Site>(Resource::NODES, None).await?);
+    let (book, sites) = (setting.rulebook(), cluster.list::<Site>(Query::all(Resource::NODES)).await?);
     let pods = workloads.iter().map(|workload| Entry {
         name: workload.title(),
         namespace: workload.namespace.into(),

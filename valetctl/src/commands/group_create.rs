@@ -5,8 +5,9 @@ use clap::Args;
 use serde_json::{Value, json};
 use valet_planner::pods::Source;
 
-use super::{Outcome, create};
-use crate::cli::Global;
+use super::create;
+use crate::exit_status::ExitStatus;
+use crate::options::Global;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -50,7 +51,7 @@ fn assignment(text: &str) -> Result<Assignment, String> {
 }
 
 impl GroupCreate {
-    pub async fn run(self, global: &Global) -> Result<Outcome> {
+    pub async fn run(self, global: &Global) -> Result<ExitStatus> {
         let mut spec = json!({});
         if !self.target_labels.is_empty() {
             spec["targetLabels"] = json!(create::labels("-t", self.target_labels)?);

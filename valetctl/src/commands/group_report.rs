@@ -7,13 +7,13 @@ use clap::Subcommand;
 use jiff::Timestamp;
 use serde::Serialize;
 use valet_api::{Access, Mode, keys};
+use valet_client::{Query, Resource};
 use valet_planner::diagnose;
 use valet_planner::nodes::{self, Group, Node, Snapshot, Workload};
 
-use super::Outcome;
-use crate::cli::Global;
-use crate::cluster::Resource;
 use crate::definition::Definitions;
+use crate::exit_status::ExitStatus;
+use crate::options::Global;
 use crate::output::{self, some_of, table};
 
 #[derive(Subcommand)]
@@ -83,10 +83,10 @@ struct NodeRow {
 }
 
 impl GroupReport {
-    pub async fn run(self, global: &Global) -> Result<Outcome> {
+    pub async fn run(self, global: &Global) -> Result<ExitStatus> {
         let cluster = global.connect().await?;
         let groups = Definitions::fetch_groups(&cluster).await?.stored_groups()?;
-        let nodes: Vec<Node> = cluster.list(Resource::NODES, None).await?;
+        let nodes: Vec<Node> = cluster.list(Query::all(Resource::NODES)).await?;
         match self {
             Self::Nags { names } => {
                 let groups = pick(&groups, &names, "group", |group| &group.name)?;
@@ -101,7 +101,7 @@ impl GroupReport {
                 global.output.report(&Nodes { nodes }, render_nodes)?;
             }
         }
-        Ok(Outcome::Fine)
+        Ok(ExitStatus::Success)
     }
 }
 

@@ -4,10 +4,10 @@ use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 
-use super::Outcome;
-use crate::cli::{Files, Global};
 use crate::definition::Definitions;
+use crate::exit_status::ExitStatus;
 use crate::input::{Diagnostic, Input};
+use crate::options::{Files, Global};
 use crate::output::{Tone, count, paint};
 
 #[derive(Args)]
@@ -30,7 +30,7 @@ struct Report {
 }
 
 impl Lint {
-    pub fn run(self, global: &Global) -> Result<Outcome> {
+    pub fn run(self, global: &Global) -> Result<ExitStatus> {
         let input = Input::read(&self.files.filename)?;
         let (checked, findings) = Definitions::default().overlay(&input, global.offline_namespace());
         let errors = findings.iter().filter(|finding| finding.is_error()).count();
@@ -42,7 +42,7 @@ impl Lint {
             findings,
         };
         global.output.report(&report, render)?;
-        Ok(Outcome::findings_if(errors > 0))
+        Ok(ExitStatus::findings_if(errors > 0))
     }
 }
 

@@ -10,10 +10,10 @@ use similar::TextDiff;
 use valet_planner::diagnose::Rulebook;
 use valet_planner::pods::Refusal;
 
-use super::Outcome;
-use crate::cli::{Files, Global};
 use crate::definition;
+use crate::exit_status::ExitStatus;
 use crate::input::{Input, Severity};
+use crate::options::{Files, Global};
 use crate::output::{self, Format, Tone, paint, printable};
 use crate::setting::Setting;
 use crate::workloads::Workload;
@@ -39,7 +39,7 @@ pub struct Mutate {
 }
 
 impl Mutate {
-    pub fn run(self, global: &Global) -> Result<Outcome> {
+    pub fn run(self, global: &Global) -> Result<ExitStatus> {
         ensure!(!self.diff || global.output != Format::Json, "--diff compares YAML; leave out -o json");
         let mut input = Input::read(&self.files.filename)?;
         let printed = input.documents.len();
@@ -84,7 +84,7 @@ impl Mutate {
                 texts.into_iter().zip(&values).map(|(text, value)| text.map_or_else(|| output::yaml(value), Ok));
             output::print(&texts.collect::<Result<Vec<_>>>()?.join("---\n"))?;
         }
-        Ok(Outcome::findings_if(refused))
+        Ok(ExitStatus::findings_if(refused))
     }
 }
 

@@ -5,18 +5,17 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::{Result, ensure};
 use clap::Args;
 use jiff::Timestamp;
-use kube::core::params::ListParams;
 use serde::Serialize;
 use serde_json::Value;
 use valet_api::GroupStatus;
+use valet_client::{Query, Resource};
 use valet_planner::diagnose::{Site, Stage};
 use valet_planner::nodes::{self, Group, Node, Reason, Snapshot, Workload};
 use valet_planner::pods::Source;
 
-use super::Outcome;
-use crate::cli::{Files, Global};
-use crate::cluster::Resource;
+use crate::exit_status::ExitStatus;
 use crate::input::Input;
+use crate::options::{Files, Global};
 use crate::output::{Tone, count, paint, printable, table};
 use crate::owners::Owners;
 use crate::setting::Setting;
@@ -66,7 +65,7 @@ struct GroupEnd {
 }
 
 impl Plan {
-    pub async fn run(self, global: &Global) -> Result<Outcome> {
+    pub async fn run(self, global: &Global) -> Result<ExitStatus> {
         let input = Input::read(&self.files.filename)?;
         let cluster = global.connect().await?;
         let before = Setting::fetch(&cluster, None).await?;
@@ -79,7 +78,7 @@ impl Plan {
             ensure!(same, "{source}: spec.existingLabel cannot be changed; create a new group");
         }
 
-        let now: Vec<Node> = cluster.list(Resource::NODES, None).await?;
+        let now: Vec<Node> = cluster.list(Query::all(Resource::NODES)).await?;
         let mut then = now.clone();
         let (moves, statuses) = settle(&mut then, &after.definitions.stored_groups()?, &cluster.workload().await?);
         let groups = statuses.into_iter().filter(|(name, _)| given.contains(&Source::Group(name.as_str().into())));
@@ -99,12 +98,12 @@ impl Plan {
             }
             misplaced.add(&owners, &pod, Some(node), reasons);
         };
-        cluster.each(Resource::PODS, None, ListParams::default(), judge).await?;
+        cluster.each(Query::all(Resource::PODS), judge).await?;
 
         let report =
             Report { moves, groups: groups.map(GroupEnd::from).collect(), misplaced: misplaced.into_flocks(global) };
         global.output.report(&report, render)?;
-        Ok(Outcome::findings_if(!report.misplaced.is_empty()))
+        Ok(ExitStatus::findings_if(!report.misplaced.is_empty()))
     }
 }
 

@@ -17,9 +17,10 @@ use rustls::pki_types::ServerName;
 use serde::de::IgnoredAny;
 use time::OffsetDateTime;
 use tokio::time::{Instant, sleep, timeout};
-use valet_runtime::{Backoff, Gate, Runtime, watch::Source};
+use valet_client::{Backoff, Query, Resource};
+use valet_runtime::{Gate, Runtime};
 
-use crate::{Error, Resolver, ca_bundle::Configuration, pair::Pair, rotation::Material, secret};
+use crate::{ca_bundle::Configuration, error::Error, pair::Pair, resolver::Resolver, rotation::Material, secret};
 
 const LIFETIMES: RangeInclusive<Duration> = Duration::from_secs(5)..=Duration::from_secs(3650 * 86_400);
 /// How long API servers get to notice a new `caBundle` before a certificate relies on it.
@@ -56,7 +57,7 @@ pub fn self_issued(runtime: &Runtime, settings: Settings) -> Result<Arc<Resolver
         ServerName::try_from(name.as_str()).map_err(|_| Error::Name(name.clone()))?;
     }
     let resolver = Resolver::new(&runtime.metrics);
-    let keeper = Keeper {
+    let rotator = Rotator {
         secrets: Api::namespaced(runtime.client.clone(), &runtime.namespace),
         configurations: [
             Configuration::new::<Mutating>(&runtime.client, &settings.webhook_config),
@@ -68,11 +69,11 @@ pub fn self_issued(runtime: &Runtime, settings: Settings) -> Result<Arc<Resolver
         served: None,
         candidate: None,
     };
-    tokio::spawn(keeper.run(runtime.clone()));
+    tokio::spawn(rotator.run(runtime.clone()));
     Ok(resolver)
 }
 
-struct Keeper {
+struct Rotator {
     settings: Settings,
     secrets: Api<Secret>,
     configurations: [Configuration; 2],
@@ -83,14 +84,14 @@ struct Keeper {
     candidate: Option<(String, Instant)>,
 }
 
-impl Keeper {
+impl Rotator {
     async fn run(mut self, runtime: Runtime) {
-        let sources = [
-            Source::named::<Secret>(Some(&runtime.namespace), &self.settings.secret),
-            Source::named::<Mutating>(None, &self.settings.webhook_config),
-            Source::named::<Validating>(None, &self.settings.webhook_config),
+        let queries = [
+            Query::named(Resource::SECRETS, Some(&runtime.namespace), &self.settings.secret),
+            Query::named(Resource::MUTATING_WEBHOOKS, None, &self.settings.webhook_config),
+            Query::named(Resource::VALIDATING_WEBHOOKS, None, &self.settings.webhook_config),
         ];
-        let mut changes = select_all(sources.map(|source| runtime.watch::<IgnoredAny>(source.metadata_only())));
+        let mut changes = select_all(queries.map(|query| runtime.api.watch::<IgnoredAny>(query.metadata_only())));
         let mut backoff = Backoff::default();
         // A replica that is being uninstalled must not put the Secret back.
         while !runtime.shutdown.is_requested() {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// Doubles from 100 ms to 3 s, with jitter so that replicas fall out of step.
+/// Doubles from 100 ms to 3 s, with jitter so that replicas do not retry together.
 /// The ceiling is low because a cluster may be waiting for valet to recover.
 #[derive(Debug, Default)]
 pub struct Backoff {

@@ -6,29 +6,29 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
-/// Asking again never postpones it, so a stream of changes is served in batches and cannot starve the loop.
+/// A later request never postpones an earlier one, so a stream of changes is served in batches and cannot starve the loop.
 #[derive(Default)]
-pub struct Alarm {
+pub struct Requeue {
     due: Cell<Option<Instant>>,
-    moved: Notify,
+    changed: Notify,
 }
 
-impl Alarm {
-    pub fn ring_within(&self, delay: Duration) {
+impl Requeue {
+    pub fn within(&self, delay: Duration) {
         if let Some(due) = Instant::now().checked_add(delay)
             && self.due.get().is_none_or(|earlier| due < earlier)
         {
             self.due.set(Some(due));
-            self.moved.notify_one();
+            self.changed.notify_one();
         }
     }
 
-    pub async fn rung(&self) {
+    pub async fn wait(&self) {
         loop {
             match self.due.get() {
                 Some(due) if due <= Instant::now() => return self.due.set(None),
-                Some(due) => drop(timeout_at(due, self.moved.notified()).await),
-                None => self.moved.notified().await,
+                Some(due) => drop(timeout_at(due, self.changed.notified()).await),
+                None => self.changed.notified().await,
             }
         }
     }

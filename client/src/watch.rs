@@ -1,30 +1,47 @@
 //! The list-then-watch loop, and its recovery.
+//!
+//! kube's watcher (5.3) is not used, because it hides what the watch metrics report. It yields nothing for a bookmark,
+//! for a watch that ends on time or for a connection that went silent, so its caller cannot tell a quiet resource from
+//! a dead link. It also lists again only for a 410 inside the stream, and otherwise retries the same
+//! `resourceVersion` for ever.
 
 use std::{collections::VecDeque, pin::Pin, sync::Arc, time::Duration};
 
-use futures::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
-use kube::{Client, core::Status};
+use futures::{AsyncBufRead, AsyncBufReadExt, StreamExt, stream::BoxStream};
+use kube::core::Status;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use tokio::time::{Instant, error::Elapsed, sleep, timeout};
 
-use super::{Event, Key, Source, health::Pulse};
-use crate::{Backoff, describe};
+use crate::event::{Event, Key};
+use crate::{backoff::Backoff, client::Client, error::describe, list::Page, query::Query, watch_metrics::WatchStats};
 
 /// The API server is asked to end each watch after this long, which makes a
 /// heartbeat: a connection that says nothing for longer is dead. Resuming is cheap.
 const WATCH_SECONDS: u32 = 20;
-const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
+const IDLE_DEADLINE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
 /// For a watch's headers, which the API server sends at once.
-const OPEN: Duration = Duration::from_secs(10);
-/// The API server's own limit for a request. With a field selector, one page may scan everything.
-const PAGE: Duration = Duration::from_secs(60);
+const OPEN_DEADLINE: Duration = Duration::from_secs(10);
+/// A page is held whole while it is decoded, and real nodes run to 20 KiB each.
+const PAGE_SIZE: u32 = 250;
 /// One huge object should not leave a huge buffer behind.
 const LINE_BYTES: usize = 64 << 10;
 
+/// Never ends and never fails: errors are logged, counted and retried. `next()`
+/// is cancel-safe. Dropping it closes the connection and ends its age metric.
+pub type Watch<T> = BoxStream<'static, Event<T>>;
+
+impl Client {
+    /// Lists `query` page by page, then follows its changes. `T` is decoded from each object's whole JSON.
+    pub fn watch<T: DeserializeOwned + Send + 'static>(&self, query: Query) -> Watch<T> {
+        let watcher = Watcher::new(self.clone(), query);
+        futures::stream::unfold(watcher, |mut watcher| async move { Some((watcher.next().await, watcher)) }).boxed()
+    }
+}
+
 type Lines = Pin<Box<dyn AsyncBufRead + Send>>;
 
-enum Step {
+enum WatchState {
     List,
     Page(Option<String>),
     Open,
@@ -32,7 +49,7 @@ enum Step {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Fault {
+enum WatchError {
     #[error("{}", describe(.0))]
     Call(#[from] kube::Error),
     #[error("the connection broke: {0}")]
@@ -43,13 +60,6 @@ enum Fault {
     CutShort,
     #[error("the answer is malformed at byte {}", .0.column())]
     Malformed(#[from] serde_json::Error),
-}
-
-#[derive(Deserialize)]
-struct Page<'a> {
-    metadata: Meta,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -69,7 +79,6 @@ struct Meta {
     name: String,
     namespace: Option<String>,
     resource_version: String,
-    r#continue: Option<String>,
 }
 
 impl Meta {
@@ -82,11 +91,11 @@ impl Meta {
     }
 }
 
-pub(super) struct Watcher<T> {
+struct Watcher<T> {
     client: Client,
-    source: Source,
-    pulse: Arc<Pulse>,
-    step: Step,
+    query: Query,
+    stats: Arc<WatchStats>,
+    state: WatchState,
     /// Where the next watch resumes.
     version: String,
     events: VecDeque<Event<T>>,
@@ -95,12 +104,12 @@ pub(super) struct Watcher<T> {
 }
 
 impl<T: DeserializeOwned> Watcher<T> {
-    pub(super) fn new(client: Client, source: Source, pulse: Arc<Pulse>) -> Self {
+    fn new(client: Client, query: Query) -> Self {
         Self {
+            stats: client.watch_metrics.track(&query.resource.plural()),
             client,
-            source,
-            pulse,
-            step: Step::List,
+            query,
+            state: WatchState::List,
             version: String::new(),
             events: VecDeque::new(),
             line: Vec::new(),
@@ -108,75 +117,67 @@ impl<T: DeserializeOwned> Watcher<T> {
         }
     }
 
-    pub(super) async fn next(&mut self) -> Event<T> {
+    async fn next(&mut self) -> Event<T> {
         loop {
             if let Some(event) = self.events.pop_front() {
                 return event;
             }
-            // The step that a fault leaves in place is the one that is tried again.
-            let retry = match &self.step {
-                Step::List => Step::List,
-                Step::Page(token) => Step::Page(token.clone()),
-                Step::Open | Step::Follow(..) => Step::Open,
+            // If this attempt fails, `retry` is the state that the next attempt starts from.
+            let retry = match &self.state {
+                WatchState::List => WatchState::List,
+                WatchState::Page(token) => WatchState::Page(token.clone()),
+                WatchState::Open | WatchState::Follow(..) => WatchState::Open,
             };
-            let next = match std::mem::replace(&mut self.step, retry) {
-                Step::List => {
+            let next = match std::mem::replace(&mut self.state, retry) {
+                WatchState::List => {
                     self.events.push_back(Event::Listing);
-                    Ok(Step::Page(None))
+                    Ok(WatchState::Page(None))
                 }
-                Step::Page(token) => self.page(token).await,
-                Step::Open => self.open().await,
-                Step::Follow(lines, opened) => self.follow(lines, opened).await,
+                WatchState::Page(token) => self.page(token).await,
+                WatchState::Open => self.open().await,
+                WatchState::Follow(lines, opened) => self.follow(lines, opened).await,
             };
             match next {
-                Ok(step) => self.step = step,
-                Err(fault) => self.recover(fault).await,
+                Ok(state) => self.state = state,
+                Err(error) => self.recover(error).await,
             }
         }
     }
 
-    async fn page(&mut self, token: Option<String>) -> Result<Step, Fault> {
-        let request = self.source.list(token)?;
-        let client = &self.client;
-        let mut body = Vec::new();
-        timeout(PAGE, async {
-            let stream = client.request_stream(request).await?;
-            Ok::<_, Fault>(Box::pin(stream).read_to_end(&mut body).await?)
-        })
-        .await??;
-
-        let page: Page = serde_json::from_slice(&body)?;
-        for object in page.items.unwrap_or_default() {
+    async fn page(&mut self, token: Option<String>) -> Result<WatchState, WatchError> {
+        let body = self.client.page_body(&self.query, PAGE_SIZE, token).await?;
+        let page: Page<&RawValue> = serde_json::from_slice(&body)?;
+        for object in page.items.iter().flatten() {
             self.decode(Meta::of(object)?.key(), object);
         }
-        if let Some(token) = page.metadata.r#continue.filter(|token| !token.is_empty()) {
-            return Ok(Step::Page(Some(token)));
+        if let Some(token) = page.continue_token() {
+            return Ok(WatchState::Page(Some(token)));
         }
-        self.version = page.metadata.resource_version;
+        self.version = page.metadata.resource_version.unwrap_or_default();
         self.events.push_back(Event::Listed);
-        self.pulse.lists.inc();
-        self.pulse.beat();
-        Ok(Step::Open)
+        self.stats.lists.inc();
+        self.stats.mark_current();
+        Ok(WatchState::Open)
     }
 
-    async fn open(&mut self) -> Result<Step, Fault> {
-        let request = self.source.watch(&self.version, WATCH_SECONDS)?;
-        let lines = timeout(OPEN, self.client.request_stream(request)).await??;
-        Ok(Step::Follow(Box::pin(lines), Instant::now()))
+    async fn open(&mut self) -> Result<WatchState, WatchError> {
+        let request = self.query.watch_request(&self.version, WATCH_SECONDS);
+        let lines = timeout(OPEN_DEADLINE, self.client.stream(request)).await??;
+        Ok(WatchState::Follow(Box::pin(lines), Instant::now()))
     }
 
-    async fn follow(&mut self, mut lines: Lines, opened: Instant) -> Result<Step, Fault> {
+    async fn follow(&mut self, mut lines: Lines, opened: Instant) -> Result<WatchState, WatchError> {
         let mut text = std::mem::take(&mut self.line);
-        timeout(SILENCE, lines.read_until(b'\n', &mut text)).await??;
+        timeout(IDLE_DEADLINE, lines.read_until(b'\n', &mut text)).await??;
         let next = if text.ends_with(b"\n") {
-            self.take_in(serde_json::from_slice(&text)?)?;
-            Step::Follow(lines, opened)
+            self.handle_line(serde_json::from_slice(&text)?)?;
+            WatchState::Follow(lines, opened)
         } else if opened.elapsed() < Duration::from_secs(1) {
-            return Err(Fault::CutShort);
+            return Err(WatchError::CutShort);
         } else {
-            Step::Open
+            WatchState::Open
         };
-        self.pulse.beat();
+        self.stats.mark_current();
         self.backoff.reset();
         text.clear();
         text.shrink_to(LINE_BYTES);
@@ -184,7 +185,7 @@ impl<T: DeserializeOwned> Watcher<T> {
         Ok(next)
     }
 
-    fn take_in(&mut self, line: Line) -> Result<(), Fault> {
+    fn handle_line(&mut self, line: Line) -> Result<(), WatchError> {
         if line.r#type == "ERROR" {
             let status: Status = serde_json::from_str(line.object.get())?;
             return Err(kube::Error::Api(status.boxed()).into());
@@ -203,32 +204,32 @@ impl<T: DeserializeOwned> Watcher<T> {
         let event = match serde_json::from_str(object.get()) {
             Ok(record) => Event::Applied(key, record),
             Err(error) => {
-                let resource = &self.source.resource;
+                let resource = &*self.query.resource.plural();
                 tracing::warn!(resource, %key, %error, "skipping an object that cannot be decoded");
-                self.pulse.undecodable.inc();
+                self.stats.undecodable.inc();
                 Event::Deleted(key)
             }
         };
         self.events.push_back(event);
     }
 
-    async fn recover(&mut self, fault: Fault) {
-        let resource = &self.source.resource;
-        let (expired, stuck) = match &fault {
-            // These can be about the position itself, as after etcd is restored from a backup.
-            Fault::Call(kube::Error::Api(status)) => (status.code == 410, matches!(status.code, 400 | 500 | 504)),
+    async fn recover(&mut self, error: WatchError) {
+        let resource = &*self.query.resource.plural();
+        let (expired, stuck) = match &error {
+            // These codes can mean that the `resourceVersion` is unusable, as after etcd is restored from a backup.
+            WatchError::Call(kube::Error::Api(status)) => (status.code == 410, matches!(status.code, 400 | 500 | 504)),
             // Resuming would meet the same bytes again.
-            Fault::Malformed(_) => (false, true),
+            WatchError::Malformed(_) => (false, true),
             _ => (false, false),
         };
         if expired {
             tracing::info!(resource, "the watch has expired; listing again");
         } else {
-            tracing::warn!(resource, error = %fault, "cannot watch; trying again");
-            self.pulse.errors.inc();
+            tracing::warn!(resource, %error, "cannot watch; trying again");
+            self.stats.errors.inc();
         }
         if expired || stuck {
-            self.step = Step::List;
+            self.state = WatchState::List;
         }
         sleep(self.backoff.pause()).await;
     }
@@ -236,11 +237,11 @@ impl<T: DeserializeOwned> Watcher<T> {
 
 #[cfg(test)]
 mod tests {
-    use k8s_openapi::api::core::v1::Node;
     use kube::client::Body;
     use serde_json::json;
 
-    use super::{super::Health, Event::*, *};
+    use super::{Event::*, *};
+    use crate::resource::Resource;
 
     #[derive(Debug, Deserialize, PartialEq)]
     struct Record {
@@ -259,14 +260,14 @@ mod tests {
             let body = Body::from(answers.next().expect("no third request").into_bytes());
             std::future::ready(Ok::<_, tower::BoxError>(http::Response::new(body)))
         });
-        let pulse = Health::new(&crate::Metrics::new()).track("nodes");
-        let mut watcher = Watcher::new(Client::new(server, "default"), Source::all::<Node>(), pulse.clone());
+        let client = Client::from_kube(kube::Client::new(server, "default"), String::new());
+        let mut watcher = Watcher::new(client, Query::all(Resource::NODES));
 
         let key = |name| Key::new(None, name);
         let applied = |name, size| Applied(key(name), Record { size });
         for expected in [Listing, Deleted(key("a")), applied("b", 1), Listed, Deleted(key("b")), applied("a", 2)] {
-            assert_eq!(timeout(SILENCE, watcher.next()).await.unwrap(), expected);
+            assert_eq!(timeout(IDLE_DEADLINE, watcher.next()).await.unwrap(), expected);
         }
-        assert_eq!(pulse.undecodable.get(), 2);
+        assert_eq!(watcher.stats.undecodable.get(), 2);
     }
 }

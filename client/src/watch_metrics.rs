@@ -13,14 +13,13 @@ use prometheus_client::{
     collector::Collector,
     encoding::DescriptorEncoder,
     metrics::{MetricType, counter::Counter, family::Family},
+    registry::Registry,
 };
-
-use crate::Metrics;
 
 type ByResource = Family<[(&'static str, String); 1], Counter>;
 
-#[derive(Clone)]
-pub(crate) struct Health {
+#[derive(Clone, Default)]
+pub struct WatchMetrics {
     ages: Arc<Ages>,
     lists: ByResource,
     errors: ByResource,
@@ -29,34 +28,29 @@ pub(crate) struct Health {
 
 /// One watch's share of the metrics.
 #[derive(Debug)]
-pub(super) struct Pulse {
+pub(crate) struct WatchStats {
     resource: String,
     began: Instant,
     heard_after_millis: AtomicU64,
-    pub(super) lists: Counter,
-    pub(super) errors: Counter,
-    pub(super) undecodable: Counter,
+    pub(crate) lists: Counter,
+    pub(crate) errors: Counter,
+    pub(crate) undecodable: Counter,
 }
 
 #[derive(Debug, Default)]
-struct Ages(Mutex<Vec<Weak<Pulse>>>);
+struct Ages(Mutex<Vec<Weak<WatchStats>>>);
 
-impl Health {
-    pub(crate) fn new(metrics: &Metrics) -> Self {
-        let ages = Arc::<Ages>::default();
-        metrics.collect(ages.clone());
-        let counter = |name, help| metrics.register(name, help, ByResource::default());
-        Self {
-            ages,
-            lists: counter("valet_watch_lists", "Complete lists, the first included"),
-            errors: counter("valet_watch_errors", "Lists and watches that failed"),
-            undecodable: counter("valet_watch_undecodable", "Objects skipped as undecodable"),
-        }
+impl WatchMetrics {
+    pub fn register(&self, registry: &mut Registry) {
+        registry.register_collector(Box::new(self.ages.clone()));
+        registry.register("valet_watch_lists", "Complete lists, the first included", self.lists.clone());
+        registry.register("valet_watch_errors", "Lists and watches that failed", self.errors.clone());
+        registry.register("valet_watch_undecodable", "Objects skipped as undecodable", self.undecodable.clone());
     }
 
-    pub(super) fn track(&self, resource: &str) -> Arc<Pulse> {
+    pub(crate) fn track(&self, resource: &str) -> Arc<WatchStats> {
         let labels = [("resource", resource.to_owned())];
-        let pulse = Arc::new(Pulse {
+        let stats = Arc::new(WatchStats {
             resource: resource.to_owned(),
             began: Instant::now(),
             heard_after_millis: AtomicU64::new(0),
@@ -64,16 +58,16 @@ impl Health {
             errors: self.errors.get_or_create_owned(&labels),
             undecodable: self.undecodable.get_or_create_owned(&labels),
         });
-        let mut pulses = self.ages.0.lock().unwrap_or_else(PoisonError::into_inner);
-        pulses.retain(|pulse| pulse.strong_count() > 0);
-        pulses.push(Arc::downgrade(&pulse));
-        pulse
+        let mut watches = self.ages.0.lock().unwrap_or_else(PoisonError::into_inner);
+        watches.retain(|stats| stats.strong_count() > 0);
+        watches.push(Arc::downgrade(&stats));
+        stats
     }
 }
 
-impl Pulse {
+impl WatchStats {
     /// The API server has just shown that the watch is current.
-    pub(super) fn beat(&self) {
+    pub(crate) fn mark_current(&self) {
         let millis = u64::try_from(self.began.elapsed().as_millis()).unwrap_or(u64::MAX);
         self.heard_after_millis.store(millis, Relaxed);
     }
@@ -88,10 +82,10 @@ impl Collector for Ages {
     fn encode(&self, mut encoder: DescriptorEncoder) -> std::fmt::Result {
         // Two watches of one resource must not make two equal series.
         let mut oldest = BTreeMap::<String, Duration>::new();
-        let pulses = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        for pulse in pulses.iter().filter_map(Weak::upgrade) {
-            let age = oldest.entry(pulse.resource.clone()).or_default();
-            *age = pulse.age().max(*age);
+        let watches = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        for stats in watches.iter().filter_map(Weak::upgrade) {
+            let age = oldest.entry(stats.resource.clone()).or_default();
+            *age = stats.age().max(*age);
         }
         let mut family = encoder.encode_descriptor(
             "valet_watch_age_seconds",

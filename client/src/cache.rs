@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Event, Key};
+use crate::event::{Event, Key};
 
 /// A relist updates the records in place and then sweeps out those that it did
 /// not meet, so nothing is held twice and nothing is missing meanwhile.

@@ -1,0 +1,37 @@
+//! How every program of valet talks to the API server: calls, paged lists, watches, and the caches that watches fill.
+//!
+//! A [`Resource`] names a kind, a [`Query`] selects objects of it, and the [`Client`] decodes each object straight
+//! into the caller's own type, which names only the fields that it needs. Nothing here prints: a call returns its
+//! error, and a watch, which retries by itself, reports through `tracing` and [`WatchMetrics`].
+//!
+//! This crate is internal to valet, and its interface may change in any release.
+#![doc(hidden)]
+
+mod assume_cache;
+mod backoff;
+mod cache;
+mod calls;
+mod client;
+mod deadline;
+mod error;
+mod event;
+mod kubeconfig;
+mod list;
+mod loaders;
+mod query;
+mod records;
+mod resource;
+mod watch;
+mod watch_metrics;
+
+pub use assume_cache::{AssumeCache, CachedObjects, Record};
+pub use backoff::Backoff;
+pub use cache::Cache;
+pub use client::{Client, ListProgress};
+pub use error::{CallError, ErrorKind, describe};
+pub use event::{Event, Key};
+pub use kubeconfig::ConnectError;
+pub use query::Query;
+pub use resource::Resource;
+pub use watch::Watch;
+pub use watch_metrics::WatchMetrics;

@@ -1,0 +1,65 @@
+//! Which objects to list or watch, and the requests that do it.
+
+use kube::api::{ListParams, WatchParams};
+
+use crate::resource::Resource;
+
+/// What kube's request builders return.
+pub(crate) type BuiltRequest = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub(crate) resource: Resource,
+    namespace: Option<String>,
+    fields: Option<String>,
+    metadata_only: bool,
+}
+
+impl Query {
+    /// Every object of the resource, in all namespaces.
+    pub fn all(resource: Resource) -> Self {
+        Self::within(resource, None)
+    }
+
+    /// The objects of one namespace, or of all if it is `None`.
+    pub fn within(resource: Resource, namespace: Option<&str>) -> Self {
+        Self { resource, namespace: namespace.map(Into::into), fields: None, metadata_only: false }
+    }
+
+    /// The objects of one name. A role that is limited by `resourceNames` may list and watch this way.
+    pub fn named(resource: Resource, namespace: Option<&str>, name: &str) -> Self {
+        Self::within(resource, namespace).fields(&format!("metadata.name={name}"))
+    }
+
+    /// Sets the field selector.
+    pub fn fields(mut self, selector: &str) -> Self {
+        self.fields = Some(selector.to_owned());
+        self
+    }
+
+    /// Has the API server send nothing but `metadata`.
+    pub fn metadata_only(mut self) -> Self {
+        self.metadata_only = true;
+        self
+    }
+
+    pub(crate) fn list_request(&self, limit: u32, continue_token: Option<String>) -> BuiltRequest {
+        let field_selector = self.fields.clone();
+        let params = ListParams { field_selector, limit: Some(limit), continue_token, ..ListParams::default() };
+        let requests = self.resource.requests(self.namespace.as_deref());
+        match self.metadata_only {
+            true => requests.list_metadata(&params),
+            false => requests.list(&params),
+        }
+    }
+
+    pub(crate) fn watch_request(&self, version: &str, seconds: u32) -> BuiltRequest {
+        let field_selector = self.fields.clone();
+        let params = WatchParams { field_selector, timeout: Some(seconds), bookmarks: true, ..WatchParams::default() };
+        let requests = self.resource.requests(self.namespace.as_deref());
+        match self.metadata_only {
+            true => requests.watch_metadata(&params, version),
+            false => requests.watch(&params, version),
+        }
+    }
+}

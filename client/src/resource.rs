@@ -1,0 +1,85 @@
+//! The name of a resource of the API, as a value.
+
+use std::{borrow::Cow, fmt};
+
+use k8s_openapi::api::{admissionregistration::v1 as admission, apps::v1 as apps, batch, coordination, core};
+use kube::core::Request;
+use valet_api::{ClusterPodAssignmentRule, NodeAssignmentGroup, PodAssignmentRule};
+
+type Name = fn(&()) -> Cow<'_, str>;
+
+/// Says where objects are served, and nothing of the type that they are decoded into. Displays as the plural.
+#[derive(Clone, Copy)]
+pub struct Resource {
+    group: Name,
+    kind: Name,
+    plural: Name,
+    url_path: fn(&(), Option<&str>) -> String,
+}
+
+impl Resource {
+    pub const NODES: Self = Self::of::<core::v1::Node>();
+    pub const PODS: Self = Self::of::<core::v1::Pod>();
+    pub const NAMESPACES: Self = Self::of::<core::v1::Namespace>();
+    pub const SECRETS: Self = Self::of::<core::v1::Secret>();
+    pub const EVENTS: Self = Self::of::<core::v1::Event>();
+    pub const LEASES: Self = Self::of::<coordination::v1::Lease>();
+    pub const MUTATING_WEBHOOKS: Self = Self::of::<admission::MutatingWebhookConfiguration>();
+    pub const VALIDATING_WEBHOOKS: Self = Self::of::<admission::ValidatingWebhookConfiguration>();
+    pub const GROUPS: Self = Self::of::<NodeAssignmentGroup>();
+    pub const RULES: Self = Self::of::<PodAssignmentRule>();
+    pub const CLUSTER_RULES: Self = Self::of::<ClusterPodAssignmentRule>();
+
+    /// The kinds that own pods directly, and have their template.
+    pub const OWNERS: [Self; 4] = [
+        Self::of::<apps::ReplicaSet>(),
+        Self::of::<apps::StatefulSet>(),
+        Self::of::<apps::DaemonSet>(),
+        Self::of::<batch::v1::Job>(),
+    ];
+
+    pub const fn of<K: kube::Resource<DynamicType = ()>>() -> Self {
+        Self { group: K::group, kind: K::kind, plural: K::plural, url_path: K::url_path }
+    }
+
+    pub fn kind(self) -> Cow<'static, str> {
+        (self.kind)(&())
+    }
+
+    pub fn plural(self) -> Cow<'static, str> {
+        (self.plural)(&())
+    }
+
+    fn group(self) -> Cow<'static, str> {
+        (self.group)(&())
+    }
+
+    /// Whether one of valet's CRDs defines the resource.
+    pub(crate) fn is_valets(self) -> bool {
+        self.group() == Self::GROUPS.group()
+    }
+
+    pub(crate) fn requests(self, namespace: Option<&str>) -> Request {
+        Request::new((self.url_path)(&(), namespace))
+    }
+}
+
+impl PartialEq for Resource {
+    fn eq(&self, other: &Self) -> bool {
+        self.group() == other.group() && self.plural() == other.plural()
+    }
+}
+
+impl Eq for Resource {}
+
+impl fmt::Display for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.plural())
+    }
+}
+
+impl fmt::Debug for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,53 @@
+//! Starts the controller, and runs its loops while it leads.
+
+use futures::StreamExt;
+use serde::de::IgnoredAny;
+use valet_client::{Client, Event, Query, Resource};
+use valet_runtime::{Gate, Leader, Runtime};
+
+use crate::{cluster::Cluster, events, flags::Flags, metrics::Metrics, name::NAME, reconciler::Reconciler, rules};
+
+/// Runs until SIGTERM or SIGINT.
+pub async fn run(flags: Flags) -> anyhow::Result<()> {
+    let runtime = Runtime::start(&flags.common).await?;
+    let client = runtime.api.clone().with_field_manager(NAME);
+    let metrics = Metrics::new(&runtime.metrics);
+    tokio::spawn(open_once_groups_are_readable(client.clone(), runtime.readiness.gate("nodeassignmentgroups")));
+    runtime.started();
+
+    let leader = if flags.leader_elect { Leader::elect(&runtime, NAME) } else { Leader::unopposed(&runtime) };
+    let terms = async {
+        loop {
+            leader.acquired().await;
+            leader.while_leading(lead(&client, &metrics)).await;
+            metrics.withdraw();
+        }
+    };
+    tokio::select! {
+        () = runtime.shutdown.requested() => {}
+        _ = terms => {}
+    }
+    leader.release().await;
+    Ok(())
+}
+
+/// One term as leader. It lists everything afresh: a cache kept while standing by could lag behind the last leader's
+/// writes.
+async fn lead(client: &Client, metrics: &Metrics) {
+    let cluster = Cluster::default();
+    let (batcher, sender) = events::channel();
+    tokio::join!(
+        cluster.follow(client),
+        Reconciler::new(client, &cluster, metrics, batcher).run(),
+        rules::report(client, &cluster),
+        sender.run(client),
+    );
+}
+
+/// A replica that stands by watches nothing, yet should not look ready without the CRDs or the right to read them.
+async fn open_once_groups_are_readable(client: Client, gate: Gate) {
+    let groups = client.watch::<IgnoredAny>(Query::all(Resource::GROUPS).metadata_only());
+    if groups.any(|event| async move { matches!(event, Event::Listed) }).await {
+        gate.open();
+    }
+}
