@@ -1,4 +1,4 @@
-//! What a review is answered with, and how that looks on the wire.
+//! What a review is answered with, and its JSON.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hyper::StatusCode;
@@ -6,25 +6,25 @@ use serde::Serialize;
 
 use crate::review::{self, API_VERSION, KIND};
 
-/// A decision about an object.
-pub(crate) enum Verdict {
+/// The decision about the object in a review.
+pub(crate) enum AdmissionResponse {
     Allow { patch: Option<String>, warnings: Vec<String> },
     Deny { code: StatusCode, message: String, warnings: Vec<String> },
 }
 
-/// No decision: an HTTP error, which leaves the object to the webhook's `failurePolicy`.
-pub(crate) struct Failure {
+/// An answer without a decision. The API server then applies the webhook's `failurePolicy` to the object.
+pub(crate) struct HttpError {
     pub(crate) status: StatusCode,
     pub(crate) message: String,
 }
 
-impl Failure {
+impl HttpError {
     pub(crate) fn new(status: StatusCode, message: impl ToString) -> Self {
         Self { status, message: message.to_string() }
     }
 }
 
-impl From<review::Error> for Failure {
+impl From<review::Error> for HttpError {
     fn from(error: review::Error) -> Self {
         Self::new(StatusCode::BAD_REQUEST, error)
     }
@@ -32,15 +32,15 @@ impl From<review::Error> for Failure {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Review<'a> {
+struct ReviewJson<'a> {
     api_version: &'static str,
     kind: &'static str,
-    response: Response<'a>,
+    response: ResponseJson<'a>,
 }
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Response<'a> {
+struct ResponseJson<'a> {
     uid: &'a str,
     allowed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -59,7 +59,7 @@ struct Status<'a> {
     message: &'a str,
 }
 
-impl Verdict {
+impl AdmissionResponse {
     pub(crate) const UNCHANGED: Self = Self::Allow { patch: None, warnings: Vec::new() };
 
     pub(crate) fn deny(code: StatusCode, message: impl ToString) -> Self {
@@ -69,20 +69,23 @@ impl Verdict {
     /// The AdmissionReview that answers request `uid`.
     pub(crate) fn encode(&self, uid: &str) -> serde_json::Result<Vec<u8>> {
         let response = match self {
-            Self::Allow { patch, warnings } => Response {
+            Self::Allow { patch, warnings } => ResponseJson {
                 uid,
                 allowed: true,
                 patch_type: patch.as_ref().map(|_| "JSONPatch"),
                 patch: patch.as_ref().map(|patch| BASE64_STANDARD.encode(patch)),
                 warnings,
-                ..Response::default()
+                ..ResponseJson::default()
             },
-            Self::Deny { code, message, warnings } => {
-                Response { uid, status: Some(Status { code: code.as_u16(), message }), warnings, ..Response::default() }
-            }
+            Self::Deny { code, message, warnings } => ResponseJson {
+                uid,
+                status: Some(Status { code: code.as_u16(), message }),
+                warnings,
+                ..ResponseJson::default()
+            },
         };
         let mut body = Vec::with_capacity(256 + response.patch.as_ref().map_or(0, String::len));
-        serde_json::to_writer(&mut body, &Review { api_version: API_VERSION, kind: KIND, response })?;
+        serde_json::to_writer(&mut body, &ReviewJson { api_version: API_VERSION, kind: KIND, response })?;
         Ok(body)
     }
 }

@@ -1,10 +1,13 @@
 //! The admission webhook: HTTPS in, the planner, a patch out.
 
 mod answer;
+mod body;
 mod flags;
+mod kind;
 mod metrics;
 mod mutate;
 mod namespaces;
+mod problems;
 mod review;
 mod routes;
 mod rules;
@@ -26,10 +29,13 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let listener = (TcpListener::bind(flags.listen).await)
         .with_context(|| format!("cannot listen on {} (--listen)", flags.listen))?;
     tracing::info!(address = %listener.local_addr()?, "listening");
-    let routes = routes::Routes::start(&runtime);
+    let metrics = metrics::Metrics::new(&runtime.metrics);
+    let handshake_failures = metrics.handshake_failures.clone();
+    let router = routes::start(&runtime, metrics);
     runtime.started();
 
-    // On a worker, so that a new connection is not handed from one thread to another.
-    tokio::spawn(server::serve(listener, tls, routes, runtime.shutdown, flags.shutdown_delay)).await?;
+    // The listener runs on a worker thread, so that a new connection is not handed from one thread to another.
+    tokio::spawn(server::serve(listener, tls, router, handshake_failures, runtime.shutdown, flags.shutdown_delay))
+        .await?;
     Ok(())
 }

@@ -11,7 +11,7 @@ use prometheus_client::metrics::{
 };
 use valet_planner::pods::Source;
 
-use crate::rules::Kind;
+use crate::kind::WatchedKind;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Endpoint {
@@ -19,8 +19,17 @@ pub(crate) enum Endpoint {
     Validate,
 }
 
+impl Endpoint {
+    pub(crate) fn path(self) -> &'static str {
+        match self {
+            Self::Mutate => "/mutate",
+            Self::Validate => "/validate",
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
-pub(crate) enum Outcome {
+pub(crate) enum ReviewOutcome {
     Patched,
     Allowed,
     Denied,
@@ -28,7 +37,7 @@ pub(crate) enum Outcome {
     Error,
 }
 
-/// In the order of the variants.
+/// The label values, in the order of the variants of `Endpoint` and `ReviewOutcome`.
 const ENDPOINTS: [&str; 2] = ["mutate", "validate"];
 const OUTCOMES: [&str; 5] = ["patched", "allowed", "denied", "bad_request", "error"];
 
@@ -41,11 +50,11 @@ struct Series(Source);
 impl EncodeLabelSet for Series {
     fn encode(&self, encoder: &mut LabelSetEncoder) -> std::fmt::Result {
         let (kind, namespace, name) = match &self.0 {
-            Source::Rule(id) if id.namespace().is_some() => (Kind::Rule, id.namespace(), id.name()),
-            Source::Rule(id) => (Kind::ClusterRule, None, id.name()),
-            Source::Group(name) => (Kind::Group, None, &**name),
+            Source::Rule(id) if id.namespace().is_some() => (WatchedKind::Rule, id.namespace(), id.name()),
+            Source::Rule(id) => (WatchedKind::ClusterRule, None, id.name()),
+            Source::Group(name) => (WatchedKind::Group, None, &**name),
         };
-        // Prometheus keeps `namespace` for the scraped pod's.
+        // Prometheus uses the label `namespace` for the namespace of the scraped pod.
         [("kind", kind.short_name()), ("rule_namespace", namespace.unwrap_or_default()), ("name", name)].encode(encoder)
     }
 }
@@ -94,7 +103,7 @@ impl Metrics {
         }
     }
 
-    pub(crate) fn reviewed(&self, endpoint: Endpoint, outcome: Outcome, took: Duration) {
+    pub(crate) fn reviewed(&self, endpoint: Endpoint, outcome: ReviewOutcome, took: Duration) {
         self.reviews[endpoint as usize][outcome as usize].inc();
         self.durations[endpoint as usize].observe(took.as_secs_f64());
     }
@@ -113,7 +122,7 @@ impl Metrics {
         self.audits.remove(&series);
     }
 
-    pub(crate) fn loaded(&self, kind: Kind, valid: usize, invalid: usize) {
+    pub(crate) fn loaded(&self, kind: WatchedKind, valid: usize, invalid: usize) {
         for (state, count) in [("valid", valid), ("invalid", invalid)] {
             let gauge = self.objects.get_or_create(&[("kind", kind.short_name()), ("state", state)]);
             gauge.set(count.try_into().unwrap_or(i64::MAX));

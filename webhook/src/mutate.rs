@@ -10,45 +10,47 @@ use valet_planner::{
 };
 
 use crate::{
-    answer::{Failure, Verdict},
+    answer::{AdmissionResponse, HttpError},
     metrics::Metrics,
     namespaces::Namespaces,
     review::{self, Request},
     rules::Rules,
 };
 
-/// The review's uid, and the verdict.
+/// The review's uid, and the response.
 pub(crate) async fn mutate<'a>(
     body: &'a [u8],
     rules: &Rules,
     namespaces: &Namespaces,
     metrics: &Metrics,
-) -> Result<(Cow<'a, str>, Verdict), Failure> {
+) -> Result<(Cow<'a, str>, AdmissionResponse), HttpError> {
     let request = match review::parse::<Pod>(body) {
         Ok(request) => request,
         Err(review::Error::Json(cause)) => return unreadable(body, &cause),
         Err(error) => return Err(error.into()),
     };
     if !creates_pod(&request) {
-        return Ok((request.uid, Verdict::UNCHANGED));
+        return Ok((request.uid, AdmissionResponse::UNCHANGED));
     }
     let Some(pod) = &request.object else {
-        return Err(Failure::new(StatusCode::BAD_REQUEST, "the review has no request.object"));
+        return Err(HttpError::new(StatusCode::BAD_REQUEST, "the review has no request.object"));
     };
 
     // The question and the decision share one lock: a rule that reads namespaces could come in between.
-    let verdict = {
+    let response = {
         let policy = &rules.read().policy;
         (!policy.reads_namespaces()).then(|| decide(policy, pod, &request, &Labels::new(), metrics))
     };
-    let verdict = match verdict {
-        Some(verdict) => verdict,
+    let response = match response {
+        Some(response) => response,
         None => match labels(namespaces, &request.namespace).await? {
             Some(labels) => decide(&rules.read().policy, pod, &request, &labels, metrics),
-            None => Verdict::deny(StatusCode::NOT_FOUND, format!("there is no namespace {:?}", request.namespace)),
+            None => {
+                AdmissionResponse::deny(StatusCode::NOT_FOUND, format!("there is no namespace {:?}", request.namespace))
+            }
         },
     };
-    Ok((request.uid, verdict))
+    Ok((request.uid, response))
 }
 
 fn creates_pod<O>(request: &Request<O>) -> bool {
@@ -57,23 +59,32 @@ fn creates_pod<O>(request: &Request<O>) -> bool {
 
 /// A sound review around an unreadable pod is denied. An HTTP error would let
 /// the pod past every enforced rule under `failurePolicy: Ignore`.
-fn unreadable<'a>(body: &'a [u8], cause: &serde_json::Error) -> Result<(Cow<'a, str>, Verdict), Failure> {
+fn unreadable<'a>(body: &'a [u8], cause: &serde_json::Error) -> Result<(Cow<'a, str>, AdmissionResponse), HttpError> {
     let request = review::parse::<IgnoredAny>(body)?;
-    let verdict = match creates_pod(&request) {
-        true => Verdict::deny(StatusCode::BAD_REQUEST, format!("the pod cannot be read: {:.200}", cause.to_string())),
-        false => Verdict::UNCHANGED,
+    let response = match creates_pod(&request) {
+        true => AdmissionResponse::deny(
+            StatusCode::BAD_REQUEST,
+            format!("the pod cannot be read: {:.200}", cause.to_string()),
+        ),
+        false => AdmissionResponse::UNCHANGED,
     };
-    Ok((request.uid, verdict))
+    Ok((request.uid, response))
 }
 
-async fn labels(namespaces: &Namespaces, name: &str) -> Result<Option<Arc<Labels>>, Failure> {
+async fn labels(namespaces: &Namespaces, name: &str) -> Result<Option<Arc<Labels>>, HttpError> {
     namespaces.labels(name).await.map_err(|error| {
         tracing::warn!(namespace = name, error, "cannot fetch a pod's namespace");
-        Failure::new(StatusCode::SERVICE_UNAVAILABLE, format!("valet cannot fetch the namespace {name}: {error}"))
+        HttpError::new(StatusCode::SERVICE_UNAVAILABLE, format!("valet cannot fetch the namespace {name}: {error}"))
     })
 }
 
-fn decide(policy: &Policy, pod: &Pod, request: &Request<Pod>, namespace_labels: &Labels, metrics: &Metrics) -> Verdict {
+fn decide(
+    policy: &Policy,
+    pod: &Pod,
+    request: &Request<Pod>,
+    namespace_labels: &Labels,
+    metrics: &Metrics,
+) -> AdmissionResponse {
     let namespace = &*request.namespace;
     match policy.admit(pod, &pods::Request { namespace, namespace_labels, username: &request.user_info.username }) {
         Ok(admission) => {
@@ -86,16 +97,16 @@ fn decide(policy: &Policy, pod: &Pod, request: &Request<Pod>, namespace_labels: 
             );
             // Still under the policy's lock, or a rule's series could come back after its deletion.
             metrics.matched(admission.applied, admission.audited);
-            Verdict::Allow { patch: admission.patch, warnings: admission.warnings }
+            AdmissionResponse::Allow { patch: admission.patch, warnings: admission.warnings }
         }
         Err(refusal @ pods::Refusal::Unreadable { .. }) => {
             // The cause quotes the pod.
             tracing::info!(namespace, "refused a pod that cannot be read");
-            Verdict::deny(StatusCode::BAD_REQUEST, refusal)
+            AdmissionResponse::deny(StatusCode::BAD_REQUEST, refusal)
         }
         Err(refusal) => {
             tracing::info!(namespace, reason = refusal.to_string(), "refused a pod");
-            Verdict::deny(StatusCode::FORBIDDEN, refusal)
+            AdmissionResponse::deny(StatusCode::FORBIDDEN, refusal)
         }
     }
 }

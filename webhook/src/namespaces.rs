@@ -16,7 +16,7 @@ use valet_runtime::{
     watch::{Cache, Key, Source},
 };
 
-/// Short enough for the reason to reach the API server before it gives up on the review.
+/// A lookup gives up early enough for its error to reach the API server before the review times out.
 const LOOKUP: Duration = Duration::from_secs(4);
 
 #[derive(Deserialize)]
@@ -57,19 +57,19 @@ impl Namespaces {
         }
     }
 
-    /// `None` if there is no such namespace. A pod can outrun its namespace's
-    /// watch event, so only the API server can say that.
+    /// `None` if there is no such namespace. A pod's review can arrive before the watch event
+    /// of its namespace, so a namespace that is not in the cache is fetched from the API server.
     pub(crate) async fn labels(&self, name: &str) -> Result<Option<Arc<Labels>>, String> {
         let key = Key::new(None, name);
         if let Some(labels) = self.cache.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
             return Ok(Some(labels.clone()));
         }
-        // The name goes into a URL.
+        // The name goes into a URL, and no namespace has other characters than these.
         if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
             return Ok(None);
         }
         self.lookups.inc();
-        // The answer is not cached: it could overwrite a later event.
+        // The answer is not cached, because it could overwrite a later watch event.
         match tokio::time::timeout(LOOKUP, Box::pin(self.api.get_metadata_opt(name))).await {
             Ok(Ok(found)) => Ok(found.map(|found| Arc::new(found.metadata.labels.unwrap_or_default()))),
             Ok(Err(error)) => Err(describe(&error)),

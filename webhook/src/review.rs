@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 pub(crate) const API_VERSION: &str = "admission.k8s.io/v1";
 pub(crate) const KIND: &str = "AdmissionReview";
-/// Several times the depth of any pod, managed fields included.
+/// This is several times the depth of any pod, managed fields included.
 const MOST_DEPTH: usize = 100;
 
 #[derive(Debug, thiserror::Error)]
@@ -15,7 +15,7 @@ pub enum Error {
     Encoding,
     #[error("the body nests deeper than the limit of {MOST_DEPTH} levels")]
     TooDeep,
-    /// May quote the body, so it goes to the caller but not to the log.
+    /// The message may quote the body, so it goes to the caller but not to the log.
     #[error("the body is not an AdmissionReview: {0}")]
     Json(#[from] serde_json::Error),
     #[error("the body is not an AdmissionReview of {API_VERSION} with a request.uid")]
@@ -40,7 +40,7 @@ pub struct Request<'a, O> {
     #[serde(borrow)]
     pub uid: Cow<'a, str>,
     #[serde(borrow)]
-    pub kind: Kind<'a>,
+    pub kind: GroupKind<'a>,
     #[serde(borrow)]
     pub operation: Cow<'a, str>,
     #[serde(borrow, default)]
@@ -52,7 +52,7 @@ pub struct Request<'a, O> {
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Kind<'a> {
+pub struct GroupKind<'a> {
     #[serde(borrow, default)]
     pub group: Cow<'a, str>,
     #[serde(borrow)]

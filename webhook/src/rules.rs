@@ -18,17 +18,17 @@ use valet_runtime::{
     watch::{self, Cache, Key, Watch},
 };
 
-use crate::metrics::Metrics;
+use crate::{kind::WatchedKind, metrics::Metrics, problems::summary};
 
 #[derive(Default)]
-pub(crate) struct State {
+pub(crate) struct RulesAndGroups {
     pub(crate) policy: Policy,
     /// For `/validate`, which warns of unknown pools. An invalid group has none.
     pub(crate) groups: HashMap<String, GroupSpec>,
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Rules(Arc<RwLock<State>>);
+pub(crate) struct Rules(Arc<RwLock<RulesAndGroups>>);
 
 /// The spec stays text, so that no object is beyond decoding, and an edit of
 /// the status alone is seen to change nothing.
@@ -37,27 +37,10 @@ struct Stored {
     spec: Option<Box<RawValue>>,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) enum Kind {
-    ClusterRule,
-    Rule,
-    Group,
-}
-
-impl Kind {
-    pub(crate) fn short_name(self) -> &'static str {
-        match self {
-            Self::ClusterRule => "cpar",
-            Self::Rule => "par",
-            Self::Group => "nag",
-        }
-    }
-
-    fn source(self, key: &Key) -> Source {
-        match self {
-            Self::ClusterRule | Self::Rule => Source::Rule(RuleId::new(key.namespace(), key.name())),
-            Self::Group => Source::Group(key.name().into()),
-        }
+fn source_of(kind: WatchedKind, key: &Key) -> Source {
+    match kind {
+        WatchedKind::ClusterRule | WatchedKind::Rule => Source::Rule(RuleId::new(key.namespace(), key.name())),
+        WatchedKind::Group => Source::Group(key.name().into()),
     }
 }
 
@@ -65,9 +48,9 @@ impl Rules {
     pub(crate) fn start(runtime: &Runtime, metrics: &Metrics) -> Self {
         let rules = Self::default();
         for (kind, gate, source) in [
-            (Kind::ClusterRule, "clusterpodassignmentrules", watch::Source::all::<ClusterPodAssignmentRule>()),
-            (Kind::Rule, "podassignmentrules", watch::Source::all::<PodAssignmentRule>()),
-            (Kind::Group, "nodeassignmentgroups", watch::Source::all::<NodeAssignmentGroup>()),
+            (WatchedKind::ClusterRule, "clusterpodassignmentrules", watch::Source::all::<ClusterPodAssignmentRule>()),
+            (WatchedKind::Rule, "podassignmentrules", watch::Source::all::<PodAssignmentRule>()),
+            (WatchedKind::Group, "nodeassignmentgroups", watch::Source::all::<NodeAssignmentGroup>()),
         ] {
             let gate = runtime.readiness.gate(gate);
             tokio::spawn(rules.clone().follow(kind, runtime.watch(source), gate, metrics.clone()));
@@ -75,18 +58,18 @@ impl Rules {
         rules
     }
 
-    pub(crate) fn read(&self) -> RwLockReadGuard<'_, State> {
+    pub(crate) fn read(&self) -> RwLockReadGuard<'_, RulesAndGroups> {
         self.0.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn follow(self, kind: Kind, mut events: Watch<Stored>, gate: Gate, metrics: Metrics) {
+    async fn follow(self, kind: WatchedKind, mut events: Watch<Stored>, gate: Gate, metrics: Metrics) {
         let mut specs = Cache::<Box<str>>::default();
         let mut invalid = HashSet::new();
         while let Some(event) = events.next().await {
             let event = event.filter_map(|stored| Some(stored.spec.map_or_else(|| "null".into(), Into::into)));
             specs.apply(event, |key, _, spec| {
                 invalid.remove(key);
-                let source = kind.source(key);
+                let source = source_of(kind, key);
                 let Some(spec) = spec else {
                     self.remove(&source);
                     return metrics.forget(source);
@@ -122,7 +105,7 @@ impl Rules {
         match parsed {
             Err(error) => Err(format!("spec: {error}")),
             Ok(_) if problems.is_empty() => Ok(()),
-            Ok(_) => Err(crate::validate::summary(&problems)),
+            Ok(_) => Err(summary(&problems)),
         }
     }
 
@@ -136,7 +119,7 @@ impl Rules {
         });
     }
 
-    fn edit<T>(&self, edit: impl FnOnce(&mut State) -> T) -> T {
+    fn edit<T>(&self, edit: impl FnOnce(&mut RulesAndGroups) -> T) -> T {
         edit(&mut self.0.write().unwrap_or_else(PoisonError::into_inner))
     }
 }

@@ -12,13 +12,11 @@ use valet_planner::{
 };
 
 use crate::{
-    answer::{Failure, Verdict},
+    answer::{AdmissionResponse, HttpError},
+    problems::{MOST_PROBLEMS, summary},
     review,
     rules::Rules,
 };
-
-/// An object with more faults than this has one fault many times over.
-const MOST_PROBLEMS: usize = 32;
 
 #[derive(Deserialize)]
 struct Object<'a> {
@@ -45,49 +43,42 @@ struct Metadata {
     name: String,
 }
 
-/// The review's uid, and the verdict.
-pub(crate) fn validate<'a>(body: &'a [u8], rules: &Rules) -> Result<(Cow<'a, str>, Verdict), Failure> {
+/// The review's uid, and the response.
+pub(crate) fn validate<'a>(body: &'a [u8], rules: &Rules) -> Result<(Cow<'a, str>, AdmissionResponse), HttpError> {
     let request = review::parse::<Object>(body)?;
     // An object that is stored already must be able to lose its finalizer, however invalid it is.
     let changed = |object: &Object| request.old_object.as_ref().is_none_or(|old| !old.has_spec_of(object));
     let Some(object) = request.object.filter(|object| request.kind.group == API_GROUP && changed(object)) else {
-        return Ok((request.uid, Verdict::UNCHANGED));
+        return Ok((request.uid, AdmissionResponse::UNCHANGED));
     };
     let spec = match object.spec() {
         Ok(spec) => spec,
-        Err(error) => return Ok((request.uid, Verdict::deny(StatusCode::BAD_REQUEST, format!("spec: {error}")))),
+        Err(error) => {
+            return Ok((request.uid, AdmissionResponse::deny(StatusCode::BAD_REQUEST, format!("spec: {error}"))));
+        }
     };
-    let verdict = match &*request.kind.kind {
-        "NodeAssignmentGroup" => verdict(validate::group(&object.metadata.name, &spec)),
+    let response = match &*request.kind.kind {
+        "NodeAssignmentGroup" => response(validate::group(&object.metadata.name, &spec)),
         "ClusterPodAssignmentRule" => rule(RuleKind::Cluster, &spec, rules),
         "PodAssignmentRule" => rule(RuleKind::Namespaced, &spec, rules),
-        _ => Verdict::UNCHANGED,
+        _ => AdmissionResponse::UNCHANGED,
     };
-    Ok((request.uid, verdict))
+    Ok((request.uid, response))
 }
 
-fn rule(kind: RuleKind, spec: &Value, rules: &Rules) -> Verdict {
+fn rule(kind: RuleKind, spec: &Value, rules: &Rules) -> AdmissionResponse {
     let mut report = validate::rule(kind, spec);
     if let Some(spec) = &report.spec {
         let state = rules.read();
         report.warnings.extend(validate::unknown_pools(spec, |name| state.groups.get(name)));
     }
-    verdict(report)
+    response(report)
 }
 
-fn verdict<T>(report: Report<T>) -> Verdict {
+fn response<T>(report: Report<T>) -> AdmissionResponse {
     let warnings = report.warnings.iter().take(MOST_PROBLEMS).map(Problem::to_string).collect();
     match report.errors.is_empty() {
-        true => Verdict::Allow { patch: None, warnings },
-        false => Verdict::Deny { code: StatusCode::BAD_REQUEST, message: summary(&report.errors), warnings },
+        true => AdmissionResponse::Allow { patch: None, warnings },
+        false => AdmissionResponse::Deny { code: StatusCode::BAD_REQUEST, message: summary(&report.errors), warnings },
     }
-}
-
-/// All of an object's faults, in one message.
-pub(crate) fn summary(problems: &[Problem]) -> String {
-    let mut parts = Vec::from_iter(problems.iter().take(MOST_PROBLEMS).map(Problem::to_string));
-    if problems.len() > MOST_PROBLEMS {
-        parts.push(format!("and {} more", problems.len() - MOST_PROBLEMS));
-    }
-    parts.join(" | ")
 }

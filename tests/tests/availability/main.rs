@@ -7,5 +7,4 @@ mod proxy;
 mod requests;
 mod support;
 mod watches;
-// Last by name, so that the other tests fill the time that its idle connection has to wait.
 mod wire;

@@ -14,11 +14,8 @@ use serde_json::{Value, json};
 use valet_tests::{Cluster, NAMESPACE, Options, PodBuilder, Program, binary, cluster_rule, pod};
 
 /// For tests that break nothing but what they start themselves. Each has rules for its own pods only.
-pub static SHARED: LazyLock<Cluster> = LazyLock::new(|| {
-    let cluster = Options::new().cert_files().without_validate().without_controller().start();
-    crate::wire::open_idle_connection(&cluster);
-    cluster
-});
+pub static SHARED: LazyLock<Cluster> =
+    LazyLock::new(|| Options::new().cert_files().without_validate().without_controller().start());
 
 /// Gives pods labelled `test=name` the node selector `name=yes`.
 pub fn marking_spec(name: &str) -> Value {

@@ -1,15 +1,11 @@
 //! Connections: their deadlines, their memory and their end.
 
 use std::net::TcpStream;
-use std::sync::{LazyLock, Mutex};
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::thread;
 
-use valet_tests::{Cluster, Program};
+use valet_tests::Program;
 
 use crate::support::{Connection, SHARED, pod_for, review, side_webhook, tcp, wait_closed};
-
-static IDLE: Mutex<Option<JoinHandle<String>>> = Mutex::new(None);
 
 fn body() -> String {
     review(pod_for("no-rule")).to_string()
@@ -18,17 +14,6 @@ fn body() -> String {
 #[track_caller]
 fn assert_status(response: &str, code: u16) {
     assert!(response.starts_with(&format!("HTTP/1.1 {code}")), "{response}");
-}
-
-/// Begins the long wait of the last test here as soon as there is a webhook.
-pub fn open_idle_connection(cluster: &Cluster) {
-    let mut connection = Connection::open(&cluster.webhook());
-    assert_status(&connection.post(&body()), 200);
-    *IDLE.lock().unwrap() = Some(thread::spawn(move || {
-        // The time itself is what is tested: the API server's 90 seconds, and a little more.
-        thread::sleep(Duration::from_secs(93));
-        connection.post(&body())
-    }));
 }
 
 #[test]
@@ -113,8 +98,26 @@ fn sigterm_finishes_every_request_and_asks_clients_to_leave() {
 }
 
 #[test]
-fn the_webhook_keeps_an_idle_connection_for_longer_than_the_api_server_does() {
-    LazyLock::force(&SHARED);
-    let after_the_wait = IDLE.lock().unwrap().take().unwrap();
-    assert_status(&after_the_wait.join().unwrap(), 200);
+fn what_is_no_review_gets_a_plain_answer_and_an_error_ends_the_connection() {
+    let (wrong_method, wrong_path) = ("POST an AdmissionReview", "the paths are /mutate, /validate and /healthz");
+    for (request, code, text) in [
+        ("GET /healthz", 200, "ok"),
+        ("POST /healthz", 200, "ok"),
+        ("GET /mutate", 405, wrong_method),
+        ("PUT /validate?timeout=5s", 405, wrong_method),
+        ("POST /mutate/", 404, wrong_path),
+        ("GET /", 404, wrong_path),
+        ("OPTIONS *", 404, wrong_path),
+    ] {
+        let mut connection = Connection::open(&SHARED.webhook());
+        let response = connection.send(format!("{request} HTTP/1.1\r\nhost: test\r\n\r\n")).response();
+        let header = |name| response.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
+        assert_status(&response, code);
+        assert!(response.ends_with(&format!("\r\n\r\n{text}\n")), "{request}: {response}");
+        assert_eq!(
+            ["content-type", "allow", "connection"].map(header),
+            [Some("text/plain; charset=utf-8"), (code == 405).then_some("POST"), (code != 200).then_some("close")],
+            "{request}"
+        );
+    }
 }

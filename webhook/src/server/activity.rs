@@ -5,12 +5,15 @@ use std::{
     pin::Pin,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     task::{Context, Poll},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::{
+    io::{AsyncRead, AsyncWrite, ReadBuf},
+    time::Instant,
+};
 
-pub(super) enum State {
+pub(super) enum ConnectionState {
     Idle(Duration),
     /// Bytes have come, but no whole request head yet.
     Receiving(Duration),
@@ -26,24 +29,24 @@ struct Record {
     since: Instant,
 }
 
-/// Keeps the connection busy until it is dropped.
-pub(super) struct Busy(Activity);
+/// The connection counts as busy until this guard is dropped.
+pub(super) struct RequestGuard(Activity);
 
 impl Activity {
     pub(super) fn new() -> Self {
         Self(Arc::new(Mutex::new(Record { requests: 0, receiving: false, since: Instant::now() })))
     }
 
-    pub(super) fn request(&self) -> Busy {
+    pub(super) fn request(&self) -> RequestGuard {
         self.record().requests += 1;
-        Busy(self.clone())
+        RequestGuard(self.clone())
     }
 
-    pub(super) fn state(&self) -> State {
+    pub(super) fn state(&self) -> ConnectionState {
         match *self.record() {
-            Record { requests: 1.., .. } => State::Busy,
-            Record { receiving: true, since, .. } => State::Receiving(since.elapsed()),
-            Record { since, .. } => State::Idle(since.elapsed()),
+            Record { requests: 1.., .. } => ConnectionState::Busy,
+            Record { receiving: true, since, .. } => ConnectionState::Receiving(since.elapsed()),
+            Record { since, .. } => ConnectionState::Idle(since.elapsed()),
         }
     }
 
@@ -59,7 +62,7 @@ impl Activity {
     }
 }
 
-impl Drop for Busy {
+impl Drop for RequestGuard {
     fn drop(&mut self) {
         let mut record = self.0.record();
         *record = Record { requests: record.requests - 1, receiving: false, since: Instant::now() };

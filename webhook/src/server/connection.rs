@@ -2,6 +2,8 @@
 
 use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
+use axum::{Router, response::Response};
+use futures::FutureExt;
 use hyper::{
     Request, Version,
     body::Incoming,
@@ -12,73 +14,102 @@ use hyper_util::{
     rt::{TokioExecutor, TokioIo},
     server::conn::auto::Builder,
 };
+use prometheus_client::metrics::counter::Counter;
 use tokio::{
+    io::{AsyncRead, AsyncWrite},
     net::TcpStream,
     time::{sleep, timeout},
 };
+use tokio_rustls::TlsAcceptor;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+use tower::Service;
+use valet_runtime::Shutdown;
 
-use super::{
-    Server,
-    activity::{Activity, Observed, State},
-};
+use super::activity::{Activity, ConnectionState, Observed};
 
 pub(super) const HTTP2: &[u8] = b"h2";
 
 const HANDSHAKE: Duration = Duration::from_secs(10);
-/// From a request's first byte. hyper's own header deadline also counts the idle time before it.
+/// Counted from a request's first byte. hyper's own header deadline would also count the idle time before it.
 const HEADERS: Duration = Duration::from_secs(10);
-/// The API server drops an idle connection after 90 seconds. If the webhook were the first,
-/// its close could cross a request, which would fail.
+/// The API server drops an idle connection after 90 seconds. If the webhook closed it first,
+/// the API server could be sending a request at that moment, and the request would fail.
 const IDLE: Duration = Duration::from_secs(120);
 /// How long an HTTP/1 connection must have been quiet to be closed in a drain.
 const QUIET: Duration = Duration::from_millis(250);
-/// For a peer that does not take its last answer, or does not acknowledge GOAWAY.
-const GOODBYE: Duration = Duration::from_secs(12);
+/// How long a peer has to read its last answer, or to acknowledge GOAWAY.
+const GRACEFUL_CLOSE: Duration = Duration::from_secs(12);
 /// Deadlines are checked this often, so that requests need not set timers.
 const CHECK: Duration = Duration::from_secs(2);
 
-/// What a request may send ahead of being read.
+/// How many bytes of a request are buffered before the webhook reads them.
 const BUFFER: u32 = 64 << 10;
 const STREAMS: u32 = 128;
+
+/// What every connection shares.
+pub(super) struct Server {
+    pub(super) tls: TlsAcceptor,
+    pub(super) router: Router,
+    pub(super) handshake_failures: Counter,
+    /// Once shutdown is requested, each HTTP/1 answer is the last on its connection.
+    pub(super) shutdown: Shutdown,
+    /// Cancelled when the listener has closed and the connections should close too.
+    pub(super) closing: CancellationToken,
+}
 
 pub(super) async fn serve(server: Arc<Server>, stream: TcpStream) {
     let peer = stream.peer_addr().ok().map(tracing::field::display);
     let stream = match timeout(HANDSHAKE, server.tls.accept(stream)).await {
         Ok(Ok(stream)) => stream,
-        // An alert is what a wrong caBundle looks like from here; the rest is port probes.
+        // A wrong caBundle arrives as a TLS alert, which is invalid data. Port probes cause the other errors.
         Ok(Err(error)) if error.kind() == std::io::ErrorKind::InvalidData => {
-            server.routes.metrics.handshake_failures.inc();
+            server.handshake_failures.inc();
             return tracing::warn!(peer, %error, "a TLS handshake failed");
         }
         _ => return,
     };
     let http2 = stream.get_ref().1.alpn_protocol() == Some(HTTP2);
+    serve_requests(stream, http2, server.closing.clone(), |request| respond(server.clone(), request)).await;
+}
+
+async fn respond(server: Arc<Server>, request: Request<Incoming>) -> Response {
+    let http1 = request.version() != Version::HTTP_2;
+    // A router is always ready, and its clone shares the routes.
+    let Ok(mut response) = server.router.clone().call(request).await;
+    // After an error, the rest of the request's body may still be on its way.
+    if http1 && (server.shutdown.is_requested() || !response.status().is_success()) {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
+}
+
+/// Answers requests until the peer closes the connection, a deadline passes, or the drain ends it.
+/// `axum::serve` is not used, because it sets neither these deadlines nor the size of the buffers.
+async fn serve_requests<F: Future<Output = Response> + Send + 'static>(
+    stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
+    http2: bool,
+    closing: CancellationToken,
+    respond: impl Fn(Request<Incoming>) -> F,
+) {
     let activity = Activity::new();
-    let service = service_fn(|request: Request<Incoming>| {
-        let (server, busy) = (server.clone(), activity.request());
-        async move {
-            let http1 = request.version() != Version::HTTP_2;
-            let mut response = server.routes.respond(request).await;
-            // After an error, the rest of the request's body may still be on its way.
-            if http1 && (server.shutdown.is_requested() || !response.status().is_success()) {
-                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-            }
-            drop(busy);
+    let service = service_fn(|request| {
+        let guard = activity.request();
+        respond(request).map(move |response| {
+            drop(guard);
             Ok::<_, Infallible>(response)
-        }
+        })
     });
     let builder = builder(http2);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(Observed::new(stream, activity.clone())), service));
 
-    // In a task of its own, so that the connection's many wake-ups do not poll it.
-    let mut watchdog =
-        tokio_util::task::AbortOnDropHandle::new(tokio::spawn(overdue(server.clone(), activity.clone(), http2)));
+    // The deadlines have a task of their own, so that the connection's many wake-ups do not poll them.
+    let mut deadlines = AbortOnDropHandle::new(tokio::spawn(overdue(closing, activity.clone(), http2)));
     tokio::select! {
         biased;
         _ = &mut connection => {}
-        end = &mut watchdog => if matches!(end, Ok(End::Politely)) {
+        close = &mut deadlines => if matches!(close, Ok(Close::Gracefully)) {
             connection.as_mut().graceful_shutdown();
-            let _ = timeout(GOODBYE, connection).await;
+            let _ = timeout(GRACEFUL_CLOSE, connection).await;
         }
     }
 }
@@ -86,31 +117,83 @@ pub(super) async fn serve(server: Arc<Server>, stream: TcpStream) {
 fn builder(http2: bool) -> Builder<TokioExecutor> {
     let mut builder = Builder::new(TokioExecutor::new());
     builder.http1().header_read_timeout(None).max_buf_size(BUFFER as usize);
-    // The connection's window covers all streams', so that one which waits for memory blocks no other.
+    // The connection's window is the sum of its streams' windows, so a stream that waits for memory blocks no other.
     (builder.http2().max_concurrent_streams(STREAMS))
         .initial_stream_window_size(BUFFER)
         .initial_connection_window_size(STREAMS * BUFFER);
     if http2 { builder.http2_only() } else { builder.http1_only() }
 }
 
-enum End {
-    Politely,
+enum Close {
+    Gracefully,
     Abruptly,
 }
 
 /// Resolves when the connection should end.
-async fn overdue(server: Arc<Server>, activity: Activity, http2: bool) -> End {
+async fn overdue(closing: CancellationToken, activity: Activity, http2: bool) -> Close {
     loop {
-        let closing = server.closing.is_cancelled();
+        let draining = closing.is_cancelled();
         match activity.state() {
-            // GOAWAY loses nothing: the client resends what came after it.
-            _ if closing && http2 => return End::Politely,
+            // GOAWAY loses no request, because the client resends those that the server did not accept.
+            _ if draining && http2 => return Close::Gracefully,
             // HTTP/2 has frames that begin no request, so it is bound by the idle limit alone.
-            State::Receiving(time) if !http2 && time > HEADERS => return End::Abruptly,
-            State::Idle(time) if closing && time > QUIET => return End::Politely,
-            State::Idle(time) | State::Receiving(time) if time > IDLE => return End::Politely,
-            _ if closing => sleep(QUIET).await,
-            _ => drop(timeout(CHECK, server.closing.cancelled()).await),
+            ConnectionState::Receiving(time) if !http2 && time > HEADERS => return Close::Abruptly,
+            ConnectionState::Idle(time) if draining && time > QUIET => return Close::Gracefully,
+            ConnectionState::Idle(time) | ConnectionState::Receiving(time) if time > IDLE => return Close::Gracefully,
+            _ if draining => sleep(QUIET).await,
+            _ => drop(timeout(CHECK, closing.cancelled()).await),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::body::Body;
+    use hyper::client::conn::{http1, http2};
+    use tokio::{io::DuplexStream, task::JoinHandle};
+
+    use super::*;
+
+    const API_SERVER_IDLE: Duration = Duration::from_secs(90);
+
+    fn connect(http2: bool) -> (TokioIo<DuplexStream>, JoinHandle<()>) {
+        let (client, server) = tokio::io::duplex(BUFFER as usize);
+        let served = serve_requests(server, http2, CancellationToken::new(), |_| async { Response::default() });
+        (TokioIo::new(client), tokio::spawn(served))
+    }
+
+    fn request() -> Request<Body> {
+        Request::get("https://webhook/healthz").body(Body::empty()).unwrap()
+    }
+
+    /// The clock is paused, so the sleeps take no time.
+    async fn outlives_the_api_servers_limit_and_then_closes(
+        mut send: impl AsyncFnMut() -> hyper::Result<Response<Incoming>>,
+        served: JoinHandle<()>,
+    ) {
+        send().await.expect("a new connection answers");
+        // Together the pauses exceed the webhook's limit, so each request must start the count again.
+        for _ in 0..2 {
+            sleep(API_SERVER_IDLE + Duration::from_secs(3)).await;
+            send().await.expect("the idle connection is still open");
+        }
+        timeout(2 * API_SERVER_IDLE, served).await.expect("the webhook closes the idle connection").unwrap();
+        assert!(send().await.is_err());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_idle_http1_connection_is_kept_for_longer_than_the_api_server_keeps_it_but_not_for_ever() {
+        let (stream, served) = connect(false);
+        let (mut client, connection) = http1::handshake(stream).await.unwrap();
+        tokio::spawn(connection);
+        outlives_the_api_servers_limit_and_then_closes(async || client.send_request(request()).await, served).await;
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_idle_http2_connection_is_kept_for_longer_than_the_api_server_keeps_it_but_not_for_ever() {
+        let (stream, served) = connect(true);
+        let (mut client, connection) = http2::handshake(TokioExecutor::new(), stream).await.unwrap();
+        tokio::spawn(connection);
+        outlives_the_api_servers_limit_and_then_closes(async || client.send_request(request()).await, served).await;
     }
 }

@@ -2,20 +2,20 @@
 
 use std::time::Duration;
 
-use http_body_util::BodyExt;
-use hyper::{
-    StatusCode,
-    body::{Body as _, Incoming},
+use axum::{
+    body::{Body, HttpBody as _},
+    http::StatusCode,
 };
+use http_body_util::BodyExt;
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
     time::timeout,
 };
 
 const LIMIT: usize = 8 << 20;
-/// Nearly every review is smaller, and never queues behind the large ones.
+/// A body up to this size, as nearly every review is, takes nothing from the budget and so never waits.
 const SMALL: usize = 128 << 10;
-/// For all larger bodies together. The rest wait unread, in their senders' buffers.
+/// The memory for all larger bodies together. A body that does not fit waits unread, in its sender's buffers.
 const BUDGET: usize = 2 * LIMIT;
 const DEADLINE: Duration = Duration::from_secs(10);
 
@@ -28,7 +28,7 @@ pub(crate) enum Error {
     #[error("too many large reviews are under way")]
     NoRoom,
     #[error("the body is broken: {0}")]
-    Broken(#[from] hyper::Error),
+    Broken(#[from] axum::Error),
 }
 
 impl Error {
@@ -44,8 +44,8 @@ impl Error {
 
 pub(crate) struct Budget(Semaphore);
 
-/// Holds its share of the budget until it is dropped.
-pub(crate) struct Body<'a> {
+/// A whole request body, which holds its share of the budget until it is dropped.
+pub(crate) struct BufferedBody<'a> {
     pub(crate) bytes: Vec<u8>,
     share: Option<SemaphorePermit<'a>>,
 }
@@ -55,8 +55,8 @@ impl Budget {
         Self(Semaphore::new(BUDGET))
     }
 
-    pub(crate) async fn read(&self, mut incoming: Incoming) -> Result<Body<'_>, Error> {
-        let mut body = Body { bytes: Vec::new(), share: None };
+    pub(crate) async fn read(&self, mut incoming: Body) -> Result<BufferedBody<'_>, Error> {
+        let mut body = BufferedBody { bytes: Vec::new(), share: None };
         let mut queued = false;
         match timeout(DEADLINE, self.fill(&mut body, &mut incoming, &mut queued)).await {
             Ok(Ok(())) => Ok(body),
@@ -72,7 +72,12 @@ impl Budget {
         }
     }
 
-    async fn fill<'a>(&'a self, body: &mut Body<'a>, incoming: &mut Incoming, queued: &mut bool) -> Result<(), Error> {
+    async fn fill<'a>(
+        &'a self,
+        body: &mut BufferedBody<'a>,
+        incoming: &mut Body,
+        queued: &mut bool,
+    ) -> Result<(), Error> {
         let declared = incoming.size_hint().exact().map(|size| usize::try_from(size).unwrap_or(usize::MAX));
         let most = declared.unwrap_or(LIMIT);
         if most > LIMIT {
@@ -85,7 +90,7 @@ impl Budget {
             if size > most {
                 return Err(Error::TooLarge);
             }
-            // All at once: bodies that each held a part could wait for one another for ever.
+            // The whole share is taken at once, because bodies that each held a part could deadlock.
             if size > SMALL && body.share.is_none() {
                 *queued = true;
                 body.share = self.0.acquire_many(most as u32).await.ok();
@@ -98,8 +103,8 @@ impl Budget {
     }
 }
 
-/// Reads on in the background. A close with bytes unread resets the connection,
-/// and the client would never see why it was refused.
-pub(crate) fn discard(mut incoming: Incoming) {
+/// Reads and drops the rest of a body in the background. Closing a socket with unread bytes
+/// resets the connection, and the client would never see why it was refused.
+pub(crate) fn discard(mut incoming: Body) {
     tokio::spawn(timeout(DEADLINE, async move { while let Some(Ok(_)) = incoming.frame().await {} }));
 }
