@@ -58,6 +58,36 @@ fn yaml_is_read_and_written_as_kubectl_reads_it() {
 }
 
 #[test]
+fn the_encodings_that_kubectl_reads_are_read_and_those_that_it_refuses_are_refused() {
+    let plain = "# A comment\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: a, labels: {a: b}}\ndata: {a: café}\n";
+    let marked = format!("\u{FEFF}{plain}");
+    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+    let half_a_pair = [0xFEFF, u16::from(b'#'), 0xD800].into_iter().flat_map(u16::to_le_bytes).collect();
+    for (form, bytes, readable) in [
+        ("UTF-8", plain.into(), true),
+        ("UTF-8 with a mark", marked.clone().into(), true),
+        ("UTF-16LE with a mark", utf16(&marked, u16::to_le_bytes), true),
+        ("UTF-16BE with a mark", utf16(&marked, u16::to_be_bytes), true),
+        ("Windows-1252 in a comment", [b"# \x96", plain.as_bytes()].concat(), true),
+        ("broken UTF-16 in a comment", [half_a_pair, utf16(plain, u16::to_le_bytes)].concat(), true),
+        ("UTF-16LE", utf16(plain, u16::to_le_bytes), false),
+        ("UTF-16BE", utf16(plain, u16::to_be_bytes), false),
+        ("UTF-32LE with a mark", marked.chars().flat_map(|it| u32::from(it).to_le_bytes()).collect(), false),
+    ] {
+        let mut kubectl = Command::new(tool("kubectl"));
+        kubectl.env("KUBECONFIG", "/dev/null").args(["label", "--local", "-f", "-", "a=b", "-o", "json"]);
+        let theirs = run(&mut kubectl, &bytes);
+        let ours = run(valetctl().args(["mutate", "-f", "-", "-o", "json"]), &bytes);
+        assert_eq!([theirs.code == 0, ours.code == 0], [readable; 2], "{form}: {}{}", theirs.stderr, ours.stderr);
+        if readable {
+            assert_eq!(ours.json(), theirs.json(), "{form}");
+        } else {
+            assert!(ours.stderr.contains("save the file as UTF-8"), "{form}: {}", ours.stderr);
+        }
+    }
+}
+
+#[test]
 fn the_output_of_helm_template_is_read() {
     let rendered = helm_template("helm", &json!({"webhook": {"optIn": true}})).success();
     let output = run(valetctl().args(["mutate", "-f", "-"]), format!("{rendered}---\n{}\n", pod("web").json()));

@@ -18,7 +18,7 @@ pub struct Diagnostic {
     pub file: String,
     pub line: usize,
     pub severity: Severity,
-    /// Empty when the fault is in the text rather than in an object.
+    /// Empty when the problem is in the text rather than in an object.
     pub field: String,
     pub message: String,
 }
@@ -43,14 +43,14 @@ impl fmt::Display for Diagnostic {
     }
 }
 
-/// A fault in the text, before the file's name is attached.
+/// A problem in a file's text. It becomes a [`Diagnostic`] once the file's name is attached.
 #[derive(Debug)]
-pub struct Fault {
+pub struct TextError {
     pub line: usize,
     pub message: String,
 }
 
-impl Fault {
+impl TextError {
     pub fn new(line: usize, message: impl Into<String>) -> Self {
         Self { line, message: message.into() }
     }

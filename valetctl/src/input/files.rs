@@ -9,19 +9,19 @@ use walkdir::{DirEntry, WalkDir};
 
 const MAX_BYTES: u64 = 32 << 20;
 
-pub struct Source {
+pub struct InputFile {
     path: PathBuf,
-    /// Found in a folder, where files that are no manifests are to be expected.
-    pub found: bool,
+    /// Whether the file was found in a folder, which may also hold YAML that is not a manifest.
+    pub in_folder: bool,
 }
 
-impl Source {
+impl InputFile {
     pub fn name(&self) -> String {
         if is_stdin(&self.path) { "<stdin>".into() } else { self.path.display().to_string() }
     }
 
-    /// The same for every path to one file.
-    pub fn identity(&self) -> PathBuf {
+    /// Equal for every path that leads to this file.
+    pub fn canonical_path(&self) -> PathBuf {
         self.path.canonicalize().unwrap_or_else(|_| self.path.clone())
     }
 
@@ -44,29 +44,29 @@ fn is_stdin(path: &Path) -> bool {
 }
 
 /// The files named, and the manifests in the folders named.
-pub fn sources(paths: &[PathBuf]) -> Result<Vec<Source>> {
-    let mut sources = Vec::new();
+pub fn list(paths: &[PathBuf]) -> Result<Vec<InputFile>> {
+    let mut files = Vec::new();
     for path in paths {
         if is_stdin(path) || !path.is_dir() {
-            sources.push(Source { path: path.clone(), found: false });
+            files.push(InputFile { path: path.clone(), in_folder: false });
             continue;
         }
-        let before = sources.len();
+        let before = files.len();
         let walk = WalkDir::new(path).follow_links(true).sort_by_file_name();
         for entry in walk.into_iter().filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry)) {
             match entry {
                 Ok(entry) if entry.file_type().is_file() && is_manifest(entry.path()) => {
-                    sources.push(Source { path: entry.into_path(), found: true });
+                    files.push(InputFile { path: entry.into_path(), in_folder: true });
                 }
                 Ok(_) => {}
-                // A link back up the tree, or a dangling one such as an editor's lock, hides no manifest.
-                Err(error) if error.loop_ancestor().is_some() || error.path().is_some_and(is_stray_link) => {}
+                // No manifest is missed by skipping a link to a parent folder, or a dangling link such as an editor's lock.
+                Err(error) if error.loop_ancestor().is_some() || error.path().is_some_and(is_irrelevant_link) => {}
                 Err(error) => return Err(anyhow!("cannot read {}: {error}", path.display())),
             }
         }
-        ensure!(sources.len() > before, "{} has no .yaml, .yml or .json file", path.display());
+        ensure!(files.len() > before, "{} has no .yaml, .yml or .json file", path.display());
     }
-    Ok(sources)
+    Ok(files)
 }
 
 fn is_hidden(entry: &DirEntry) -> bool {
@@ -77,7 +77,7 @@ fn is_manifest(path: &Path) -> bool {
     path.extension().is_some_and(|found| ["yaml", "yml", "json"].iter().any(|known| found.eq_ignore_ascii_case(known)))
 }
 
-fn is_stray_link(path: &Path) -> bool {
+fn is_irrelevant_link(path: &Path) -> bool {
     let hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     path.is_symlink() && (hidden || !is_manifest(path))
 }

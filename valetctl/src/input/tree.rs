@@ -5,32 +5,36 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use super::diagnostic::Fault;
+use super::diagnostic::TextError;
 
-/// Just under what serde_json reads, and far beyond the deepest CRD.
+/// This is just under serde_json's limit of 128 levels, and far more than any CRD needs.
 pub const MAX_DEPTH: usize = 120;
 
-pub fn too_deep(line: usize) -> Fault {
-    Fault::new(line, format!("nested more than {MAX_DEPTH} levels deep"))
+pub fn too_deep(line: usize) -> TextError {
+    TextError::new(line, format!("nested more than {MAX_DEPTH} levels deep"))
 }
 
-/// The values of one file so far. Each takes far more memory than the two bytes that can spell it.
+/// Counts the keys and values of one file. The limit on a file's size does not bound memory
+/// well enough, because a value of two bytes, such as `1,`, takes many times that once parsed.
 #[derive(Default)]
-pub struct Tally(usize);
+pub struct ValueCount(usize);
 
-impl Tally {
+impl ValueCount {
     const MAX: usize = 2_000_000;
 
-    pub fn count(&mut self, line: usize) -> Result<(), Fault> {
+    pub fn count(&mut self, line: usize) -> Result<(), TextError> {
         self.0 += 1;
         if self.0 > Self::MAX {
-            return Err(Fault::new(line, format!("the file has more than {} keys and values; split it", Self::MAX)));
+            return Err(TextError::new(
+                line,
+                format!("the file has more than {} keys and values; split it", Self::MAX),
+            ));
         }
         Ok(())
     }
 }
 
-/// Cheap to clone, so that an alias shares its anchor until the whole is known to be of a sane size.
+/// A clone shares its content, so an alias takes no memory until the document has passed the limit on aliases.
 #[derive(Clone, Debug)]
 pub struct Tree {
     /// For a field's value, the line of the field's name.
@@ -70,7 +74,7 @@ impl Tree {
                 let (index, rest) = path.strip_prefix('[')?.split_once(']')?;
                 Some((items.get(index.parse::<usize>().ok()?)?, rest))
             }
-            // Label keys have dots of their own, so the longest key that the path starts with is meant.
+            // Label keys have dots of their own, so this takes the longest key that the path starts with.
             Content::Map(fields) => {
                 let path = path.strip_prefix('.').unwrap_or(path);
                 let mut ends = [path.len()].into_iter().chain(path.rmatch_indices(['.', '[']).map(|(end, _)| end));

@@ -1,4 +1,10 @@
-//! YAML as kubectl reads it. Built on the parser's events, since serde's view has no lines and reads scalars otherwise.
+//! YAML as kubectl reads it.
+//!
+//! The tree is built from the events of serde-saphyr's parser, not with its `Spanned` and `Budget`.
+//! Its deserializer reads scalars such as `tRue` and `0X1f` differently from kubectl, and does not say
+//! which were quoted. Its budget counts aliases while the deserializer copies them, so
+//! refusing an alias bomb of 2.5 kB took 316 MiB, against 21 MiB
+//! here. A reader built on the two was no shorter, and four times slower in a debug build.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -6,21 +12,23 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, StrInput, Tag};
 
-use super::diagnostic::Fault;
+use super::diagnostic::TextError;
 use super::scalar;
-use super::tree::{Content, MAX_DEPTH, Tally, Tree, too_deep};
+use super::tree::{Content, MAX_DEPTH, Tree, ValueCount, too_deep};
 
-/// What aliases may add to one file, in bytes of memory.
+/// How many bytes of memory the expanded aliases of one file may take.
 const ALIAS_BUDGET: usize = 32 << 20;
-const NODE_COST: usize = 64;
+/// The estimated memory of one key or value, apart from its text.
+const NODE_BYTES: usize = 64;
 
+/// Text near a syntax error that shows its likely cause, and the advice to add.
 const HINTS: [(&str, &str); 3] = [
     ("{{", "; if this is a template, render it first"),
     ("\u{A0}", "; a no-break space here or just above should be a plain one"),
     ("```", "; remove the Markdown fence"),
 ];
 
-/// The text between two `---` lines. Each is parsed alone, so that one fault hides no other.
+/// The text between two `---` lines. Each is parsed alone, so that a syntax error does not hide later problems.
 pub struct Section<'a> {
     pub text: &'a str,
     lines_before: usize,
@@ -50,14 +58,14 @@ pub fn sections(text: &str) -> Vec<Section<'_>> {
 /// Reads the sections of one file.
 #[derive(Default)]
 pub struct Reader {
-    values: Tally,
-    aliased: usize,
-    /// Keys given twice. The later one holds, as with kubectl.
-    pub repeats: Vec<Fault>,
+    values: ValueCount,
+    alias_bytes: usize,
+    /// Keys given twice. The later one counts, as with kubectl.
+    pub repeats: Vec<TextError>,
 }
 
 impl Reader {
-    pub fn parse(&mut self, section: &Section) -> Result<Vec<Tree>, Fault> {
+    pub fn parse(&mut self, section: &Section) -> Result<Vec<Tree>, TextError> {
         let options = granit_parser::options! { emit_comments: false };
         let mut builder = Builder {
             events: Parser::new_from_str_with_options(section.text, options),
@@ -65,44 +73,45 @@ impl Reader {
             anchors: HashMap::new(),
             reader: self,
         };
-        builder.documents().map_err(|mut fault| {
-            // A parser often stumbles a line after the cause.
-            let at = fault.line.saturating_sub(section.lines_before);
+        builder.documents().map_err(|mut error| {
+            // The parser often reports an error one line after its cause.
+            let at = error.line.saturating_sub(section.lines_before);
             let near: Vec<_> = section.text.lines().take(at).skip(at.saturating_sub(2)).collect();
             let hint = HINTS.iter().find(|(sign, _)| near.iter().any(|line| line.contains(sign)));
-            fault.message.extend(hint.map(|(_, hint)| *hint));
-            fault
+            error.message.extend(hint.map(|(_, hint)| *hint));
+            error
         })
     }
 }
 
-/// A tree with the size it would have if its aliases were written out.
+/// A tree with the size and height that it would have if its aliases were written out.
 #[derive(Clone)]
-struct Measured {
+struct SizedTree {
     tree: Tree,
-    cost: usize,
+    bytes: usize,
     height: usize,
 }
 
 struct Builder<'a, 'r> {
     events: Parser<'a, StrInput<'a>>,
     lines_before: usize,
-    anchors: HashMap<usize, Measured>,
+    anchors: HashMap<usize, SizedTree>,
     reader: &'r mut Reader,
 }
 
 impl<'a> Builder<'a, '_> {
-    fn next(&mut self) -> Result<(Event<'a>, usize), Fault> {
+    fn next(&mut self) -> Result<(Event<'a>, usize), TextError> {
         match self.events.next() {
             Some(Ok((event, span))) => Ok((event, self.lines_before + span.start.line())),
-            Some(Err(error)) => {
-                Err(Fault::new(self.lines_before + error.marker().line(), format!("not valid YAML: {}", error.info())))
-            }
+            Some(Err(error)) => Err(TextError::new(
+                self.lines_before + error.marker().line(),
+                format!("not valid YAML: {}", error.info()),
+            )),
             None => Ok((Event::StreamEnd, self.lines_before)),
         }
     }
 
-    fn documents(&mut self) -> Result<Vec<Tree>, Fault> {
+    fn documents(&mut self) -> Result<Vec<Tree>, TextError> {
         let mut documents = Vec::new();
         loop {
             match self.next()? {
@@ -113,7 +122,7 @@ impl<'a> Builder<'a, '_> {
         }
     }
 
-    fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Measured, Fault> {
+    fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<SizedTree, TextError> {
         if depth > MAX_DEPTH {
             return Err(too_deep(line));
         }
@@ -122,13 +131,13 @@ impl<'a> Builder<'a, '_> {
             Event::Alias(anchor) => return self.alias(anchor, line, depth),
             Event::Scalar(text, style, anchor, tag) => {
                 let value = scalar_value(&text, style, tag.as_deref())
-                    .ok_or_else(|| Fault::new(line, format!("{text} has no form in JSON; put it in quotes")))?;
+                    .ok_or_else(|| TextError::new(line, format!("{text} has no form in JSON; put it in quotes")))?;
                 let tree = Tree::new(line, Content::Scalar(value));
-                (anchor, Measured { tree, cost: NODE_COST + text.len(), height: 0 })
+                (anchor, SizedTree { tree, bytes: NODE_BYTES + text.len(), height: 0 })
             }
             Event::SequenceStart(_, anchor, _) => (anchor, self.list(line, depth)?),
             Event::MappingStart(_, anchor, _) => (anchor, self.map(line, depth)?),
-            _ => return Err(Fault::new(line, "not valid YAML: a value is missing")),
+            _ => return Err(TextError::new(line, "not valid YAML: a value is missing")),
         };
         if anchor != 0 {
             self.anchors.insert(anchor, node.clone());
@@ -136,34 +145,34 @@ impl<'a> Builder<'a, '_> {
         Ok(node)
     }
 
-    fn alias(&mut self, anchor: usize, line: usize, depth: usize) -> Result<Measured, Fault> {
-        let node = self.anchors.get(&anchor).ok_or_else(|| Fault::new(line, "an alias inside its own anchor"))?;
+    fn alias(&mut self, anchor: usize, line: usize, depth: usize) -> Result<SizedTree, TextError> {
+        let node = self.anchors.get(&anchor).ok_or_else(|| TextError::new(line, "an alias inside its own anchor"))?;
         if depth + node.height > MAX_DEPTH {
             return Err(too_deep(line));
         }
-        self.reader.aliased += node.cost;
-        if self.reader.aliased > ALIAS_BUDGET {
-            return Err(Fault::new(line, format!("aliases expand to more than {} MiB", ALIAS_BUDGET >> 20)));
+        self.reader.alias_bytes += node.bytes;
+        if self.reader.alias_bytes > ALIAS_BUDGET {
+            return Err(TextError::new(line, format!("aliases expand to more than {} MiB", ALIAS_BUDGET >> 20)));
         }
         Ok(node.clone())
     }
 
-    fn list(&mut self, line: usize, depth: usize) -> Result<Measured, Fault> {
-        let (mut items, mut cost, mut height) = (Vec::new(), NODE_COST, 0);
+    fn list(&mut self, line: usize, depth: usize) -> Result<SizedTree, TextError> {
+        let (mut items, mut bytes, mut height) = (Vec::new(), NODE_BYTES, 0);
         loop {
             let item = match self.next()? {
                 (Event::SequenceEnd, _) => break,
                 (event, line) => self.node(event, line, depth + 1)?,
             };
-            cost += item.cost;
+            bytes += item.bytes;
             height = height.max(item.height + 1);
             items.push(item.tree);
         }
-        Ok(Measured { tree: Tree::new(line, Content::List(items)), cost, height })
+        Ok(SizedTree { tree: Tree::new(line, Content::List(items)), bytes, height })
     }
 
-    fn map(&mut self, line: usize, depth: usize) -> Result<Measured, Fault> {
-        let (mut fields, mut written, mut cost, mut height) = (BTreeMap::new(), HashSet::new(), NODE_COST, 0);
+    fn map(&mut self, line: usize, depth: usize) -> Result<SizedTree, TextError> {
+        let (mut fields, mut written, mut bytes, mut height) = (BTreeMap::new(), HashSet::new(), NODE_BYTES, 0);
         loop {
             let (event, line) = match self.next()? {
                 (Event::MappingEnd, _) => break,
@@ -173,7 +182,7 @@ impl<'a> Builder<'a, '_> {
             let key = self.node(event, line, depth + 1)?;
             let (event, value_line) = self.next()?;
             let value = self.node(event, value_line, depth + 1)?;
-            cost += key.cost + value.cost;
+            bytes += key.bytes + value.bytes;
             height = height.max(value.height + 1);
             if merges {
                 merge(&mut fields, &value.tree, line)?;
@@ -183,11 +192,11 @@ impl<'a> Builder<'a, '_> {
             if !written.insert(name.clone()) {
                 self.reader
                     .repeats
-                    .push(Fault::new(line, format!("the key {name:?} is repeated; only this one counts")));
+                    .push(TextError::new(line, format!("the key {name:?} is repeated; only this one counts")));
             }
             fields.insert(name, Tree { line, ..value.tree });
         }
-        Ok(Measured { tree: Tree::new(line, Content::Map(fields)), cost, height })
+        Ok(SizedTree { tree: Tree::new(line, Content::Map(fields)), bytes, height })
     }
 }
 
@@ -203,23 +212,23 @@ fn scalar_value(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Option<Val
     if typed { scalar::resolve(text) } else { Some(text.into()) }
 }
 
-fn key_name(key: &Tree, line: usize) -> Result<String, Fault> {
+fn key_name(key: &Tree, line: usize) -> Result<String, TextError> {
     match &*key.content {
         Content::Scalar(Value::String(name)) => Ok(name.clone()),
         Content::Scalar(name) if !name.is_null() => Ok(name.to_string()),
-        _ => Err(Fault::new(line, "a key must be text")),
+        _ => Err(TextError::new(line, "a key must be text")),
     }
 }
 
 /// Unlike in the YAML standard, and as in kubectl, `<<` overrides the keys above it. In a list, the first map wins.
-fn merge(fields: &mut BTreeMap<String, Tree>, from: &Tree, line: usize) -> Result<(), Fault> {
+fn merge(fields: &mut BTreeMap<String, Tree>, from: &Tree, line: usize) -> Result<(), TextError> {
     let sources = match &*from.content {
         Content::List(sources) => sources,
         _ => std::slice::from_ref(from),
     };
     for source in sources.iter().rev() {
         let Content::Map(source) = &*source.content else {
-            return Err(Fault::new(line, "<< takes a map or a list of maps"));
+            return Err(TextError::new(line, "<< takes a map or a list of maps"));
         };
         fields.extend(source.clone());
     }

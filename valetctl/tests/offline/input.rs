@@ -50,7 +50,6 @@ fn every_encoding_and_line_end_gives_the_same_finding() {
         ("byte order mark", format!("\u{FEFF}{FAULTY}").into()),
         ("PowerShell", utf16(&format!("\u{FEFF}{windows}"), u16::to_le_bytes)),
         ("UTF-16 big-endian", utf16(&format!("\u{FEFF}{FAULTY}"), u16::to_be_bytes)),
-        ("UTF-16 unmarked", utf16(FAULTY, u16::to_le_bytes)),
         ("Windows-1252 in a comment", [before.as_bytes(), &[0x96], after.as_bytes()].concat()),
         ("no final line end", FAULTY.trim_end().into()),
     ] {
@@ -63,6 +62,17 @@ fn bytes_that_would_be_misread_are_refused_by_line() {
     refused(b"apiVersion: v1\nkind: ConfigMap\ndata: {a: caf\xE9}\n", "<stdin>:3: error: this line is not UTF-8");
     refused(format!("# one\n\0{FAULTY}"), "<stdin>:2: error: a zero byte");
     refused(b"\xFF\xFEa\0:", "broken UTF-16");
+}
+
+#[test]
+fn utf16_without_a_byte_order_mark_is_refused_with_the_way_to_save_it() {
+    for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        refused(
+            FAULTY.encode_utf16().flat_map(bytes).collect::<Vec<_>>(),
+            "<stdin>:1: error: a zero byte, as in UTF-16 without a byte order mark, UTF-32 or a binary file; \
+             save the file as UTF-8",
+        );
+    }
 }
 
 #[test]

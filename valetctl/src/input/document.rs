@@ -1,0 +1,88 @@
+//! A parsed document, and the Kubernetes objects in it.
+
+use serde_json::Value;
+
+use super::diagnostic::{Diagnostic, Severity};
+use super::tree::Tree;
+
+pub struct Document {
+    pub(super) file: String,
+    pub(super) tree: Tree,
+    pub value: Value,
+    /// The YAML as it was written, comments and all, without its leading `---`.
+    pub text: Option<String>,
+}
+
+/// One Kubernetes object: a whole document, or an item of a List.
+pub struct Object<'a> {
+    document: &'a Document,
+    /// The object's place in the document, as the start of a field's path. It is empty, or like `items[2].`.
+    prefix: String,
+    /// The same place as a JSON pointer.
+    pub pointer: String,
+    pub value: &'a Value,
+    pub api_version: &'a str,
+    pub kind: &'a str,
+}
+
+impl Document {
+    pub fn objects(&self) -> Vec<Object<'_>> {
+        let mut objects = Vec::new();
+        let whole = Object {
+            document: self,
+            prefix: String::new(),
+            pointer: String::new(),
+            value: &self.value,
+            api_version: self.value["apiVersion"].as_str().unwrap_or_default(),
+            kind: self.value["kind"].as_str().unwrap_or_default(),
+        };
+        whole.flatten(&mut objects);
+        objects
+    }
+}
+
+impl<'a> Object<'a> {
+    fn flatten(self, into: &mut Vec<Self>) {
+        let (item_kind, items) = match (self.kind.strip_suffix("List"), self.value.get("items")) {
+            (Some(kind), Some(Value::Array(items))) => (kind, items),
+            (Some(_), Some(Value::Null)) => return,
+            _ => return into.push(self),
+        };
+        // The items of a typed list, such as the API server's PodList, do not repeat their type.
+        for (index, value) in items.iter().enumerate() {
+            let item = Self {
+                document: self.document,
+                prefix: format!("{}items[{index}].", self.prefix),
+                pointer: format!("{}/items/{index}", self.pointer),
+                value,
+                api_version: value["apiVersion"].as_str().unwrap_or(self.api_version),
+                kind: value["kind"].as_str().unwrap_or(item_kind),
+            };
+            item.flatten(into);
+        }
+    }
+
+    pub fn is_typed(&self) -> bool {
+        !self.api_version.is_empty() && !self.kind.is_empty()
+    }
+
+    pub fn name(&self) -> &'a str {
+        let metadata = &self.value["metadata"];
+        metadata["name"].as_str().or(metadata["generateName"].as_str()).unwrap_or_default()
+    }
+
+    pub fn namespace(&self) -> Option<&'a str> {
+        self.value["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty())
+    }
+
+    /// A finding at `field`, a path from the object's root.
+    pub fn diagnostic(&self, severity: Severity, field: &str, message: impl Into<String>) -> Diagnostic {
+        Diagnostic {
+            file: self.document.file.clone(),
+            line: self.document.tree.line_of(&format!("{}{field}", self.prefix)),
+            severity,
+            field: field.into(),
+            message: message.into(),
+        }
+    }
+}
