@@ -6,8 +6,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::diagnostic::TextError;
-use super::scalar;
 use super::tree::{Content, MAX_DEPTH, Tree, ValueCount, too_deep};
+use super::{hint, scalar};
 
 pub fn parse(text: &str) -> Result<Vec<Tree>, TextError> {
     let mut builder = Builder {
@@ -18,7 +18,8 @@ pub fn parse(text: &str) -> Result<Vec<Tree>, TextError> {
     serde_json::Deserializer::from_str(text)
         .into_iter::<&RawValue>()
         .map(|raw| builder.tree(raw.map_err(|error| invalid(error.line(), &error))?, 0))
-        .collect()
+        .collect::<Result<_, _>>()
+        .map_err(|error| TextError::new(error.line, error.message + hint::for_line(text, error.line)))
 }
 
 fn invalid(line: usize, error: &serde_json::Error) -> TextError {

@@ -4,6 +4,7 @@ mod diagnostic;
 mod document;
 mod encoding;
 mod files;
+mod hint;
 mod json;
 mod scalar;
 mod tree;

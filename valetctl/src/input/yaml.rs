@@ -1,10 +1,10 @@
 //! YAML as kubectl reads it.
 //!
 //! The tree is built from the events of serde-saphyr's parser, not with its `Spanned` and `Budget`.
-//! Its deserializer reads scalars such as `tRue` and `0X1f` differently from kubectl, and does not say
-//! which were quoted. Its budget counts aliases while the deserializer copies them, so
-//! refusing an alias bomb of 2.5 kB took 316 MiB, against 21 MiB
-//! here. A reader built on the two was no shorter, and four times slower in a debug build.
+//! Those need its deserializer, which reads scalars such as `0X1f` and `!foo 12` differently from
+//! kubectl and does not say which were quoted. It also copies aliases until the budget is spent:
+//! refusing an alias bomb of 2.5 kB took 316 MiB, against 21 MiB here. A reader built on it was no
+//! shorter than this one, and four times slower in a debug build.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -13,20 +13,13 @@ use serde_json::Value;
 use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, StrInput, Tag};
 
 use super::diagnostic::TextError;
-use super::scalar;
 use super::tree::{Content, MAX_DEPTH, Tree, ValueCount, too_deep};
+use super::{hint, scalar};
 
 /// How many bytes of memory the expanded aliases of one file may take.
 const ALIAS_BUDGET: usize = 32 << 20;
 /// The estimated memory of one key or value, apart from its text.
 const NODE_BYTES: usize = 64;
-
-/// Text near a syntax error that shows its likely cause, and the advice to add.
-const HINTS: [(&str, &str); 3] = [
-    ("{{", "; if this is a template, render it first"),
-    ("\u{A0}", "; a no-break space here or just above should be a plain one"),
-    ("```", "; remove the Markdown fence"),
-];
 
 /// The text between two `---` lines. Each is parsed alone, so that a syntax error does not hide later problems.
 pub struct Section<'a> {
@@ -74,11 +67,7 @@ impl Reader {
             reader: self,
         };
         builder.documents().map_err(|mut error| {
-            // The parser often reports an error one line after its cause.
-            let at = error.line.saturating_sub(section.lines_before);
-            let near: Vec<_> = section.text.lines().take(at).skip(at.saturating_sub(2)).collect();
-            let hint = HINTS.iter().find(|(sign, _)| near.iter().any(|line| line.contains(sign)));
-            error.message.extend(hint.map(|(_, hint)| *hint));
+            error.message += hint::for_line(section.text, error.line.saturating_sub(section.lines_before));
             error
         })
     }

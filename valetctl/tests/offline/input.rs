@@ -62,6 +62,8 @@ fn bytes_that_would_be_misread_are_refused_by_line() {
     refused(b"apiVersion: v1\nkind: ConfigMap\ndata: {a: caf\xE9}\n", "<stdin>:3: error: this line is not UTF-8");
     refused(format!("# one\n\0{FAULTY}"), "<stdin>:2: error: a zero byte");
     refused(b"\xFF\xFEa\0:", "broken UTF-16");
+    let cut_short = "\u{FEFF}a: b\nc".encode_utf16().flat_map(u16::to_le_bytes).take(13);
+    refused(cut_short.collect::<Vec<_>>(), "could not be decoded, so save the file as UTF-8");
 }
 
 #[test]
@@ -196,6 +198,16 @@ fn folders_are_searched_for_manifests() {
 fn text_pasted_from_a_web_page_is_recognised() {
     refused(format!("```yaml\n{FAULTY}```\n"), "remove the Markdown fence");
     refused(FAULTY.replacen("kind: ", "kind:\u{A0}", 1), "a no-break space");
+    for (pasted, advice) in [
+        ("```json\n{\"kind\": \"Pod\"}\n```\n", "remove the Markdown fence"),
+        ("// A pod\n{\"kind\": \"Pod\"}\n", "remove the // comment"),
+    ] {
+        let output = with_files("lint -f a.json", &[("a.json", pasted)]);
+        assert!(
+            output.stdout.starts_with("a.json:1: error: not valid JSON") && output.stdout.contains(advice),
+            "{output:?}"
+        );
+    }
 }
 
 #[test]
