@@ -50,7 +50,9 @@ spec:
   targetOwnerKinds: [Job]
   excludeOwnerKinds: [DaemonSet]
   targetResources: [nvidia.com/*]
-  namespaceSelector: {matchExpressions: [{key: tenant, operator: Exists}]}
+  namespaceSelector: &namespaces
+    matchLabels: {tenant: red}
+    matchExpressions: [{key: stage, operator: In, values: [live]}]
   enforced: true
   priority: -5
   action: Audit
@@ -72,7 +74,7 @@ spec:
           - &pods
             labelSelector: *selector
             namespaces: [shop]
-            namespaceSelector: {matchLabels: {tenant: red}}
+            namespaceSelector: *namespaces
             topologyKey: zone
             matchLabelKeys: [version]
             mismatchLabelKeys: [shard]

@@ -30,9 +30,9 @@ macro_rules! traits {
     };
     (@each [$($generic:tt)*] ($($bound:tt)*) $($type:ty),+) => {
         const _: () = {
-            fn implements<'a, Type: $($bound)*>(_: &'a ()) {}
-            fn pin<'a, $($generic)*>(lifetime: &'a ()) {
-                $(implements::<$type>(lifetime);)+
+            fn implements<'a, Type: $($bound)*>() {}
+            fn pin<'a, $($generic)*>() {
+                $(implements::<$type>();)+
             }
         };
     };
@@ -139,7 +139,7 @@ macro_rules! functions {
     };
     (@call [] $($rest:tt)*) => {};
     (@call [$method:ident] [$($given:ty),*] $receiver:ty $(, $argument:ty)*) => {
-        let _ = $crate::rust::macros::any::<$receiver>()
+        let _result = $crate::rust::macros::any::<$receiver>()
             .$method::<$($given),*>($($crate::rust::macros::any::<$argument>()),*);
     };
     (@result) => { () };

@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "the declarations are compiled, and never called")]
 #![allow(deprecated, reason = "a deprecated item still works")]
+#![allow(clippy::extra_unused_lifetimes, reason = "every declaration is offered 'a")]
 
 #[macro_use]
 mod macros;
