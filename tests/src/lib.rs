@@ -14,8 +14,8 @@
 //! assert_eq!(cluster.wait_bound("default/web"), "a");
 //! ```
 //!
-//! Tests share a cluster through `static CLUSTER: LazyLock<Cluster>`. Its processes end with the
-//! test process, however that ends.
+//! Tests share a cluster through `static CLUSTER: LazyLock<Cluster>`, or one at a time through a
+//! [`SharedCluster`]. Its processes end with the test process, however that ends.
 
 mod api;
 mod chart;
@@ -30,6 +30,7 @@ mod pki;
 mod program;
 mod sandbox;
 mod service;
+mod shared;
 mod sync;
 mod wait;
 
@@ -45,4 +46,5 @@ pub use options::Options;
 pub use pki::{Authority, Identity};
 pub use program::Program;
 pub use sandbox::Sandbox;
+pub use shared::{LockedCluster, SharedCluster};
 pub use wait::{Outcome, eventually};

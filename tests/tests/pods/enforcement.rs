@@ -60,7 +60,7 @@ fn attempts(editor: &Api, namespace: &str, target: &str, pool: &str) -> Vec<PodB
 }
 
 /// An editor of `namespace` gets no pod onto `target`, but does get one onto `allowed`.
-fn assert_kept_off(cluster: &Turn, namespace: &str, target: &str, allowed: &str) {
+fn assert_kept_off(cluster: &Cluster, namespace: &str, target: &str, allowed: &str) {
     let editor = editor(cluster, namespace);
     let pool = cluster.pool_of(target, "tenants");
     let pods = attempts(&editor, namespace, target, &pool);

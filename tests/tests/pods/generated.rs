@@ -13,7 +13,7 @@ use super::*;
 const NAMESPACE: &str = "generated";
 
 /// Stores each rule so that it selects the pods of one case. A case has `per_case` rules in a row.
-fn store(cluster: &Turn, specs: Vec<Value>, per_case: usize) {
+fn store(cluster: &Cluster, specs: Vec<Value>, per_case: usize) {
     cluster.apply(namespace(NAMESPACE, &[(NAMESPACE_LABEL, "a")]));
     cluster.create_all(specs.into_iter().enumerate().map(|(i, mut spec)| {
         spec["targetLabels"] = json!({"case": (i / per_case).to_string()});

@@ -8,60 +8,42 @@ mod recipes;
 mod second_webhook;
 mod validation;
 
-use std::ops::Deref;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
-
 use serde_json::{Value, json};
-use valet_tests::{Cluster, NodeBuilder, Options, node, repository};
+use valet_tests::{Cluster, LockedCluster, NodeBuilder, Options, SharedCluster, node, repository};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const WORKER: &str = "node-role.kubernetes.io/worker";
 
 /// The shared cluster, with no node, pod, rule or group, for one test at a time.
-struct Turn(MutexGuard<'static, Cluster>);
-
-fn cluster() -> Turn {
-    static SHARED: LazyLock<Mutex<Cluster>> = LazyLock::new(|| {
+fn cluster() -> LockedCluster {
+    static CLUSTER: SharedCluster = SharedCluster::new(|| {
         let profiles = json!([{"schedulerName": "default-scheduler"}, {"schedulerName": "yunikorn"}]);
         let options = Options::new().scheduler_config(json!({"profiles": profiles})).controller_manager();
-        Mutex::new(options.values(json!({"rbac": {"aggregateToUserRoles": true}})).start())
+        options.values(json!({"rbac": {"aggregateToUserRoles": true}})).start()
     });
-    let cluster = Turn(SHARED.lock().unwrap_or_else(PoisonError::into_inner));
-    cluster.clear();
-    cluster
+    CLUSTER.lock()
 }
 
-impl Deref for Turn {
-    type Target = Cluster;
-
-    fn deref(&self) -> &Cluster {
-        &self.0
-    }
-}
-
-impl Turn {
-    fn clear(&self) {
-        let workloads = ["Deployment", "ReplicaSet", "DaemonSet", "Job"];
-        let rules = ["PodAssignmentRule", "ClusterPodAssignmentRule"];
-        for kind in workloads.into_iter().chain(rules).chain(["Pod", "Node", "NodeAssignmentGroup"]) {
-            self.eventually(&format!("no {kind} is left"), || {
-                let left = self.list(kind);
-                // Some go by themselves meanwhile.
-                left.iter().for_each(|object| drop(self.try_delete(kind, &id(object))));
-                left.is_empty()
-            });
-        }
-        self.sync_webhook();
-    }
-
+trait ClusterExt {
     /// Applies a file of `examples/`, and waits until it is in force.
+    fn apply_example(&self, name: &str);
+    /// Waits until every group is satisfied and the webhook knows all rules.
+    fn settle(&self);
+    /// Creates the pod, and gives the scheduler's verdict.
+    fn place(&self, pod: impl Into<Value>) -> Option<String>;
+    /// The nodes of the `count` pods that a workload makes.
+    fn nodes_of(&self, workload: &str, count: usize) -> Vec<String>;
+    /// The assignment that a node has in a group.
+    fn pool_of(&self, node: &str, group: &str) -> String;
+}
+
+impl ClusterExt for Cluster {
     fn apply_example(&self, name: &str) {
         let path = repository().join("examples").join(name);
         self.kubectl(&["apply", "-f", path.to_str().unwrap()]).success();
         self.settle();
     }
 
-    /// Waits until every group is satisfied and the webhook knows all rules.
     fn settle(&self) {
         self.eventually("every group is ready", || {
             let groups = self.list("NodeAssignmentGroup");
@@ -70,12 +52,10 @@ impl Turn {
         self.sync_webhook();
     }
 
-    /// Creates the pod, and gives the scheduler's verdict.
     fn place(&self, pod: impl Into<Value>) -> Option<String> {
         verdict(self, &id(&self.create(pod)))
     }
 
-    /// The nodes of the `count` pods that a workload makes.
     fn nodes_of(&self, workload: &str, count: usize) -> Vec<String> {
         self.eventually(&format!("{count} pods of {workload} are bound"), || {
             let pods = self.list_labelled("Pod", &format!("workload-name={workload}"));
@@ -85,7 +65,6 @@ impl Turn {
         })
     }
 
-    /// The assignment that a node has in a group.
     fn pool_of(&self, node: &str, group: &str) -> String {
         text(&self.get("Node", node)["metadata"]["labels"][format!("nag.assignments.kube-valet.io/{group}")]).to_owned()
     }

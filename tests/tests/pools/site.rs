@@ -12,11 +12,11 @@ pub const GROUP: &str = "NodeAssignmentGroup";
 
 static CLUSTER: LazyLock<Cluster> =
     LazyLock::new(|| Options::new().without_webhook().scheduler().controller_manager().start());
-static TURN: RwLock<()> = RwLock::new(());
+static LOCK: RwLock<()> = RwLock::new(());
 
 pub struct Site {
     pub name: &'static str,
-    _turn: (Option<RwLockReadGuard<'static, ()>>, Option<RwLockWriteGuard<'static, ()>>),
+    _guards: (Option<RwLockReadGuard<'static, ()>>, Option<RwLockWriteGuard<'static, ()>>),
 }
 
 impl Deref for Site {
@@ -29,12 +29,12 @@ impl Deref for Site {
 
 impl Site {
     pub fn new(name: &'static str) -> Self {
-        Self { name, _turn: (Some(TURN.read().unwrap_or_else(PoisonError::into_inner)), None) }
+        Self { name, _guards: (Some(LOCK.read().unwrap_or_else(PoisonError::into_inner)), None) }
     }
 
     /// With no other test running, for one that restarts the controller or reads its counters.
     pub fn alone(name: &'static str) -> Self {
-        Self { name, _turn: (None, Some(TURN.write().unwrap_or_else(PoisonError::into_inner))) }
+        Self { name, _guards: (None, Some(LOCK.write().unwrap_or_else(PoisonError::into_inner))) }
     }
 
     /// The full name of one of the site's objects.

@@ -1,11 +1,11 @@
 use serde_json::{Value, json};
-use valet_tests::{group, namespace, node, pod};
+use valet_tests::{LockedCluster, group, namespace, node, pod};
 
-use crate::{Turn, column, empty_cluster, pool, send};
+use crate::{column, empty_cluster, pool, send};
 
 /// The one cause that `explain` gives for a pod that the real scheduler has turned down, and gives ahead too.
 #[track_caller]
-fn cause(cluster: &Turn, pod: impl Into<Value>, kind: &str) -> String {
+fn cause(cluster: &LockedCluster, pod: impl Into<Value>, kind: &str) -> String {
     let pod = pod.into();
     let foreseen = cluster.ctl_with("explain -f - -o json", &pod).json();
     cluster.create(pod.clone());

@@ -1,12 +1,12 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use valet_tests::{group, node, pod};
+use valet_tests::{Cluster, group, node, pod};
 
-use crate::{Turn, column, empty_cluster, list, name, pool, send};
+use crate::{column, empty_cluster, list, name, pool, send};
 
 /// From a group and a node to the node's assignment.
-fn membership(cluster: &Turn) -> BTreeMap<(String, String), Value> {
+fn membership(cluster: &Cluster) -> BTreeMap<(String, String), Value> {
     let mut members = BTreeMap::new();
     for node in cluster.list("Node") {
         for (key, value) in node["metadata"]["labels"].as_object().unwrap() {
