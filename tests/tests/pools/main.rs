@@ -6,4 +6,5 @@ mod leadership;
 mod pack_left;
 mod quiet;
 mod races;
+mod refused_writes;
 mod site;

@@ -87,35 +87,3 @@ fn two_groups_on_the_same_nodes_never_undo_each_others_writes() {
         assert!(sizes.is_sorted() && sizes.last() == Some(&6), "{sizes:?}");
     }
 }
-
-#[test]
-fn a_node_that_cannot_be_written_is_reported_spends_no_pace_and_holds_up_no_other() {
-    let site = Site::new("refused");
-    site.add_nodes("abc");
-    let api_version = "admissionregistration.k8s.io/v1";
-    let nodes = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["nodes"]});
-    let collection = format!("/apis/{api_version}/validatingadmissionpolicies");
-    let policy = json!({"metadata": {"name": "frozen"}, "spec": {
-        "matchConstraints": {"resourceRules": [nodes]},
-        "validations": [{"expression": "object.metadata.name != 'refused-a'", "message": "this node is frozen"}],
-    }});
-    site.request("POST", &collection, &policy).unwrap();
-    site.create(json!({
-        "apiVersion": api_version, "kind": "ValidatingAdmissionPolicyBinding", "metadata": {"name": "frozen"},
-        "spec": {"policyName": "frozen", "validationActions": ["Deny"]},
-    }));
-    site.eventually("the policy holds", || site.try_patch("Node", "refused-a", json!({})).is_err());
-
-    let mut spec = pool(3, "NoExecute");
-    spec["maxMovesPerMinute"] = json!(3);
-    site.set_group(spec);
-    site.wait_pools("- p p");
-    site.eventually("an Event tells why", || site.events().iter().any(|text| text.contains("this node is frozen")));
-    site.eventually("only two moves are on record", || {
-        let status = site.wait_reason("Moving");
-        let recent = status["recentMoves"].as_array().unwrap().iter();
-        equal(recent.map(|entry| entry["count"].as_u64().unwrap()).sum::<u64>(), 2)
-    });
-    site.request("DELETE", &format!("{collection}/frozen"), &Value::Null).unwrap();
-    site.wait_pools("p p p");
-}
