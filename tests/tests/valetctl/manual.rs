@@ -1,15 +1,20 @@
-//! Runs the commands that README.md and docs/ show.
+//! Runs the commands that README.md and docs/ show, and compares what they print with the samples.
 //!
 //! How to write a page:
 //!
-//! - In a block fenced as `sh` or `bash`, every command that calls `valetctl` or `kubectl` is run. In a
-//!   `console` block the commands are the lines after `$ `, and the rest is sample output.
+//! - In a block fenced as `sh` or `bash`, every command that calls `valetctl` or `kubectl` is run.
+//! - In a `console` block every line after `$ ` is run, and must print the lines below it: standard output and
+//!   standard error together, and nothing if no line follows. A run of spaces counts as one, so columns may widen.
+//! - In a sample, `...` stands for any text within a line, and a line of only `...` for any number of lines. Write it
+//!   for whatever varies: an age as `...`, a generated name as `web-...`.
+//! - A `text` block, or one with no language, fails the test, since it would hold output that nothing compares.
 //! - A page's commands run in order, on a fresh cluster of its own that has valet and the demo's nodes, in a
 //!   scratch folder that has `examples/` and `charts/`. There is no kubelet.
-//! - A command must exit with 0, or with N if it ends in the comment `# exits N`. It is tried again for a
-//!   while, since the cluster may still be acting on the one before.
+//! - A command must exit with 0, or with N if it ends in the comment `# exits N`. Until its status and
+//!   output are right it is tried again for a while, since the cluster may still be acting on the one before.
 //! - A block fenced as `yaml file=NAME` is saved under that name for the commands after it.
-//! - A block fenced as `sh no-run` is left out. That is for what needs a cloud, a kubelet or the reader's own names.
+//! - A block with `no-run` after its language is left out. That is for what needs a cloud, a kubelet or the reader's
+//!   own names.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -19,25 +24,40 @@ use std::time::{Duration, Instant};
 use valet_tests::{Cluster, Options, Output, binary, repository, run, tool};
 
 const PATIENCE: Duration = Duration::from_secs(30);
+const PROMPT: &str = "$ ";
+const ANYTHING: &str = "...";
 
 #[derive(Debug, PartialEq)]
 enum Step {
     Save { name: String, content: String },
-    Run { line: usize, script: String, status: i32 },
+    Run(Example),
+    UncheckedOutput { line: usize },
+}
+
+#[derive(Debug, PartialEq)]
+struct Example {
+    line: usize,
+    script: String,
+    status: i32,
+    /// `None` in a block that shows no output.
+    sample: Option<String>,
 }
 
 fn steps(page: &str) -> Vec<Step> {
     let mut steps = Vec::new();
     let mut lines = (1..).zip(page.lines());
-    while let Some((_, fence)) = lines.next() {
+    while let Some((line, fence)) = lines.next() {
         let Some((indent, info)) = fence.split_once("```").filter(|(indent, _)| indent.trim().is_empty()) else {
             continue;
         };
         let block = lines.by_ref().take_while(|(_, line)| line.trim() != "```");
         let block: Vec<_> = block.map(|(number, line)| (number, line.strip_prefix(indent).unwrap_or(line))).collect();
         match info.split_whitespace().collect::<Vec<_>>()[..] {
-            ["sh" | "bash" | "shell"] => steps.extend(commands(&block, "")),
-            ["console"] => steps.extend(commands(&block, "$ ")),
+            ["sh" | "bash" | "shell"] => steps.extend(commands(&block, None)),
+            ["console"] if block.first().is_some_and(|(_, text)| text.starts_with(PROMPT)) => {
+                steps.extend(commands(&block, Some(PROMPT)));
+            }
+            ["console" | "text"] | [] => steps.push(Step::UncheckedOutput { line }),
             [_, option] => steps.extend(option.strip_prefix("file=").map(|name| Step::Save {
                 name: name.into(),
                 content: block.iter().map(|(_, line)| format!("{line}\n")).collect(),
@@ -48,22 +68,25 @@ fn steps(page: &str) -> Vec<Step> {
     steps
 }
 
-fn commands(block: &[(usize, &str)], prompt: &str) -> Vec<Step> {
+fn commands(block: &[(usize, &str)], prompt: Option<&str>) -> Vec<Step> {
     let mut steps = Vec::new();
-    let mut lines = block.iter();
+    let mut lines = block.iter().peekable();
     while let Some(&(line, text)) = lines.next() {
-        let Some(mut script) = text.strip_prefix(prompt).map(String::from) else { continue };
+        let mut script = text[prompt.map_or(0, str::len)..].to_owned();
         while is_unfinished(&script)
             && let Some((_, more)) = lines.next()
         {
             script = format!("{script}\n{more}");
         }
+        let sample = prompt.map(|prompt| {
+            let printed = std::iter::from_fn(|| lines.next_if(|(_, text)| !text.starts_with(prompt)));
+            printed.map(|(_, text)| format!("{text}\n")).collect::<String>()
+        });
         let code = script.split('#').next().unwrap();
-        if code.split([' ', '\n', '(', '|']).any(|word| word == "valetctl" || word == "kubectl")
-            && !code.starts_with("cargo ")
-        {
+        let calls_a_client = code.split([' ', '\n', '(', '|']).any(|word| word == "valetctl" || word == "kubectl");
+        if sample.is_some() || (calls_a_client && !code.starts_with("cargo ")) {
             let status = script.rsplit_once("# exits ").map_or(0, |(_, status)| status[..1].parse().unwrap());
-            steps.push(Step::Run { line, script, status });
+            steps.push(Step::Run(Example { line, script, status, sample }));
         }
     }
     steps
@@ -75,12 +98,32 @@ fn is_unfinished(script: &str) -> bool {
     script.ends_with(['\\', '|']) || in_here_document || in_loop
 }
 
+fn sample_matches(sample: &str, output: &str) -> bool {
+    let lines = |text: &str| Vec::from_iter(text.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")));
+    lines_match(&lines(sample), &lines(output))
+}
+
+fn lines_match(sample: &[String], output: &[String]) -> bool {
+    match (sample, output) {
+        ([first, rest @ ..], _) if first == ANYTHING => (0..=output.len()).any(|at| lines_match(rest, &output[at..])),
+        ([first, rest @ ..], [line, others @ ..]) => line_matches(first, line) && lines_match(rest, others),
+        _ => sample.is_empty() && output.is_empty(),
+    }
+}
+
+fn line_matches(sample: &str, line: &str) -> bool {
+    let Some((start, rest)) = sample.split_once(ANYTHING) else { return sample == line };
+    line.strip_prefix(start)
+        .is_some_and(|line| (0..=line.len()).filter_map(|at| line.get(at..)).any(|end| line_matches(rest, end)))
+}
+
+/// Standard error comes in `stdout`, in the order in which a terminal would show it.
 fn shell(cluster: &Cluster, folder: &Path, script: &str) -> Output {
     let programs = [binary("valetctl"), tool("kubectl"), tool("helm")].map(|path| path.parent().unwrap().to_owned());
     let inherited = std::env::var_os("PATH").unwrap();
     let path = std::env::join_paths(programs.into_iter().chain(std::env::split_paths(&inherited))).unwrap();
     let mut bash = Command::new("bash");
-    bash.args(["-e", "-o", "pipefail", "-c", script]).current_dir(folder);
+    bash.args(["-e", "-o", "pipefail", "-c", &format!("exec 2>&1\n{script}")]).current_dir(folder);
     run(bash.env("PATH", path).env("HOME", folder).env("KUBECONFIG", cluster.kubeconfig()), "")
 }
 
@@ -96,14 +139,25 @@ fn follow(page: &Path, steps: Vec<Step>) -> Result<(), String> {
     for step in steps {
         match step {
             Step::Save { name, content } => fs::write(folder.join(name), content).unwrap(),
-            Step::Run { line, script, status } => {
+            Step::UncheckedOutput { line } => {
+                return Err(format!("{}:{line}: show this in a console block, below its command", page.display()));
+            }
+            Step::Run(Example { line, script, status, sample }) => {
                 let start = Instant::now();
-                cluster.eventually(&script, || match shell(&cluster, &folder, &script) {
-                    output if output.code == status => Some(Ok(())),
-                    _ if start.elapsed() < PATIENCE => None,
-                    Output { code, stdout, stderr } => {
-                        Some(Err(format!("{}:{line}: {script}\nexited with {code}:\n{stdout}{stderr}", page.display())))
+                // A command that creates something fails on every later try, so only its first try shows the fault.
+                let mut first_try = None;
+                cluster.eventually(&script, || {
+                    let Output { code, stdout, .. } = shell(&cluster, &folder, &script);
+                    if code == status && sample.as_ref().is_none_or(|sample| sample_matches(sample, &stdout)) {
+                        return Some(Ok(()));
                     }
+                    let last = format!("exited with {code}:\n{stdout}");
+                    let first = first_try.get_or_insert_with(|| last.clone());
+                    (start.elapsed() > PATIENCE).then(|| {
+                        let (page, sample) = (page.display(), sample.as_deref().unwrap_or("...\n"));
+                        let expected = format!("{page}:{line}: {script}\nshould exit with {status}:\n{sample}");
+                        Err(format!("{expected}The first try {first}The last try {last}"))
+                    })
                 })?;
                 if script.contains("apply") || script.contains("assignment create") {
                     cluster.sync_webhook();
@@ -115,7 +169,7 @@ fn follow(page: &Path, steps: Vec<Step>) -> Result<(), String> {
 }
 
 #[test]
-fn the_commands_in_the_readme_and_the_docs_work() {
+fn the_commands_in_the_readme_and_the_docs_work_and_print_their_samples() {
     let docs = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let mut pages: Vec<PathBuf> = docs.filter(|path| path.extension().is_some_and(|end| end == "md")).collect();
     pages.sort();
@@ -123,7 +177,7 @@ fn the_commands_in_the_readme_and_the_docs_work() {
     let (mut commands, mut failures) = (0, Vec::new());
     for page in pages {
         let steps = steps(&fs::read_to_string(&page).unwrap());
-        let shown = steps.iter().filter(|step| matches!(step, Step::Run { .. })).count();
+        let shown = steps.iter().filter(|step| !matches!(step, Step::Save { .. })).count();
         if shown > 0 {
             println!("{}: {shown} commands", page.display());
             failures.extend(follow(&page, steps).err());
@@ -139,9 +193,34 @@ fn commands_are_found_in_fenced_blocks() {
     let page = "```sh\nmake demo\nkubectl get \\\n  pods\n```\n```sh no-run\nkubectl drain a\n```\n\
                 ```yaml file=a.yaml\na: 1\n```\n  ```console\n  $ valetctl drift # exits 1\n  kubectl delete pod a\n  ```\n";
     let expected = [
-        Step::Run { line: 3, script: "kubectl get \\\n  pods".into(), status: 0 },
+        example(3, "kubectl get \\\n  pods", 0, None),
         Step::Save { name: "a.yaml".into(), content: "a: 1\n".into() },
-        Step::Run { line: 13, script: "valetctl drift # exits 1".into(), status: 1 },
+        example(13, "valetctl drift # exits 1", 1, Some("kubectl delete pod a\n")),
     ];
     assert_eq!(steps(page), expected);
+}
+
+#[test]
+fn no_block_of_output_escapes_the_comparison_unless_it_says_so() {
+    let page = "```console\n$ true\n$ cat a\n1\n\n2\n```\n\
+                ```text\n1\n```\n```\n1\n```\n```console\n1\n```\n```text no-run\n1\n```\n";
+    let mut expected = vec![example(2, "true", 0, Some("")), example(3, "cat a", 0, Some("1\n\n2\n"))];
+    expected.extend([8, 11, 14].map(|line| Step::UncheckedOutput { line }));
+    assert_eq!(steps(page), expected);
+}
+
+fn example(line: usize, script: &str, status: i32, sample: Option<&str>) -> Step {
+    Step::Run(Example { line, script: script.into(), status, sample: sample.map(String::from) })
+}
+
+#[test]
+fn a_sample_may_differ_from_the_output_only_in_spacing_and_at_its_dots() {
+    let output = "NAME        AGE\nweb-x7k2p   4s\n\n1 pod\n";
+    for sample in ["NAME AGE\nweb-... ...\n\n1 pod", "...\n1 pod", "NAME AGE\n...", "...\nNAME ...\n...\n... pod\n..."]
+    {
+        assert!(sample_matches(sample, output), "{sample:?}");
+    }
+    for sample in ["", "NAME AGE", "NAME ...", "...\n2 pods", "...\n1 p", "...\ndb-...\n...", "...\n1 pod\nmore"] {
+        assert!(!sample_matches(sample, output), "{sample:?}");
+    }
 }
