@@ -87,3 +87,17 @@ fn a_node_that_cannot_leave_is_not_counted_in_recent_moves_and_leaves_once_it_ca
     site.wait_reason("Satisfied");
     wait_recorded(4);
 }
+
+#[test]
+fn a_node_that_cannot_leave_does_not_keep_the_last_move_of_the_minute_from_another() {
+    let site = Site::new("last-move");
+    site.add_nodes("abc");
+    set_pool(&site, 2, 1);
+    site.wait_pools("p p -");
+    freeze(&site, "a");
+
+    set_pool(&site, 0, 1);
+    site.wait_pools("p - -");
+    // Otherwise its failed writes would show in the counters that other tests read.
+    site.delete("Node", &site.id("a"));
+}
