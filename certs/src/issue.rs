@@ -1,4 +1,4 @@
-//! New authorities and serving certificates, each with a new P-256 key.
+//! New authorities and serving certificates, each with a new P-384 key.
 
 use std::time::Duration;
 

@@ -152,7 +152,7 @@ impl<T: Record> CachedObjects<T> {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use valet_planner::nodes::Node;
+    use valet_planner::k8s::Node;
 
     use super::*;
 

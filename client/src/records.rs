@@ -1,8 +1,10 @@
 //! The planner's records that an `AssumeCache` can hold.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
-use valet_planner::nodes::{Group, Node};
-use valet_planner::rule_status::StoredRule;
+use valet_planner::catalog::{Group, Rule};
+use valet_planner::k8s::Node;
 
 use crate::assume_cache::Record;
 
@@ -18,18 +20,18 @@ impl Record for Node {
     }
 }
 
-impl Record for Group {
+impl Record for Arc<Group> {
     fn resource_version(&self) -> &str {
-        &self.resource_version
+        &self.meta.resource_version
     }
     fn is_equivalent(&self, other: &Self) -> bool {
         self.plans_like(other)
     }
 }
 
-impl Record for StoredRule {
+impl Record for Arc<Rule> {
     fn resource_version(&self) -> &str {
-        &self.resource_version
+        &self.meta.resource_version
     }
     fn is_equivalent(&self, other: &Self) -> bool {
         self.reports_like(other)

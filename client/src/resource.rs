@@ -4,7 +4,7 @@ use std::{borrow::Cow, fmt};
 
 use k8s_openapi::api::{admissionregistration::v1 as admission, apps::v1 as apps, batch, coordination, core};
 use kube::core::Request;
-use valet_api::{ClusterPodAssignmentRule, NodeAssignmentGroup, PodAssignmentRule};
+use valet_api::v1alpha1::{ClusterPodAssignmentRule, NodeAssignmentGroup, PodAssignmentRule};
 
 type Name = fn(&()) -> Cow<'_, str>;
 

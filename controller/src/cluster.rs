@@ -4,8 +4,9 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use valet_client::{AssumeCache, Client, Query, Resource};
-use valet_planner::nodes::{self, Group, Node, Plan, Snapshot};
+use valet_client::{AssumeCache, CatalogCache, Client, Query, Resource};
+use valet_planner::k8s::Node;
+use valet_planner::pools::{self, Plan, Snapshot, UnwritableNodes};
 
 use crate::{pods::Pods, requeue::Requeue};
 
@@ -16,7 +17,7 @@ const POD_CHURN_DELAY: Duration = Duration::from_millis(100);
 #[derive(Default)]
 pub struct Cluster {
     pub nodes: AssumeCache<Node>,
-    pub groups: AssumeCache<Group>,
+    pub catalog: CatalogCache,
     pub pods: Pods,
     pub replan: Requeue,
     pub recheck_rules: Requeue,
@@ -29,7 +30,7 @@ impl Cluster {
         let changed = || self.replan.within(CHANGE_DELAY.max(self.plan_time.get()));
         tokio::join!(
             self.nodes.follow(client.watch(Query::all(Resource::NODES)), changed),
-            self.groups.follow(client.watch(Query::all(Resource::GROUPS)), || {
+            self.catalog.groups.follow(client.watch(Query::all(Resource::GROUPS)), || {
                 changed();
                 self.recheck_rules.within(CHANGE_DELAY);
             }),
@@ -38,13 +39,13 @@ impl Cluster {
     }
 
     pub fn is_loaded(&self) -> bool {
-        self.nodes.read().is_loaded() && self.groups.read().is_loaded()
+        self.nodes.read().is_loaded() && self.catalog.groups.read().is_loaded()
     }
 
-    /// A group without its finalizer is left out: if it were deleted, its labels and taints would stay on the nodes.
-    pub fn plan(&self, now: Timestamp) -> Plan {
-        let (nodes, groups, pods) = (self.nodes.read(), self.groups.read(), self.pods.workload());
-        let groups = groups.iter().map(|(_, group)| group).filter(|group| group.finalizers_to_hold().is_none());
-        nodes::plan(&Snapshot::new(nodes.iter().map(|(_, node)| node), groups, pods.as_deref()), now)
+    pub fn plan(&self, unwritable: &UnwritableNodes, now: Timestamp) -> Plan {
+        let (nodes, catalog, pods) = (self.nodes.read(), self.catalog.read(), self.pods.usage());
+        let snapshot =
+            Snapshot::new(nodes.iter().map(|(_, node)| node), catalog.groups_with_finalizer(), pods.as_deref());
+        pools::plan(&snapshot.with_unwritable(unwritable), now)
     }
 }

@@ -1,6 +1,7 @@
 //! Events on groups: one for each move, or one for a whole batch.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,9 +10,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{Resource as _, api::ObjectMeta};
 use serde::de::IgnoredAny;
 use tokio::{sync::mpsc, time::Instant};
-use valet_api::NodeAssignmentGroup;
+use valet_api::v1alpha1::NodeAssignmentGroup;
 use valet_client::{CachedObjects, Client, Key, Resource};
-use valet_planner::nodes::{Group, Move};
+use valet_planner::catalog::Group;
+use valet_planner::pools::Move;
 
 use crate::name::NAME;
 
@@ -53,7 +55,7 @@ impl EventBatcher {
     }
 
     /// Sends what has gathered, unless the next round goes on with the same batch.
-    pub fn end_round(&mut self, groups: &CachedObjects<Group>, goes_on: bool) {
+    pub fn end_round(&mut self, groups: &CachedObjects<Arc<Group>>, goes_on: bool) {
         if goes_on && self.began.get_or_insert_with(Instant::now).elapsed() < LONGEST_BATCH {
             return;
         }
@@ -105,8 +107,8 @@ fn event(group: &Group, kind: &str, reason: &str, message: String) -> Event {
         involved_object: ObjectReference {
             api_version: Some(NodeAssignmentGroup::api_version(&()).into_owned()),
             kind: Some(NodeAssignmentGroup::kind(&()).into_owned()),
-            name: Some(group.name.clone()),
-            uid: Some(group.uid.clone()),
+            name: Some(group.name.to_string()),
+            uid: Some(group.meta.uid.clone()),
             ..ObjectReference::default()
         },
         type_: Some(kind.to_owned()),

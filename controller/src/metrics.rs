@@ -8,7 +8,7 @@ use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::metrics::{MetricType, counter::Counter, family::Family};
 use valet_client::ErrorKind;
-use valet_planner::nodes::{Outcome, Packed};
+use valet_planner::pools::{GroupPlan, Packed};
 
 pub struct Metrics {
     plans: Counter,
@@ -19,7 +19,7 @@ pub struct Metrics {
 
 /// Series drawn from the last plan at each scrape, so that they go with their nodes and groups.
 #[derive(Debug, Default)]
-struct LastPlan(Mutex<(Vec<Outcome>, Vec<Packed>)>);
+struct LastPlan(Mutex<(Vec<GroupPlan>, Vec<Packed>)>);
 
 fn outcome(failure: Option<ErrorKind>) -> [(&'static str, &'static str); 1] {
     let outcome = match failure {
@@ -56,7 +56,7 @@ impl Metrics {
         self.writes.get_or_create(&outcome(failure)).inc();
     }
 
-    pub fn publish(&self, mut groups: Vec<Outcome>, packed: Vec<Packed>) {
+    pub fn publish(&self, mut groups: Vec<GroupPlan>, packed: Vec<Packed>) {
         groups.retain(|group| !group.finished);
         *self.last_plan.lock() = (groups, packed);
     }
@@ -68,7 +68,7 @@ impl Metrics {
 }
 
 impl LastPlan {
-    fn lock(&self) -> MutexGuard<'_, (Vec<Outcome>, Vec<Packed>)> {
+    fn lock(&self) -> MutexGuard<'_, (Vec<GroupPlan>, Vec<Packed>)> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,4 +1,4 @@
-//! Pod data, kept only while some group needs it.
+//! What pods take of each node. Pods are watched only while some group needs that.
 
 use std::cell::{Ref, RefCell};
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use tokio::{sync::watch, time::timeout};
 use valet_client::{Cache, Client, Event, Query, Resource};
-use valet_planner::nodes::{Footprint, Workload};
+use valet_planner::k8s::{ClusterUsage, PodUsage};
 
 /// How long the watch stays open after the last group stops needing pods. Listing every pod is expensive, and pods
 /// are often needed again soon, as when a pool shrinks in steps.
@@ -20,8 +20,8 @@ pub struct Pods {
 
 #[derive(Default)]
 struct Data {
-    footprints: Cache<Footprint>,
-    workload: Workload,
+    pods: Cache<PodUsage>,
+    usage: ClusterUsage,
     /// False during a relist too: that follows a gap in which pods may have arrived unseen.
     complete: bool,
 }
@@ -32,11 +32,11 @@ impl Pods {
     }
 
     /// `None` until every pod has been listed.
-    pub fn workload(&self) -> Option<Ref<'_, Workload>> {
-        Ref::filter_map(self.data.borrow(), |data| data.complete.then_some(&data.workload)).ok()
+    pub fn usage(&self) -> Option<Ref<'_, ClusterUsage>> {
+        Ref::filter_map(self.data.borrow(), |data| data.complete.then_some(&data.usage)).ok()
     }
 
-    /// Calls `changed` whenever [`Self::workload`] has something new.
+    /// Calls `changed` whenever [`Self::usage`] has something new.
     pub async fn follow(&self, client: &Client, changed: impl Fn()) {
         let mut needed = self.needed.subscribe();
         while needed.wait_for(|needed| *needed).await.is_ok() {
@@ -63,15 +63,15 @@ impl Pods {
 }
 
 impl Data {
-    fn apply(&mut self, event: Event<Footprint>) -> bool {
+    fn apply(&mut self, event: Event<PodUsage>) -> bool {
         let mut changed = matches!(event, Event::Listed);
         if matches!(event, Event::Listing | Event::Listed) {
             self.complete = changed;
         }
-        let event = event.filter_map(|pod| (!pod.is_weightless()).then(|| self.workload.share(pod)));
-        self.footprints.apply(event, |_, old, new| {
-            new.into_iter().for_each(|pod| self.workload.add(pod));
-            old.into_iter().for_each(|pod| self.workload.remove(pod));
+        let event = event.filter_map(|pod| pod.unless_nothing().map(|pod| self.usage.share(pod)));
+        self.pods.apply(event, |_, old, new| {
+            new.into_iter().for_each(|pod| self.usage.add(pod));
+            old.into_iter().for_each(|pod| self.usage.remove(pod));
             changed = true;
         });
         changed && self.complete

@@ -1,12 +1,13 @@
 //! Keeps the status of every rule.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use valet_api::RuleStatus;
+use valet_api::v1alpha1::RuleStatus;
 use valet_client::{AssumeCache, Backoff, Client, Key, Query, Resource};
-use valet_planner::rule_status::StoredRule;
+use valet_planner::catalog::Rule;
 
 use crate::cluster::Cluster;
 
@@ -15,14 +16,14 @@ const DELAY: Duration = Duration::from_millis(50);
 const CONCURRENCY: usize = 4;
 
 pub async fn report(client: &Client, cluster: &Cluster) {
-    let (namespaced, clustered) = (AssumeCache::default(), AssumeCache::default());
+    let (namespaced, clustered) = (&cluster.catalog.namespaced_rules, &cluster.catalog.cluster_rules);
     let changed = || cluster.recheck_rules.within(DELAY);
     let checks = async {
         let mut backoff = Backoff::default();
         loop {
             cluster.recheck_rules.wait().await;
-            let done = check(client, Resource::CLUSTER_RULES, &clustered, cluster).await
-                & check(client, Resource::RULES, &namespaced, cluster).await;
+            let done = check(client, Resource::CLUSTER_RULES, clustered, cluster).await
+                & check(client, Resource::RULES, namespaced, cluster).await;
             if done {
                 backoff.reset();
             } else {
@@ -38,7 +39,7 @@ pub async fn report(client: &Client, cluster: &Cluster) {
 }
 
 /// Writes each status that is out of date. Returns whether all were stored.
-async fn check(client: &Client, resource: Resource, rules: &AssumeCache<StoredRule>, cluster: &Cluster) -> bool {
+async fn check(client: &Client, resource: Resource, rules: &AssumeCache<Arc<Rule>>, cluster: &Cluster) -> bool {
     let reread = rules.reread_uncertain(client, resource).await.is_ok();
     let writes = stream::iter(outdated(rules, cluster)).map(async |(key, version, status)| {
         let kind = resource.kind();
@@ -55,15 +56,15 @@ async fn check(client: &Client, resource: Resource, rules: &AssumeCache<StoredRu
     writes.buffer_unordered(CONCURRENCY).fold(reread, async |all, done| all && done).await
 }
 
-fn outdated(rules: &AssumeCache<StoredRule>, cluster: &Cluster) -> Vec<(Key, String, RuleStatus)> {
-    let (groups, now) = (cluster.groups.read(), Timestamp::now());
+fn outdated(rules: &AssumeCache<Arc<Rule>>, cluster: &Cluster) -> Vec<(Key, String, RuleStatus)> {
     // Until the groups are loaded, every pool would look unknown.
-    if !groups.is_loaded() {
+    if !cluster.catalog.groups.read().is_loaded() {
         return Vec::new();
     }
-    let due = |(key, rule): (&Key, &StoredRule)| {
-        let status = rule.status_due(|name| groups.get(&Key::new(None, name))?.spec.as_ref(), now);
-        (status != rule.status).then(|| (key.clone(), rule.resource_version.clone(), status))
+    let (catalog, now) = (cluster.catalog.read(), Timestamp::now());
+    let due = |(key, rule): (&Key, &Arc<Rule>)| {
+        let status = catalog.status_of(rule, now);
+        (status != rule.status).then(|| (key.clone(), rule.meta.resource_version.clone(), status))
     };
     rules.read().iter().filter_map(due).collect()
 }

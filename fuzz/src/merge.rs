@@ -5,9 +5,10 @@ use rand::{Rng, RngCore, SeedableRng};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use valet_planner::Labels;
+use valet_planner::admission::{self, Refusal};
 use valet_planner::arbitrary::{GROUP, Generator, NAMESPACE_LABEL, NODES};
-use valet_planner::fit::Constraints;
-use valet_planner::pods::{DAEMON_SET_CONTROLLER, Policy, Refusal, Request, RuleId};
+use valet_planner::catalog::{Catalog, DAEMON_SET_CONTROLLER, Request, RuleId, Source};
+use valet_planner::k8s::{Fit, Node, SchedulingSpec};
 
 /// One byte of the input for each choice, and a fixed sequence once it runs out.
 struct Steered(std::vec::IntoIter<u8>, StdRng);
@@ -30,7 +31,7 @@ pub fn check(input: &[u8]) {
     let [shape, special, choices @ ..] = input else { return };
     let mut random = Generator::from_rng(Steered(Vec::from(choices).into_iter(), StdRng::seed_from_u64(0)));
     let mut pod = random.pod("pod");
-    let mut policy = Policy::default();
+    let mut catalog = Catalog::default();
     let mut fences = Vec::new();
     for i in 0..=shape % 6 {
         let id = RuleId::new((i % 3 == 1).then_some("shop"), &format!("r{i}"));
@@ -38,7 +39,8 @@ pub fn check(input: &[u8]) {
         if special & 1 != 0 {
             rule["targetOwnerKinds"] = json!(["DaemonSet"]);
         }
-        let is_valid = policy.set_rule(id, &rule).is_empty();
+        catalog.apply(&Source::Rule(id.clone()), &rule);
+        let is_valid = catalog.rule(&id).is_some_and(|rule| rule.errors().is_empty());
         if is_valid && rule["enforced"] == true && rule["action"].is_null() && rule["targetLabels"].is_null() {
             fences.push(constraints(&json!({"affinity": rule["scheduling"]["affinity"]})));
         }
@@ -51,27 +53,28 @@ pub fn check(input: &[u8]) {
         pod["spec"]["runtimeClassName"] = "sandbox".into();
     }
     if special & 4 != 0 {
-        policy.set_group(GROUP, &random.group());
+        catalog.apply(&Source::Group(GROUP.into()), &random.group());
     }
 
-    let Ok(result) = admit_twice(&policy, &pod.to_string()) else { return };
+    let Ok(result) = admit_twice(&catalog, &pod.to_string()) else { return };
     let result = constraints(&result["spec"]);
     for (name, mut labels) in NODES.map(|name| (name, random.node_labels())) {
         labels.insert("owner".into(), "a".into());
-        let is_fenced = fences.iter().all(|fence| fence.selects(name, &labels));
-        assert!(is_fenced || !result.selects(name, &labels), "past an enforced rule: {pod}");
+        let node = Node::deserialize(json!({"metadata": {"name": name, "labels": labels}})).expect("a node");
+        let is_fenced = fences.iter().all(|fence| Fit::new(fence).fits(&node));
+        assert!(is_fenced || !Fit::new(&result).fits(&node), "past an enforced rule: {pod}");
     }
 }
 
-fn constraints(spec: &Value) -> Constraints {
-    Constraints::deserialize(spec).expect("a readable spec")
+fn constraints(spec: &Value) -> SchedulingSpec {
+    SchedulingSpec::deserialize(spec).expect("a readable spec")
 }
 
 /// The admitted pod. Its patch must apply, and a second review must admit it with none.
-pub fn admit_twice(policy: &Policy, pod: &str) -> Result<Value, Refusal> {
+pub fn admit_twice(catalog: &Catalog, pod: &str) -> Result<Value, Refusal> {
     let namespace_labels = &Labels::from([(NAMESPACE_LABEL.into(), "a".into())]);
     let request = Request { namespace: "shop", namespace_labels, username: DAEMON_SET_CONTROLLER };
-    let admit = |pod: &str| policy.admit(&serde_json::from_str(pod).expect("a readable pod"), &request);
+    let admit = |pod: &str| admission::admit(catalog, &serde_json::from_str(pod).expect("a readable pod"), &request);
     let mut result: Value = serde_json::from_str(pod).expect("JSON");
     if let Some(patch) = admit(pod)?.patch {
         let patch: json_patch::Patch = serde_json::from_str(&patch).expect("a patch");

@@ -1,6 +1,6 @@
 //! Any text as a quantity.
 
-use valet_planner::quantity::Quantity;
+use valet_planner::k8s::Quantity;
 
 /// What is accepted must agree with floating-point arithmetic, as far as that can tell.
 pub fn check(input: &[u8]) {

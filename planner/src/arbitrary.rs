@@ -77,6 +77,32 @@ impl Generator {
         ])
     }
 
+    /// Labels for a pod or a namespace, from among those that [`Self::selectors`] asks for.
+    pub fn labels(&mut self) -> Labels {
+        self.node_labels()
+    }
+
+    /// Some of a rule's selectors, of every form.
+    pub fn selectors(&mut self, kind: RuleKind) -> Value {
+        let selector = |g: &mut Self| {
+            let expression = |g: &mut Self| {
+                let operator = g.pick(&["In", "In", "NotIn", "Exists", "DoesNotExist"]);
+                let values = operator.ends_with("In").then(|| g.values());
+                object([("key", Some(g.pick(&KEYS).into())), ("operator", Some(operator.into())), ("values", values)])
+            };
+            object([
+                ("matchLabels", g.maybe(0.2, |g| json!({g.pick(&KEYS): g.pick(&VALUES)}))),
+                ("matchExpressions", g.maybe(0.8, |g| g.list(2, expression))),
+            ])
+        };
+        object([
+            ("targetLabels", self.maybe(0.2, |g| json!({g.pick(&KEYS): g.pick(&VALUES)}))),
+            ("targetSelector", self.maybe(0.5, selector)),
+            ("namespaceSelector", self.maybe(if kind == RuleKind::Cluster { 0.5 } else { 0.0 }, selector)),
+            ("targetOwnerKinds", self.maybe(0.3, |g| g.list(2, |g| g.pick(&["None", "Job", "ReplicaSet"]).into()))),
+        ])
+    }
+
     /// A rule with one of its values changed, dropped or repeated: often invalid, often only just.
     pub fn doubtful_rule(&mut self, kind: RuleKind) -> Value {
         let mut rule = self.rule(kind);

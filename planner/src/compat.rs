@@ -424,6 +424,7 @@ pub mod diagnose {
     use serde_json::Value;
     use valet_api::Labels;
 
+    use super::pods::{Outcome, Verdict};
     use crate::admission::{self, Refusal};
     pub use crate::admission::{Admitted, PodManifest as Candidate, template_pointer};
     use crate::catalog::{Catalog, OutOfScope, Scope, Source};
@@ -612,6 +613,19 @@ pub mod diagnose {
         pub state: RuleState,
         pub details: Vec<String>,
         pub newer_than_pod: bool,
+    }
+
+    impl From<Verdict> for RuleReport {
+        fn from(Verdict { source, outcome }: Verdict) -> Self {
+            let (state, details) = match outcome {
+                Outcome::Applies(effect) => (RuleState::Applied, effect.lines),
+                Outcome::Audited(effect) => (RuleState::Audited, effect.lines),
+                Outcome::Missed(miss) => (RuleState::Missed, vec![miss.to_string()]),
+                Outcome::Refuses(refusal) => (RuleState::Refuses, vec![refusal.to_string()]),
+                Outcome::Invalid(problems) => (RuleState::Invalid, problems.iter().map(ToString::to_string).collect()),
+            };
+            Self { name: source.to_string(), state, details, newer_than_pod: false }
+        }
     }
 
     #[derive(Clone, Debug, Serialize)]

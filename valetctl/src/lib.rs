@@ -2,15 +2,14 @@
 
 mod cli;
 mod commands;
-mod definition;
+mod drifted;
 mod exit_status;
 mod input;
+mod load;
 mod options;
 mod output;
-mod owners;
+mod overlay;
 mod progress;
-mod setting;
-mod strays;
 mod workloads;
 
 use std::process::ExitCode;

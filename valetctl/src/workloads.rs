@@ -1,19 +1,19 @@
 //! The pods that manifests would make.
 
 use serde_json::Value;
-use valet_planner::diagnose::{Candidate, template_pointer};
+use valet_planner::admission::{PodManifest, template_pointer};
 
 use crate::input::{Diagnostic, Object, Severity};
 
-pub struct Workload<'a> {
+pub struct WorkloadManifest<'a> {
     pub object: Object<'a>,
     /// Where its pod is, as a JSON pointer.
     pub template: &'static str,
     pub namespace: &'a str,
-    pub candidate: Candidate,
+    pub pod: PodManifest,
 }
 
-impl<'a> Workload<'a> {
+impl<'a> WorkloadManifest<'a> {
     /// The workloads among the objects, and the faults of those whose pod cannot be read.
     pub fn all(objects: impl IntoIterator<Item = Object<'a>>, namespace: &'a str) -> (Vec<Self>, Vec<Diagnostic>) {
         let (mut workloads, mut faults) = (Vec::new(), Vec::new());
@@ -28,8 +28,8 @@ impl<'a> Workload<'a> {
             }
             let namespace = object.namespace().unwrap_or(namespace);
             let pod = object.value.pointer(template).unwrap_or_default();
-            match Candidate::new(object.kind, object.name(), namespace, pod) {
-                Ok(candidate) => workloads.push(Self { object, template, namespace, candidate }),
+            match PodManifest::new(object.kind, object.name(), namespace, pod) {
+                Ok(pod) => workloads.push(Self { object, template, namespace, pod }),
                 Err(problem) => {
                     faults.push(object.diagnostic(Severity::Error, &path(template, &problem.field), problem.message));
                 }

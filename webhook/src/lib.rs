@@ -2,6 +2,7 @@
 
 mod answer;
 mod body;
+mod catalog;
 mod flags;
 mod kind;
 mod metrics;
@@ -10,7 +11,6 @@ mod namespaces;
 mod problems;
 mod review;
 mod routes;
-mod rules;
 mod server;
 mod validate;
 

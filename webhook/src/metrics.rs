@@ -9,7 +9,7 @@ use prometheus_client::metrics::{
     gauge::Gauge,
     histogram::{Histogram, exponential_buckets},
 };
-use valet_planner::pods::Source;
+use valet_planner::catalog::Source;
 
 use crate::kind::WatchedKind;
 

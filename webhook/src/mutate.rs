@@ -6,25 +6,27 @@ use hyper::StatusCode;
 use serde::de::IgnoredAny;
 use valet_planner::{
     Labels,
-    pods::{self, Pod, Policy, Source},
+    admission::{self, Refusal},
+    catalog::{self, Catalog, Source},
+    k8s::IncomingPod,
 };
 
 use crate::{
     answer::{AdmissionResponse, HttpError},
+    catalog::WatchedCatalog,
     metrics::Metrics,
     namespaces::Namespaces,
     review::{self, Request},
-    rules::Rules,
 };
 
 /// The review's uid, and the response.
 pub(crate) async fn mutate<'a>(
     body: &'a [u8],
-    rules: &Rules,
+    watched: &WatchedCatalog,
     namespaces: &Namespaces,
     metrics: &Metrics,
 ) -> Result<(Cow<'a, str>, AdmissionResponse), HttpError> {
-    let request = match review::parse::<Pod>(body) {
+    let request = match review::parse::<IncomingPod>(body) {
         Ok(request) => request,
         Err(review::Error::Json(cause)) => return unreadable(body, &cause),
         Err(error) => return Err(error.into()),
@@ -36,15 +38,15 @@ pub(crate) async fn mutate<'a>(
         return Err(HttpError::new(StatusCode::BAD_REQUEST, "the review has no request.object"));
     };
 
-    // The question and the decision share one lock: a rule that reads namespaces could come in between.
+    // One lock covers both the test and the decision, or a rule that reads namespaces could arrive between them.
     let response = {
-        let policy = &rules.read().policy;
-        (!policy.reads_namespaces()).then(|| decide(policy, pod, &request, &Labels::new(), metrics))
+        let catalog = &watched.read();
+        (!catalog.reads_namespaces()).then(|| decide(catalog, pod, &request, &Labels::new(), metrics))
     };
     let response = match response {
         Some(response) => response,
         None => match labels(namespaces, &request.namespace).await? {
-            Some(labels) => decide(&rules.read().policy, pod, &request, &labels, metrics),
+            Some(labels) => decide(&watched.read(), pod, &request, &labels, metrics),
             None => {
                 AdmissionResponse::deny(StatusCode::NOT_FOUND, format!("there is no namespace {:?}", request.namespace))
             }
@@ -57,7 +59,7 @@ fn creates_pod<O>(request: &Request<O>) -> bool {
     request.operation == "CREATE" && request.kind.group.is_empty() && request.kind.kind == "Pod"
 }
 
-/// A sound review around an unreadable pod is denied. An HTTP error would let
+/// A valid review of an unreadable pod is denied. An HTTP error would let
 /// the pod past every enforced rule under `failurePolicy: Ignore`.
 fn unreadable<'a>(body: &'a [u8], cause: &serde_json::Error) -> Result<(Cow<'a, str>, AdmissionResponse), HttpError> {
     let request = review::parse::<IgnoredAny>(body)?;
@@ -79,14 +81,18 @@ async fn labels(namespaces: &Namespaces, name: &str) -> Result<Option<Arc<Labels
 }
 
 fn decide(
-    policy: &Policy,
-    pod: &Pod,
-    request: &Request<Pod>,
+    catalog: &Catalog,
+    pod: &IncomingPod,
+    request: &Request<IncomingPod>,
     namespace_labels: &Labels,
     metrics: &Metrics,
 ) -> AdmissionResponse {
     let namespace = &*request.namespace;
-    match policy.admit(pod, &pods::Request { namespace, namespace_labels, username: &request.user_info.username }) {
+    match admission::admit(
+        catalog,
+        pod,
+        &catalog::Request { namespace, namespace_labels, username: &request.user_info.username },
+    ) {
         Ok(admission) => {
             let names = |sources: &[Source]| Vec::from_iter(sources.iter().map(Source::to_string)).join(",");
             tracing::debug!(
@@ -95,12 +101,12 @@ fn decide(
                 audit = names(&admission.audited),
                 "admitted a pod"
             );
-            // Still under the policy's lock, or a rule's series could come back after its deletion.
+            // Still under the catalog's lock, or a rule's series could come back after its deletion.
             metrics.matched(admission.applied, admission.audited);
             AdmissionResponse::Allow { patch: admission.patch, warnings: admission.warnings }
         }
-        Err(refusal @ pods::Refusal::Unreadable { .. }) => {
-            // The cause quotes the pod.
+        Err(refusal @ Refusal::Unreadable { .. }) => {
+            // The cause is not logged, because it quotes the pod.
             tracing::info!(namespace, "refused a pod that cannot be read");
             AdmissionResponse::deny(StatusCode::BAD_REQUEST, refusal)
         }

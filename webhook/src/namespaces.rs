@@ -6,32 +6,17 @@ use std::{
 };
 
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::Namespace;
-use kube::Api;
 use prometheus_client::metrics::counter::Counter;
-use serde::Deserialize;
-use valet_planner::Labels;
-use valet_runtime::{
-    Runtime, describe,
-    watch::{Cache, Key, Source},
-};
+use valet_client::{Cache, Client, Key, Query, Resource};
+use valet_planner::{Labels, k8s::Namespace};
+use valet_runtime::Runtime;
 
 /// A lookup gives up early enough for its error to reach the API server before the review times out.
 const LOOKUP: Duration = Duration::from_secs(4);
 
-#[derive(Deserialize)]
-struct Object {
-    metadata: Metadata,
-}
-
-#[derive(Deserialize)]
-struct Metadata {
-    labels: Option<Labels>,
-}
-
 pub(crate) struct Namespaces {
     cache: Arc<RwLock<Cache<Arc<Labels>>>>,
-    api: Api<Namespace>,
+    client: Client,
     lookups: Counter,
 }
 
@@ -39,9 +24,9 @@ impl Namespaces {
     pub(crate) fn start(runtime: &Runtime) -> Self {
         let cache = Arc::<RwLock<Cache<_>>>::default();
         let (shared, gate) = (cache.clone(), runtime.readiness.gate("namespaces"));
-        let events = runtime.watch::<Object>(Source::all::<Namespace>().metadata_only());
+        let events = runtime.api.watch::<Namespace>(Query::all(Resource::NAMESPACES).metadata_only());
         tokio::spawn(events.for_each(move |event| {
-            let event = event.filter_map(|object| Some(Arc::new(object.metadata.labels.unwrap_or_default())));
+            let event = event.filter_map(|namespace| Some(Arc::new(namespace.labels)));
             let mut cache = shared.write().unwrap_or_else(PoisonError::into_inner);
             cache.apply(event, |_, _, _| {});
             if cache.is_loaded() {
@@ -52,7 +37,7 @@ impl Namespaces {
         let help = "Namespaces fetched because their pod arrived before the watch brought them";
         Self {
             cache,
-            api: Api::all(runtime.client.clone()),
+            client: runtime.api.clone(),
             lookups: runtime.metrics.register("valet_webhook_namespace_lookups", help, Counter::default()),
         }
     }
@@ -70,9 +55,11 @@ impl Namespaces {
         }
         self.lookups.inc();
         // The answer is not cached, because it could overwrite a later watch event.
-        match tokio::time::timeout(LOOKUP, Box::pin(self.api.get_metadata_opt(name))).await {
-            Ok(Ok(found)) => Ok(found.map(|found| Arc::new(found.metadata.labels.unwrap_or_default()))),
-            Ok(Err(error)) => Err(describe(&error)),
+        match tokio::time::timeout(LOOKUP, Box::pin(self.client.get::<Namespace>(Resource::NAMESPACES, None, name)))
+            .await
+        {
+            Ok(Ok(found)) => Ok(found.map(|found| Arc::new(found.labels))),
+            Ok(Err(error)) => Err(error.describe()),
             Err(_) => Err(format!("the API server did not answer within {LOOKUP:?}")),
         }
     }

@@ -15,17 +15,17 @@ use valet_runtime::{Readiness, Runtime};
 use crate::{
     answer::{AdmissionResponse, HttpError},
     body::{self, Budget},
+    catalog::WatchedCatalog,
     metrics::{Endpoint, Metrics, ReviewOutcome},
     mutate::mutate,
     namespaces::Namespaces,
-    rules::Rules,
     validate::validate,
 };
 
 /// Starts the watches that reviews are answered from, and returns the router that answers them.
 pub(crate) fn start(runtime: &Runtime, metrics: Metrics) -> Router {
     let reviewer = Reviewer {
-        rules: Rules::start(runtime, &metrics),
+        catalog: WatchedCatalog::start(runtime, &metrics),
         namespaces: Namespaces::start(runtime),
         readiness: runtime.readiness.clone(),
         budget: Budget::new(),
@@ -50,7 +50,7 @@ pub(crate) fn start(runtime: &Runtime, metrics: Metrics) -> Router {
 /// What every review shares.
 struct Reviewer {
     metrics: Metrics,
-    rules: Rules,
+    catalog: WatchedCatalog,
     namespaces: Namespaces,
     readiness: Readiness,
     budget: Budget,
@@ -79,8 +79,8 @@ impl Reviewer {
             return Err(HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "valet is starting and is not ready yet"));
         }
         let (uid, response) = match endpoint {
-            Endpoint::Mutate => mutate(&body.bytes, &self.rules, &self.namespaces, &self.metrics).await?,
-            Endpoint::Validate => validate(&body.bytes, &self.rules)?,
+            Endpoint::Mutate => mutate(&body.bytes, &self.catalog, &self.namespaces, &self.metrics).await?,
+            Endpoint::Validate => validate(&body.bytes, &self.catalog)?,
         };
         let outcome = match response {
             AdmissionResponse::Allow { patch: Some(_), .. } => ReviewOutcome::Patched,

@@ -7,15 +7,16 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use valet_api::keys::API_GROUP;
 use valet_planner::{
-    Problem, decode_bounded,
-    validate::{self, Report, RuleKind},
+    Problem,
+    catalog::{Proposal, Source},
+    decode_bounded,
 };
 
 use crate::{
     answer::{AdmissionResponse, HttpError},
+    catalog::WatchedCatalog,
     problems::{MOST_PROBLEMS, summary},
     review,
-    rules::Rules,
 };
 
 #[derive(Deserialize)]
@@ -44,7 +45,10 @@ struct Metadata {
 }
 
 /// The review's uid, and the response.
-pub(crate) fn validate<'a>(body: &'a [u8], rules: &Rules) -> Result<(Cow<'a, str>, AdmissionResponse), HttpError> {
+pub(crate) fn validate<'a>(
+    body: &'a [u8],
+    catalog: &WatchedCatalog,
+) -> Result<(Cow<'a, str>, AdmissionResponse), HttpError> {
     let request = review::parse::<Object>(body)?;
     // An object that is stored already must be able to lose its finalizer, however invalid it is.
     let changed = |object: &Object| request.old_object.as_ref().is_none_or(|old| !old.has_spec_of(object));
@@ -57,28 +61,14 @@ pub(crate) fn validate<'a>(body: &'a [u8], rules: &Rules) -> Result<(Cow<'a, str
             return Ok((request.uid, AdmissionResponse::deny(StatusCode::BAD_REQUEST, format!("spec: {error}"))));
         }
     };
-    let response = match &*request.kind.kind {
-        "NodeAssignmentGroup" => response(validate::group(&object.metadata.name, &spec)),
-        "ClusterPodAssignmentRule" => rule(RuleKind::Cluster, &spec, rules),
-        "PodAssignmentRule" => rule(RuleKind::Namespaced, &spec, rules),
-        _ => AdmissionResponse::UNCHANGED,
+    let Some(source) = Source::of_object(&request.kind.kind, &request.namespace, &object.metadata.name) else {
+        return Ok((request.uid, AdmissionResponse::UNCHANGED));
+    };
+    let Proposal { errors, warnings, .. } = Proposal::new(&source, &spec).against(&catalog.read());
+    let warnings = warnings.iter().take(MOST_PROBLEMS).map(Problem::to_string).collect();
+    let response = match errors.is_empty() {
+        true => AdmissionResponse::Allow { patch: None, warnings },
+        false => AdmissionResponse::Deny { code: StatusCode::BAD_REQUEST, message: summary(&errors), warnings },
     };
     Ok((request.uid, response))
-}
-
-fn rule(kind: RuleKind, spec: &Value, rules: &Rules) -> AdmissionResponse {
-    let mut report = validate::rule(kind, spec);
-    if let Some(spec) = &report.spec {
-        let state = rules.read();
-        report.warnings.extend(validate::unknown_pools(spec, |name| state.groups.get(name)));
-    }
-    response(report)
-}
-
-fn response<T>(report: Report<T>) -> AdmissionResponse {
-    let warnings = report.warnings.iter().take(MOST_PROBLEMS).map(Problem::to_string).collect();
-    match report.errors.is_empty() {
-        true => AdmissionResponse::Allow { patch: None, warnings },
-        false => AdmissionResponse::Deny { code: StatusCode::BAD_REQUEST, message: summary(&report.errors), warnings },
-    }
 }

@@ -3,12 +3,15 @@
 pub mod objects;
 
 use std::hint::black_box;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::{Value, from_value, json};
 use valet_planner::Labels;
-use valet_planner::nodes::{Footprint, Group, Node, Snapshot, Workload, plan};
-use valet_planner::pods::{Pod, Policy, Request, RuleId};
+use valet_planner::admission::admit;
+use valet_planner::catalog::{Catalog, Group, Request, Rule, RuleId};
+use valet_planner::k8s::{ClusterUsage, IncomingPod, Node, PodUsage};
+use valet_planner::pools::{Snapshot, plan};
 
 pub type Work = Box<dyn Fn()>;
 
@@ -34,39 +37,41 @@ pub const PAIRS: [Pair; 5] = [
     Pair { name: "plan, nodes", sizes: [5_000, 50_000], limit: 13.0, prepare: planning },
 ];
 
-fn policy(rules: usize, rule: impl Fn(&str, Value) -> (Option<&str>, Value)) -> Policy {
-    let mut policy = Policy::default();
+fn catalog(rules: usize, rule: impl Fn(&str, Value) -> (Option<&str>, Value)) -> Catalog {
+    let mut catalog = Catalog::default();
     for i in 0..rules {
         let (team, _) = objects::team(i);
         let (namespace, spec) = rule(&team, objects::rule(i));
-        assert_eq!(policy.set_rule(RuleId::new(namespace, &team), &spec), []);
+        let rule = Rule::compile(RuleId::new(namespace, &team), &spec);
+        assert_eq!(rule.errors(), []);
+        catalog.insert_rule(Arc::new(rule));
     }
-    policy
+    catalog
 }
 
-fn by_label(rules: usize) -> Policy {
-    policy(rules, |_, spec| (None, spec))
+fn by_label(rules: usize) -> Catalog {
+    catalog(rules, |_, spec| (None, spec))
 }
 
-fn local(rules: usize) -> Policy {
-    policy(rules, |team, spec| (Some(team), json!({"scheduling": spec["scheduling"]})))
+fn local(rules: usize) -> Catalog {
+    catalog(rules, |team, spec| (Some(team), json!({"scheduling": spec["scheduling"]})))
 }
 
-fn by_namespace_label(rules: usize) -> Policy {
-    policy(rules, |team, spec| {
+fn by_namespace_label(rules: usize) -> Catalog {
+    catalog(rules, |team, spec| {
         (None, json!({"namespaceSelector": {"matchLabels": {"tenant": team}}, "scheduling": spec["scheduling"]}))
     })
 }
 
 /// From the pod's text to the patch's.
-fn review(policy: Policy, size: usize) -> Work {
+fn review(catalog: Catalog, size: usize) -> Work {
     let (team, _) = objects::team(0);
     let text = objects::pod(&team, size).to_string();
     let labels = Labels::from([("tenant".to_owned(), team.clone())]);
     Box::new(move || {
-        let pod: Pod = serde_json::from_str(black_box(&text)).expect("a pod");
+        let pod: IncomingPod = serde_json::from_str(black_box(&text)).expect("a pod");
         let request = Request { namespace: &team, namespace_labels: &labels, username: "someone" };
-        let admission = black_box(policy.admit(&pod, &request).expect("an admitted pod"));
+        let admission = black_box(admit(&catalog, &pod, &request).expect("an admitted pod"));
         assert!(admission.applied.len() == 1 && admission.patch.is_some());
     })
 }
@@ -77,9 +82,9 @@ fn planning(count: usize) -> Work {
     let nodes: Vec<Node> = (0..count).map(|i| from_value(objects::node(&name(i), i)).expect("a node")).collect();
     let load = |i: usize| {
         let container = json!({"resources": {"requests": {"cpu": format!("{}m", i * 7919 % 31_000)}}});
-        from_value::<Footprint>(json!({"metadata": {}, "spec": {"nodeName": name(i), "containers": [container]}}))
+        from_value::<PodUsage>(json!({"metadata": {}, "spec": {"nodeName": name(i), "containers": [container]}}))
     };
-    let pods: Workload = (0..count).map(|i| load(i).expect("a pod")).collect();
+    let pods: ClusterUsage = (0..count).map(|i| load(i).expect("a pod")).collect();
     let spec = json!({
         "assignments": [
             {"name": "db", "mode": "LabelAndTaint", "percentDesired": 10, "spreadBy": "topology.kubernetes.io/zone"},

@@ -51,6 +51,14 @@ impl Scope {
         Self { excluded: vec!["kube-system".into()], honor_ignore_label: true, ..Self::default() }
     }
 
+    /// The scope that a MutatingWebhookConfiguration records. `None` for one that the chart did not render.
+    #[doc(hidden)]
+    pub fn recorded_on(configuration: &serde_json::Value) -> Option<Result<Self, String>> {
+        let record = configuration["metadata"]["annotations"][keys::SCOPE_ANNOTATION].as_str()?;
+        let unreadable = |error| format!("cannot read the annotation {}: {error}", keys::SCOPE_ANNOTATION);
+        Some(serde_json::from_str(record).map_err(unreadable))
+    }
+
     /// `None` if the namespace is in scope.
     pub fn excludes(&self, namespace: &str, labels: &Labels) -> Option<OutOfScope> {
         let matching = |pattern: &&Pattern| pattern.0.is_match(namespace);

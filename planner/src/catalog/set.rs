@@ -15,9 +15,8 @@ use super::rule::Rule;
 use super::scope::Scope;
 use super::source::{RuleId, Source};
 use super::validity::Validity;
-use crate::Problem;
 use crate::k8s::ObjectMeta;
-use crate::validation::{self, NamedGroup};
+use crate::validation::NamedGroup;
 
 /// Compiled rules and groups, valid or not, and the webhook's scope. A change to one object leaves the others as they are.
 #[derive(Clone, Debug, Default)]
@@ -101,6 +100,12 @@ impl Catalog {
         self.groups.values().map(Arc::as_ref)
     }
 
+    /// The groups for which nodes may be written. If one without its finalizer were deleted, its labels and taints
+    /// would stay on the nodes.
+    pub fn groups_with_finalizer(&self) -> impl Iterator<Item = &Group> {
+        self.groups().filter(|group| group.finalizers_to_hold().is_none())
+    }
+
     pub fn group(&self, name: &str) -> Option<&Arc<Group>> {
         self.groups.get(name)
     }
@@ -119,26 +124,7 @@ impl Catalog {
         self.validity_of(rule).status(&rule.status, rule.meta.generation, now)
     }
 
-    /// The errors and the warnings for a `spec` that is about to be stored. Its pools are looked up only if a
-    /// catalog is given.
-    pub fn validate(catalog: Option<&Self>, source: &Source, spec: &Value) -> (Vec<Problem>, Vec<Problem>) {
-        match source {
-            Source::Group(name) => {
-                let report = validation::group(name, spec);
-                (report.errors, report.warnings)
-            }
-            Source::Rule(id) => {
-                let mut report = validation::rule(id.kind(), spec);
-                if let Some((catalog, rule)) = catalog.zip(report.spec) {
-                    let pools = &rule.scheduling.pools;
-                    report.warnings.extend(validation::unknown_pools(pools, |name| catalog.named_group(name)));
-                }
-                (report.errors, report.warnings)
-            }
-        }
-    }
-
-    fn named_group(&self, name: &str) -> NamedGroup<'_> {
+    pub(super) fn named_group(&self, name: &str) -> NamedGroup<'_> {
         match self.groups.get(name).map(|group| group.spec.as_ref().filter(|_| group.errors.is_empty())) {
             None => NamedGroup::Missing,
             Some(None) => NamedGroup::Invalid,

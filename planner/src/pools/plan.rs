@@ -69,11 +69,10 @@ impl Plan {
         paced.into_keys().collect()
     }
 
-    /// Takes out and refunds each write for which `until` gives a time.
+    /// Takes out each write for which `until` gives a time.
     pub(super) fn postpone(&mut self, until: impl Fn(&NodeWrite) -> Option<Timestamp>) {
         let postponed: Vec<_> = self.writes.extract_if(.., |write| until(write).is_some()).collect();
         self.wake(postponed.iter().filter_map(until).min());
-        self.refund(&postponed);
     }
 
     pub(super) fn wake(&mut self, time: Option<Timestamp>) {

@@ -101,6 +101,10 @@ impl<'a> Planner<'a> {
         plan
     }
 
+    fn retry_at(&self, node: &str) -> Option<Timestamp> {
+        self.cluster.unwritable?.retry_at(node, self.now)
+    }
+
     fn group(&mut self, group: &'a Group) -> GroupPlan {
         let nodes = || group_nodes(&group.layout, &self.cluster.nodes, self.cluster.pods, self.now);
         let (status, finished) = match &group.mode {
@@ -138,6 +142,9 @@ impl<'a> Planner<'a> {
         if paused || waits_for_pods {
             steps.iter_mut().for_each(|step| step.held = true);
         } else if let Some(limit) = layout.moves_per_minute.filter(|_| self.paced) {
+            // The write to such a node is postponed, so its move must not take another's turn.
+            let waits = |step: &Step| self.retry_at(&nodes[step.node].object.name).is_some();
+            steps.iter_mut().filter(|step| waits(step)).for_each(|step| step.paced = false);
             let mut recent = MoveBudget::new(limit, &group.status.recent_moves, now);
             pace::hold(&mut steps, &recent, layout, nodes, &target);
             let spent = steps.iter().filter(|step| step.paced && !step.held).count();

@@ -80,7 +80,7 @@ impl RuleHistory {
 
 impl RuleOutcome {
     /// Lines such as `requires: zone in (a)` or `tolerates: gpu=true`.
-    pub(crate) fn details(&self) -> Vec<String> {
+    pub fn details(&self) -> Vec<String> {
         match self {
             Self::Applies(spec) | Self::Audited(Ok(spec)) => summary::all_lines(spec),
             Self::Audited(Err(refusal)) => vec![format!("refuses: {refusal}")],

@@ -1,7 +1,7 @@
 //! Which nodes a pool gets and gives up.
 
 use serde_json::{Value, json};
-use valet_planner::nodes::Node;
+use valet_planner::k8s::Node;
 
 use crate::story::*;
 

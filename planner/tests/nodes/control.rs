@@ -1,7 +1,10 @@
 //! What is written, and when: marks, pausing, deleting, startup taints and pacing.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
-use valet_planner::nodes::{self, Group};
+use valet_planner::catalog::Group;
+use valet_planner::pools::{self, UnwritableNodes};
 
 use crate::story::*;
 
@@ -22,7 +25,7 @@ fn two_groups_share_one_write_that_names_its_version_and_keeps_foreign_taints_wh
     let ours =
         [(KEY, "NoSchedule"), (other, "PreferNoSchedule")].map(|(k, e)| json!({"key": k, "value": "p", "effect": e}));
     assert_eq!(
-        Vec::from_iter(plan.writes.iter().map(nodes::NodeWrite::patch)),
+        Vec::from_iter(plan.writes.iter().map(pools::NodeWrite::patch)),
         [json!({
             "metadata": {"resourceVersion": "7", "labels": {KEY: "p", other: "p"}},
             "spec": {"taints": [foreign, ours[0], ours[1]]},
@@ -86,10 +89,10 @@ fn cleanup_removes_valets_keys_and_no_namesake() {
     let safe = |group| format!("status-taint.cluster-autoscaler.kubernetes.io/{group}");
     let marked = node("a").in_pool("p").label(PACK_KEY, "Deny").label("mine", "x").taint(KEY, "p", "NoSchedule");
     let mut node = marked.taint(&safe("g"), "Deny", "NoSchedule").taint(&safe("mine"), "Deny", "NoSchedule").view();
-    nodes::cleanup(&node).unwrap().apply(&mut node);
+    pools::cleanup(&node).unwrap().apply(&mut node);
     assert_eq!(json!(node.labels), json!({"mine": "x"}));
     assert_eq!(Vec::from_iter(node.taints().into_iter().map(|taint| taint.key)), [safe("mine")]);
-    assert_eq!(nodes::cleanup(&node), None);
+    assert_eq!(pools::cleanup(&node), None);
 }
 
 #[test]
@@ -116,7 +119,7 @@ fn the_startup_taint_goes_once_the_node_is_ready_and_every_group_has_placed_it()
 #[test]
 fn moves_out_of_a_pool_keep_the_pace_that_the_status_records() {
     let mut cluster = cluster(pools(json!([{"name": "p"}])).set("spec.maxMovesPerMinute", 2), members("abcde"));
-    assert_eq!(nodes::target(&cluster.snapshot(), at(0)).writes.len(), 5);
+    assert_eq!(pools::plan_unpaced(&cluster.snapshot(), at(0)).writes.len(), 5);
     let first = cluster.step(0);
     assert_eq!((first.writes.len(), first.again_at, reason(&first)), (2, Some(at(61)), "Moving"));
     assert_eq!([60, 61, 62, 122].map(|time| cluster.step(time).writes.len()), [0, 2, 0, 1]);
@@ -148,8 +151,40 @@ fn a_refund_takes_only_this_plans_moves_off_the_record() {
     let earlier = json!([{"time": at(-5), "count": 3}]);
     for limit in [20, 0] {
         let group = pools(json!([])).set("status.recentMoves", earlier.clone()).set("spec.maxMovesPerMinute", limit);
-        let mut outcome = cluster(group, members("ab")).plan(0).groups.remove(0);
-        outcome.refund(2);
-        assert_eq!(json!(outcome.status.recent_moves), earlier);
+        let mut plan = cluster(group, members("ab")).plan(0);
+        let unmade = std::mem::take(&mut plan.writes);
+        plan.refund(&unmade);
+        assert_eq!(json!(plan.groups[0].status.recent_moves), earlier);
     }
+}
+
+#[test]
+fn a_group_whose_paced_moves_are_not_on_record_makes_none_of_its_moves() {
+    let filling = pools(json!([{"name": "q", "numDesired": 1}])).set("spec.targetLabels", json!({"new": ""}));
+    let nodes = members("ab").chain([node("c").label("new", "")]);
+    let cluster = cluster(pools(json!([{"name": "p"}])), nodes).and("h", filling);
+    for (unrecorded, withheld) in [("g", 2), ("h", 0)] {
+        let mut plan = cluster.plan(0);
+        assert_eq!(plan.withhold(&BTreeSet::from([unrecorded.to_owned()])).len(), withheld);
+        assert_eq!(plan.writes.len(), 3 - withheld);
+    }
+}
+
+#[test]
+fn a_node_whose_write_failed_waits_ever_longer_and_leaves_its_turn_to_another() {
+    let cluster = cluster(pools(json!([{"name": "p"}])).set("spec.maxMovesPerMinute", 1), members("ab"));
+    let written = |unwritable: &UnwritableNodes, time| {
+        let plan = pools::plan(&cluster.snapshot().with_unwritable(unwritable), at(time));
+        (Vec::from_iter(plan.writes.into_iter().map(|write| write.node)).concat(), plan.again_at)
+    };
+    let (mut unwritable, mut time) = (UnwritableNodes::default(), 0);
+    for pause in [1, 2, 4, 8, 16, 32, 60, 60] {
+        assert_eq!(written(&unwritable, time).0, "a");
+        assert_eq!(unwritable.failed("a", at(time)), pause == 1);
+        assert_eq!(written(&unwritable, time + pause - 1), ("b".to_owned(), Some(at(time + pause))));
+        time += pause;
+    }
+    assert_eq!(written(&unwritable, 0).0, "a", "a clock that goes back must not prolong the wait");
+    unwritable.forget_old(at(time + 60));
+    assert!(unwritable.failed("a", at(time + 60)));
 }

@@ -3,6 +3,7 @@
 mod brute_force;
 mod choice;
 mod control;
+mod fit;
 mod model;
 mod pack_left;
 mod points;

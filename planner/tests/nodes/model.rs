@@ -2,7 +2,8 @@
 
 use rand::{Rng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
-use valet_planner::nodes::{Footprint, Group, Node};
+use valet_planner::catalog::Group;
+use valet_planner::k8s::{Node, PodUsage};
 
 use crate::story::{self, Cluster, KEY, Object, at};
 
@@ -94,7 +95,7 @@ impl Machine {
         self.failed_at.into_iter().fold(node, Object::not_ready_since).set("spec.taints", taints).view()
     }
 
-    pub fn pod(&self) -> Footprint {
+    pub fn pod(&self) -> PodUsage {
         story::pod("1").on(&self.name).view()
     }
 }

@@ -1,13 +1,13 @@
 //! A pod's requests, as the scheduler counts them.
 
 use serde_json::{Value, json};
-use valet_planner::nodes::{Footprint, Workload};
+use valet_planner::k8s::{ClusterUsage, PodUsage};
 
 use crate::story::*;
 
 /// In CPUs, of a node that has ten.
 fn taken(pod: Object) -> f64 {
-    Workload::from_iter([pod.on("a").view::<Footprint>()]).fullness(&node("a").view()).ratio() * 10.0
+    ClusterUsage::from_iter([pod.on("a").view::<PodUsage>()]).fullness(&node("a").view()).ratio() * 10.0
 }
 
 fn container(cpu: &str) -> Value {
@@ -47,7 +47,7 @@ fn a_pod_that_starts_or_is_relabelled_has_the_same_footprint() {
     let bound = pod("1").on("a").set("status.phase", "Pending");
     let running = bound.clone().label("a", "b").set("status.phase", "Running");
     let running = running.set("status.containerStatuses", json!([container("1000m")]));
-    assert_eq!(bound.view::<Footprint>(), running.view());
+    assert_eq!(bound.view::<PodUsage>(), running.view());
 }
 
 #[test]

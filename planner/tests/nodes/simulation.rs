@@ -2,7 +2,7 @@
 
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::SliceRandom};
 use serde_json::json;
-use valet_planner::nodes::{self, Plan};
+use valet_planner::pools::{self, Plan};
 
 use crate::model::{Machine, Model, POOL_NAMES, Wish, layout};
 use crate::points;
@@ -113,7 +113,7 @@ impl Life {
                 points::describe(&self.model, &start, &after)
             );
             if plan.moves.is_empty() {
-                return assert_eq!(nodes::target(&self.cluster.snapshot(), at(self.model.now)).writes, []);
+                return assert_eq!(pools::plan_unpaced(&self.cluster.snapshot(), at(self.model.now)).writes, []);
             }
             if plan.writes.is_empty() {
                 let again =

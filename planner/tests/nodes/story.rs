@@ -2,7 +2,9 @@
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use valet_planner::nodes::{self, Footprint, Group, Node, Plan, Snapshot, Workload};
+use valet_planner::catalog::Group;
+use valet_planner::k8s::{ClusterUsage, Node, PodUsage};
+use valet_planner::pools::{self, Plan, Snapshot};
 
 /// The keys of the group `g`.
 pub const KEY: &str = "nag.assignments.kube-valet.io/g";
@@ -101,18 +103,18 @@ impl Object {
 pub struct Cluster {
     pub nodes: Vec<Node>,
     pub groups: Vec<Group>,
-    pub pods: Option<Workload>,
+    pub pods: Option<ClusterUsage>,
 }
 
 /// With no pods.
 pub fn cluster(group: Object, nodes: impl IntoIterator<Item = Object>) -> Cluster {
     let nodes = nodes.into_iter().map(Object::view).collect();
-    Cluster { nodes, groups: vec![group.view()], pods: Some(Workload::default()) }
+    Cluster { nodes, groups: vec![group.view()], pods: Some(ClusterUsage::default()) }
 }
 
 impl Cluster {
     pub fn running(self, pods: impl IntoIterator<Item = Object>) -> Self {
-        Self { pods: Some(pods.into_iter().map(Object::view::<Footprint>).collect()), ..self }
+        Self { pods: Some(pods.into_iter().map(Object::view::<PodUsage>).collect()), ..self }
     }
 
     pub fn and(mut self, name: &str, group: Object) -> Self {
@@ -125,7 +127,7 @@ impl Cluster {
     }
 
     pub fn plan(&self, seconds: i64) -> Plan {
-        nodes::plan(&self.snapshot(), at(seconds))
+        pools::plan(&self.snapshot(), at(seconds))
     }
 
     /// Plans, and carries the plan out as the controller would.
@@ -135,7 +137,7 @@ impl Cluster {
             write.apply(self.nodes.iter_mut().find(|node| node.name == write.node).unwrap());
         }
         for outcome in &plan.groups {
-            self.groups.iter_mut().find(|group| group.name == outcome.name).unwrap().status = outcome.status.clone();
+            self.groups.iter_mut().find(|group| *group.name == outcome.name).unwrap().status = outcome.status.clone();
         }
         plan
     }

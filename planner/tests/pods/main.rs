@@ -1,4 +1,4 @@
-//! What rules do to pods, through the planner's public interface.
+//! What rules do to pods, with no cluster.
 
 mod conflicts;
 mod pools;
@@ -7,22 +7,23 @@ mod selection;
 mod strategies;
 mod words;
 
-use serde_json::{Value, json};
-use valet_planner::Labels;
-use valet_planner::pods::{Admission, Pod, Policy, Refusal, Request, RuleId};
+use std::sync::Arc;
 
-const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
-const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
+use serde_json::{Value, json};
+use valet_planner::admission::{self, Admission, Evaluation, Refusal};
+use valet_planner::catalog::{Catalog, Group, Request, Rule, RuleId};
+use valet_planner::k8s::{PREFERRED, REQUIRED};
+use valet_planner::{Labels, Problem};
 
 #[derive(Clone)]
 struct World {
-    policy: Policy,
+    catalog: Catalog,
     namespace_labels: Labels,
     username: String,
 }
 
 fn world() -> World {
-    World { policy: Policy::default(), namespace_labels: Labels::new(), username: "dev".into() }
+    World { catalog: Catalog::default(), namespace_labels: Labels::new(), username: "dev".into() }
 }
 
 /// A world with one cluster rule that selects every pod.
@@ -31,18 +32,31 @@ fn injecting(scheduling: Value) -> World {
 }
 
 impl World {
+    /// Returns what is wrong with the rule.
+    fn set_rule(&mut self, id: RuleId, spec: &Value) -> Vec<Problem> {
+        let rule = Arc::new(Rule::compile(id, spec));
+        self.catalog.insert_rule(rule.clone());
+        rule.errors().to_vec()
+    }
+
+    fn set_group(&mut self, name: &str, spec: &Value) -> Vec<Problem> {
+        let group = Arc::new(Group::compile(name, spec));
+        self.catalog.insert_group(group.clone());
+        group.errors.clone()
+    }
+
     fn cpar(mut self, name: &str, spec: Value) -> Self {
-        assert_eq!(self.policy.set_rule(RuleId::new(None, name), &spec), [], "{spec}");
+        assert_eq!(self.set_rule(RuleId::new(None, name), &spec), [], "{spec}");
         self
     }
 
     fn par(mut self, name: &str, spec: Value) -> Self {
-        assert_eq!(self.policy.set_rule(RuleId::new(Some("shop"), name), &spec), [], "{spec}");
+        assert_eq!(self.set_rule(RuleId::new(Some("shop"), name), &spec), [], "{spec}");
         self
     }
 
     fn nag(mut self, name: &str, spec: Value) -> Self {
-        assert_eq!(self.policy.set_group(name, &spec), [], "{spec}");
+        assert_eq!(self.set_group(name, &spec), [], "{spec}");
         self
     }
 
@@ -61,7 +75,11 @@ impl World {
     }
 
     fn review(&self, pod: &Value) -> Result<Admission, Refusal> {
-        self.policy.admit(&serde_json::from_str::<Pod>(&pod.to_string()).unwrap(), &self.request())
+        admission::admit(&self.catalog, &serde_json::from_str(&pod.to_string()).unwrap(), &self.request())
+    }
+
+    fn evaluate(&self, pod: &Value) -> Vec<Evaluation> {
+        admission::evaluate(&self.catalog, &serde_json::from_str(&pod.to_string()).unwrap(), &self.request())
     }
 
     /// The pod as it is admitted.

@@ -77,7 +77,7 @@ fn an_invalid_group_still_keeps_pods_out() {
     let assignments =
         json!([{"name": "a", "access": "Exclusive", "numDesired": "x"}, {"name": "b c", "access": "Exclusive"}]);
     let mut world = world();
-    assert_ne!(world.policy.set_group("g", &json!({"existingLabel": "pool", "assignments": assignments})), []);
+    assert_ne!(world.set_group("g", &json!({"existingLabel": "pool", "assignments": assignments})), []);
     assert_eq!(world.placement(&bare_pod()), "requires: pool notin (a)");
 }
 

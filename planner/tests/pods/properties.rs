@@ -1,10 +1,11 @@
 //! What holds for any pod and any rules. `VALET_CASES` sets the number of seeds, for a longer search.
 
 use serde::Deserialize;
+use valet_planner::admission::RuleOutcome;
 use valet_planner::arbitrary::{GROUP, Generator, NAMESPACE_LABEL, NODES};
-use valet_planner::fit::Constraints;
-use valet_planner::pods::DAEMON_SET_CONTROLLER;
-use valet_planner::validate::RuleKind;
+use valet_planner::catalog::DAEMON_SET_CONTROLLER;
+use valet_planner::k8s::{Fit, Node, SchedulingSpec};
+use valet_planner::validation::RuleKind;
 
 use super::*;
 
@@ -12,12 +13,13 @@ fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("VALET_CASES").map_or(1500, |cases| cases.parse().unwrap())
 }
 
-fn selects(spec: &Value, node: &(&str, Labels)) -> bool {
-    Constraints::deserialize(spec).unwrap().selects(node.0, &node.1)
+fn selects(spec: &Value, node: &Node) -> bool {
+    Fit::new(&SchedulingSpec::deserialize(spec).unwrap()).fits(node)
 }
 
-fn nodes(random: &mut Generator) -> Vec<(&'static str, Labels)> {
-    NODES.iter().cycle().take(24).map(|name| (*name, random.node_labels())).collect()
+fn nodes(random: &mut Generator) -> Vec<Node> {
+    let node = |name| json!({"metadata": {"name": name, "labels": random.node_labels()}});
+    NODES.iter().cycle().take(24).map(node).map(|node| Node::deserialize(node).unwrap()).collect()
 }
 
 fn with_terms(terms: Value) -> Value {
@@ -76,11 +78,11 @@ fn merged_affinity_matches_a_node_exactly_when_the_pod_and_every_rule_do() {
         let world = (0..)
             .zip(&rules)
             .fold(world(), |world, (i, rule)| world.cpar(&format!("r{i}"), json!({"scheduling": rule})));
-        let result = Constraints::deserialize(&world.admit(&pod(own.clone()))["spec"]).unwrap();
-        let parts: Vec<_> = rules.iter().chain([&own]).map(|part| Constraints::deserialize(part).unwrap()).collect();
-        for (name, labels) in nodes(&mut random) {
-            let expected = parts.iter().all(|part| part.selects(name, &labels));
-            assert_eq!(result.selects(name, &labels), expected, "seed {seed}, {name} {labels:?}");
+        let result = SchedulingSpec::deserialize(&world.admit(&pod(own.clone()))["spec"]).unwrap();
+        let parts: Vec<_> = rules.iter().chain([&own]).map(|part| SchedulingSpec::deserialize(part).unwrap()).collect();
+        for node in nodes(&mut random) {
+            let expected = parts.iter().all(|part| Fit::new(part).fits(&node));
+            assert_eq!(Fit::new(&result).fits(&node), expected, "seed {seed}, {node:?}");
             outcomes[usize::from(expected)] += 1;
         }
     }
@@ -96,7 +98,7 @@ fn anti_affinity_takes_away_the_nodes_with_a_forbidden_value_and_no_others() {
         let pod = random.pod("pod");
         let result = injecting(json!({"mergeStrategy": strategy, "nodeAntiAffinity": forbidden})).admit(&pod);
         for node in nodes(&mut random).iter().take(8) {
-            let is_forbidden = node.1.get("zone").is_some_and(|zone| zone == "a" || zone == "2");
+            let is_forbidden = node.labels.get("zone").is_some_and(|zone| zone == "a" || zone == "2");
             assert_eq!(selects(&result["spec"], node), selects(&pod["spec"], node) && !is_forbidden, "seed {seed}");
         }
     }
@@ -118,19 +120,23 @@ fn a_patch_changes_only_scheduling_fields_and_valets_annotations() {
         pod["metadata"]["annotations"].as_object_mut().unwrap().retain(|key, _| !key.starts_with("kube-valet.io/"));
         pod
     };
+    let mut changed = 0;
     for seed in seeds() {
         let (world, mut pod) = any_case(seed);
         pod["spec"]["fromTheFuture"] = json!({"a": [1.5, null]});
         pod["metadata"]["annotations"] = json!({"a/b~c": "kept", "kube-valet.io/audit": "forged"});
         if let Ok(admission) = world.review(&pod) {
-            assert_eq!(rest(patched(&pod, &admission)), rest(pod), "seed {seed}");
+            let result = patched(&pod, &admission);
+            changed += u64::from(result["spec"] != pod["spec"]);
+            assert_eq!(rest(result), rest(pod), "seed {seed}");
         }
     }
+    assert!(changed > seeds().end * 2 / 3, "only {changed} pods were admitted with a changed spec");
 }
 
 #[test]
 fn no_mix_of_namespaced_rules_gets_a_pod_past_an_enforced_rule_or_into_an_exclusive_pool() {
-    let key = format!("nag.assignments.kube-valet.io/{GROUP}");
+    let (key, mut fitting) = (format!("nag.assignments.kube-valet.io/{GROUP}"), 0);
     for seed in seeds() {
         let mut random = Generator::new(seed);
         let enforced = with_terms(random.terms(false));
@@ -141,11 +147,13 @@ fn no_mix_of_namespaced_rules_gets_a_pod_past_an_enforced_rule_or_into_an_exclus
             .nag(GROUP, json!({"assignments": [{"name": "a", "access": "Exclusive"}]}));
         let pod = random.pod("pod");
         let Ok(admission) = world.review(&pod) else { continue };
-        let result = Constraints::deserialize(&patched(&pod, &admission)["spec"]).unwrap();
-        for node in nodes(&mut random).iter().filter(|(name, labels)| result.selects(name, labels)) {
-            assert!(selects(&enforced, node) && node.1.get(&key).is_none_or(|pool| pool != "a"), "seed {seed}");
+        let result = SchedulingSpec::deserialize(&patched(&pod, &admission)["spec"]).unwrap();
+        for node in nodes(&mut random).iter().filter(|node| Fit::new(&result).fits(node)) {
+            assert!(selects(&enforced, node) && node.labels.get(&key).is_none_or(|pool| pool != "a"), "seed {seed}");
+            fitting += 1;
         }
     }
+    assert!(fitting > seeds().end / 2, "only {fitting} nodes were checked");
 }
 
 #[test]
@@ -161,10 +169,33 @@ fn a_pod_called_unsatisfiable_matches_no_node() {
 
 #[test]
 fn the_index_finds_the_same_rules_as_a_look_at_each() {
-    use valet_planner::pods::Outcome;
-    for (seed, world, pod, _) in admitted().take(500) {
-        let verdicts = world.policy.explain(&serde_json::from_str(&pod.to_string()).unwrap(), &world.request());
-        let applies = verdicts.into_iter().filter(|verdict| matches!(verdict.outcome, Outcome::Applies(_)));
-        assert_eq!(applies.map(|v| v.source).collect::<Vec<_>>(), world.review(&pod).unwrap().applied, "seed {seed}");
+    let fields = ["targetLabels", "targetSelector", "namespaceSelector", "targetOwnerKinds"];
+    // For each selector, how often a rule that has it missed the pod, and how often it applied.
+    let mut counts = [[0; 2]; 4];
+    for seed in seeds().take(300) {
+        let mut random = Generator::new(seed);
+        let mut world = World { namespace_labels: random.labels(), ..world() };
+        let mut specs = std::collections::HashMap::new();
+        // Names repeat, so that some rules replace others.
+        for i in 0..16 {
+            let id = RuleId::new([None, None, Some("shop"), Some("other")][i % 4], &format!("r{}", i % 12));
+            let spec = merged(random.selectors(id.kind()), json!({"scheduling": {"schedulerName": "other"}}));
+            assert_eq!(world.set_rule(id.clone(), &spec), []);
+            specs.insert(id.to_string(), spec);
+        }
+        let mut pod = json!({"metadata": {"labels": random.labels()}});
+        if let Some(kind) = ["Job", "ReplicaSet"].get(seed as usize % 3) {
+            pod = owned_by(kind, pod);
+        }
+        let mut applied = Vec::new();
+        for Evaluation { source, outcome } in world.evaluate(&pod) {
+            let applies = matches!(outcome, RuleOutcome::Applies(_));
+            for (field, count) in fields.iter().zip(&mut counts) {
+                count[usize::from(applies)] += usize::from(!specs[&source.to_string()][field].is_null());
+            }
+            applied.extend(applies.then_some(source));
+        }
+        assert_eq!(applied, world.review(&pod).unwrap().applied, "seed {seed}");
     }
+    assert!(counts.as_flattened().iter().all(|count| *count > 30), "{counts:?}");
 }

@@ -1,6 +1,6 @@
 //! Which rules apply to which pods, and in what order.
 
-use valet_planner::pods::DAEMON_SET_CONTROLLER;
+use valet_planner::catalog::{DAEMON_SET_CONTROLLER, Source};
 
 use super::*;
 
@@ -82,8 +82,8 @@ fn rules_apply_cluster_first_then_enforced_then_if_unset_in_reverse() {
 fn a_rule_of_another_namespace_and_a_removed_or_changed_rule_do_not_apply() {
     let mut world =
         world().cpar("gone", rule(json!({}))).cpar("changed", rule(json!({"targetLabels": {"app": "web"}})));
-    world.policy.set_rule(RuleId::new(Some("other"), "theirs"), &rule(json!({})));
-    world.policy.remove_rule(&RuleId::new(None, "gone"));
+    world.set_rule(RuleId::new(Some("other"), "theirs"), &rule(json!({})));
+    world.catalog.remove(&Source::Rule(RuleId::new(None, "gone")));
     let world = world.cpar("changed", rule(json!({"targetLabels": {"app": "db"}})));
     assert_eq!(world.review(&bare_pod()).unwrap(), Admission::default());
 }
@@ -126,7 +126,7 @@ fn an_invalid_rule_is_skipped_unless_it_is_enforced() {
     let broken = json!({"targetLabels": {"app": "web"}, "scheduling": {"tolerations": "all"}});
     let with = |namespace, more: Value| {
         let mut world = injecting(json!({"schedulerName": "other"}));
-        assert_ne!(world.policy.set_rule(RuleId::new(namespace, "broken"), &merged(broken.clone(), more)), []);
+        assert_ne!(world.set_rule(RuleId::new(namespace, "broken"), &merged(broken.clone(), more)), []);
         world
     };
     assert_eq!(with(None, json!({})).applied(&bare_pod()), "cpar/rule");
@@ -146,9 +146,9 @@ fn an_invalid_rule_is_skipped_unless_it_is_enforced() {
 #[test]
 fn namespaces_are_read_only_while_a_rule_needs_them() {
     let mut world = injecting(json!({"schedulerName": "other"}));
-    assert!(!world.policy.reads_namespaces());
+    assert!(!world.catalog.reads_namespaces());
     world = world.cpar("r", rule(json!({"namespaceSelector": {"matchLabels": {"env": "prod"}}})));
-    assert!(world.policy.reads_namespaces());
-    world.policy.remove_rule(&RuleId::new(None, "r"));
-    assert!(!world.policy.reads_namespaces());
+    assert!(world.catalog.reads_namespaces());
+    world.catalog.remove(&Source::Rule(RuleId::new(None, "r")));
+    assert!(!world.catalog.reads_namespaces());
 }

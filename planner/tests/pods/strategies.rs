@@ -1,6 +1,6 @@
 //! Merge, OverwriteAll and IfUnset, field by field.
 
-use valet_planner::pods::DAEMON_SET_CONTROLLER;
+use valet_planner::catalog::DAEMON_SET_CONTROLLER;
 
 use super::*;
 

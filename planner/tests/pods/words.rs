@@ -1,6 +1,6 @@
 //! Annotations, warnings and explanations.
 
-use valet_planner::pods::Outcome;
+use valet_planner::admission::RuleOutcome;
 
 use super::*;
 
@@ -37,12 +37,18 @@ fn a_pods_own_text_cannot_stretch_or_break_the_placement_or_a_warning() {
 
 #[test]
 fn incoming_annotations_are_replaced_or_removed() {
-    let forged =
-        json!({"kube-valet.io/rules": "cpar/x", "kube-valet.io/placement": "", "kube-valet.io/audit": "y", "own": "z"});
+    let forged = json!({
+        "kube-valet.io/rules": "cpar/x", "kube-valet.io/placement": "", "kube-valet.io/audit": "y",
+        "kube-valet.io/undo": "no JSON", "own": "z",
+    });
     let own = merged(bare_pod(), json!({"metadata": {"annotations": forged}}));
     assert_eq!(world().admit(&own)["metadata"]["annotations"], json!({"own": "z"}));
     let result = injecting(json!({"schedulerName": "other"})).admit(&own);
-    assert_eq!(result["metadata"]["annotations"], json!({"own": "z", "kube-valet.io/rules": "cpar/rule"}));
+    let undo = r#"{"schedulerName":"default-scheduler"}"#;
+    assert_eq!(
+        result["metadata"]["annotations"],
+        json!({"own": "z", "kube-valet.io/rules": "cpar/rule", "kube-valet.io/undo": undo})
+    );
 }
 
 #[test]
@@ -81,10 +87,10 @@ fn an_explanation_gives_what_each_rule_adds_or_the_selector_that_missed() {
     let scheduling = json!({"nodeSelector": {"disk": "ssd"}, "tolerations": [{"key": "gpu", "operator": "Exists"}]});
     let world =
         injecting(scheduling.clone()).par("db", json!({"targetLabels": {"app": "db"}, "scheduling": scheduling}));
-    let verdicts = world.policy.explain(&serde_json::from_str(&bare_pod().to_string()).unwrap(), &world.request());
+    let verdicts = world.evaluate(&bare_pod());
     let words = verdicts.iter().map(|verdict| match &verdict.outcome {
-        Outcome::Applies(effect) => format!("{}: {}", verdict.source, effect.lines.join("; ")),
-        Outcome::Missed(miss) => format!("{}: {miss}", verdict.source),
+        RuleOutcome::Applies(_) => format!("{}: {}", verdict.source, verdict.outcome.details().join("; ")),
+        RuleOutcome::Missed(miss) => format!("{}: {miss}", verdict.source),
         other => panic!("{other:?}"),
     });
     let expected =

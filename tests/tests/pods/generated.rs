@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 use valet_planner::arbitrary::{GROUP, Generator, NAMESPACE_LABEL, NODES};
-use valet_planner::fit::{Constraints, Taint};
-use valet_planner::validate::{self, RuleKind};
+use valet_planner::k8s::{Fit, Node, SchedulingSpec};
+use valet_planner::validation::{self, RuleKind};
 use valet_tests::{cluster_rule, group, merge, namespace, rule};
 
 use super::*;
@@ -36,7 +36,7 @@ fn every_rule_that_the_validator_accepts_is_stored_and_gives_a_pod_that_the_api_
     let mut random = Generator::new(1);
     let doubtful = (0..2000).map(|_| random.doubtful_rule(RuleKind::Cluster));
     let (mut accepted, refused): (Vec<_>, Vec<_>) =
-        doubtful.partition(|spec| validate::rule(RuleKind::Cluster, spec).spec.is_some());
+        doubtful.partition(|spec| validation::rule(RuleKind::Cluster, spec).spec.is_some());
     assert!(accepted.len() >= 500 && refused.len() >= 500, "{} and {}", accepted.len(), refused.len());
     accepted.truncate(500);
     store(&cluster, accepted.clone(), 1);
@@ -94,13 +94,8 @@ fn the_planner_and_the_scheduler_agree_on_the_nodes_that_a_pod_fits() {
     let (nodes, mut sizes) = (cluster.list("Node"), BTreeSet::new());
     assert_eq!(pods.len(), CASES);
     for pod in &pods {
-        let constraints = Constraints::deserialize(&pod["spec"]).unwrap();
-        let fits = |node: &&Value| {
-            let taints = Option::<Vec<Taint>>::deserialize(&node["spec"]["taints"]).unwrap().unwrap_or_default();
-            constraints
-                .misfits(&id(node), &Deserialize::deserialize(&node["metadata"]["labels"]).unwrap(), &taints)
-                .is_empty()
-        };
+        let spec = SchedulingSpec::deserialize(&pod["spec"]).unwrap();
+        let fits = |node: &&Value| Fit::new(&spec).fits(&Node::deserialize(*node).unwrap());
         let planned: Vec<_> = nodes.iter().filter(fits).map(id).collect();
         let message = text(&condition(pod, "PodScheduled")["message"]);
         let passed: Vec<_> = names.iter().copied().filter(|name| message.contains(&resource(name))).collect();

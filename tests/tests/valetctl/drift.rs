@@ -94,3 +94,35 @@ fn pending_pods_held_by_an_outdated_rule_are_freed_by_the_command_given() {
         cluster.list("Pod").iter().filter(|pod| pod["spec"]["nodeName"] == "a").count() == 3
     });
 }
+
+#[test]
+fn what_a_runtime_class_or_the_daemon_set_controller_adds_is_not_taken_for_a_rules() {
+    const KEY: &str = "nag.assignments.kube-valet.io/g";
+    let cluster = empty_cluster();
+    cluster.create_all([node("a").label("sandbox", "yes").label("disk", "ssd"), node("b").label("disk", "ssd")]);
+    let pool = json!({"name": "sandbox", "mode": "LabelAndTaint"});
+    let mut rule = send("web", disk("ssd"));
+    rule["spec"]["targetOwnerKinds"] = json!(["ReplicaSet", "DaemonSet"]);
+    cluster.enact([group("g", json!({"targetLabels": {"sandbox": "yes"}, "defaultAssignment": pool})), rule.clone()]);
+    let scheduling = json!({"nodeSelector": {"sandbox": "yes"}, "tolerations": [{"key": KEY, "operator": "Exists"}]});
+    let class = json!({
+        "apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "sandbox"},
+        "handler": "sandbox", "scheduling": scheduling,
+    });
+    cluster.kubectl_with_input(&["apply", "-f", "-"], &class.to_string()).success();
+    cluster
+        .create(pod("web").label("app", "web").spec(json!({"runtimeClassName": "sandbox"})).workload("Deployment", 1));
+    cluster.create(pod("agent").label("app", "web").workload("DaemonSet", 0));
+    let [web, agent] = ["web", "agent"].map(|workload| name(&cluster.pods_of(workload, 1)[0]).to_owned());
+    assert_eq!([&web, &agent].map(|pod| cluster.wait_bound(&format!("default/{pod}"))), ["a", "b"]);
+
+    // The toleration is the RuntimeClass's, whatever becomes of the rule.
+    rule["spec"]["priority"] = 1.into();
+    for edit in [vec![], vec![rule]] {
+        cluster.enact(edit);
+        assert_eq!(cluster.ctl("drift").success(), "2 pods: 0 misplaced, 0 held by an outdated rule\n");
+    }
+    let authors = |pod| column(&cluster.ctl(&format!("explain {pod} -o json")).json()["pods"][0]["excluded"], "from");
+    assert_eq!(authors(&web), json!(["a RuntimeClass or another webhook"]));
+    assert_eq!(authors(&agent), json!(["the DaemonSet controller", "nag/g"]));
+}

@@ -1,9 +1,9 @@
 //! `group` and `assignment`.
 
 use serde_json::json;
-use valet_tests::{node, pod};
+use valet_tests::{Options, group, node, pod};
 
-use crate::{column, empty_cluster};
+use crate::{column, empty_cluster, pool, send};
 
 #[test]
 fn what_is_created_places_pods_and_shows_in_the_reports() {
@@ -46,5 +46,28 @@ c      control-plane   -      yes         ░░░░░░░░░░   0%   
     assert_eq!(
         ["name", "pods", "state"].map(|field| column(rules, field)),
         [json!(["cpar/batch", "par/local"]), json!([1, 0]), json!(["Valid", "UnknownPool"])]
+    );
+}
+
+#[test]
+fn every_program_says_the_same_of_a_rule_that_names_an_invalid_group() {
+    const PROBLEM: &str = r#"spec.scheduling.pools[0].group: the NodeAssignmentGroup "g" is invalid; fix it"#;
+    let cluster = Options::new().without_validate().start();
+    cluster.create(group("g", json!({"targetLabels": {"no key": "a"}, "assignments": [{"name": "a"}]})));
+    let rule = cluster.create(send("web", pool("g", "a")));
+    cluster.eventually("the controller names the group", || {
+        cluster.get("ClusterPodAssignmentRule", "web")["status"]["conditions"][0]["message"] == PROBLEM
+    });
+    let report = &cluster.valetctl(&["assignment", "report", "-o", "json"]).json()["rules"][0];
+    assert_eq!([&report["state"], &report["problems"]], [&json!("UnknownPool"), &json!([PROBLEM])]);
+
+    cluster.sync_webhook();
+    let kind = json!({"group": "assignments.kube-valet.io", "kind": "ClusterPodAssignmentRule"});
+    let request = json!({"uid": "1", "kind": kind, "operation": "CREATE", "object": rule});
+    let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
+    let answer = cluster.webhook().https().post("/validate", review.to_string()).unwrap();
+    assert_eq!(
+        serde_json::from_str::<serde_json::Value>(&answer.body).unwrap()["response"]["warnings"],
+        json!([PROBLEM])
     );
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use valet_planner::arbitrary::{GROUP, Generator, NAMESPACE_LABEL};
-use valet_planner::validate::RuleKind;
+use valet_planner::validation::RuleKind;
 use valet_tests::{
     Cluster, Options, cluster_rule, group, namespace, node, pod, repository, rule, run, valetctl, yaml_documents,
 };

@@ -4,15 +4,14 @@ use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 use valet_api::Labels;
-use valet_planner::pods::{RuleId, Source};
+use valet_planner::catalog::{RuleId, Source};
+use valet_planner::k8s::{PREFERRED, REQUIRED};
 
 use super::create;
 use crate::exit_status::ExitStatus;
 use crate::options::Global;
 
 const WEIGHT: u8 = 100;
-const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
-const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
 #[derive(Args)]
 #[command(after_help = "With -n the rule is a PodAssignmentRule of that namespace, else a ClusterPodAssignmentRule.

@@ -7,10 +7,10 @@ use clap::Args;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use valet_client::{Client, ErrorKind, Key, Query, Resource};
-use valet_planner::nodes::{self, Group, Node};
+use valet_planner::report::Leftovers;
 
 use crate::exit_status::ExitStatus;
 use crate::options::Global;
@@ -35,35 +35,21 @@ pub struct Cleanup {
 #[derive(Serialize)]
 struct Report {
     removed: bool,
-    objects: Vec<Leftover>,
-}
-
-/// What valet left on one object.
-#[derive(Serialize)]
-struct Leftover {
-    kind: &'static str,
-    name: String,
-    labels: Vec<String>,
-    taints: Vec<String>,
-    finalizers: Vec<String>,
-    #[serde(skip)]
-    resource: Resource,
-    #[serde(skip)]
-    patch: Value,
+    objects: Vec<Leftovers>,
 }
 
 impl Cleanup {
     pub async fn run(self, global: &Global) -> Result<ExitStatus> {
         let cluster = global.connect().await?;
-        let groups: Vec<Value> = match cluster.list(Query::all(Resource::GROUPS)).await {
+        let groups = match cluster.list(Query::all(Resource::GROUPS)).await {
             Err(error) if error.kind() == ErrorKind::NotServed => Vec::new(),
             groups => groups?,
         };
         let mut objects = Vec::new();
-        let visit = |node: Value| objects.extend(leftover(Resource::NODES, &node));
+        let visit = |node| objects.extend(Leftovers::on_node(&node));
         cluster.each(Query::all(Resource::NODES), visit).await?;
         let nodes = objects.len();
-        objects.extend(groups.iter().filter_map(|group| leftover(Resource::GROUPS, group)));
+        objects.extend(groups.iter().filter_map(Leftovers::on_group));
         let mut report = Report { removed: false, objects };
         if report.objects.is_empty() {
             global.output.report(&report, |_| "Nothing of valet's is left on any node or group.\n".into())?;
@@ -80,10 +66,10 @@ impl Cleanup {
         }
         let subject = format!("{} and {}", count(nodes, "node"), count(report.objects.len() - nodes, "group"));
         if self.yes || confirm(&format!("Remove these from {subject} at {}?", cluster.server()))? {
-            // Nodes first: a group that is being deleted goes with its finalizer, and with it the hint to try again.
+            // Nodes first: a deleted group disappears with its finalizer, and then nothing shows that nodes are left.
             let (on_nodes, on_groups) = report.objects.split_at(nodes);
-            remove_all(&cluster, on_nodes).await?;
-            remove_all(&cluster, on_groups).await?;
+            remove_all(&cluster, Resource::NODES, on_nodes, Leftovers::on_node).await?;
+            remove_all(&cluster, Resource::GROUPS, on_groups, Leftovers::on_group).await?;
             report.removed = true;
         }
         let summary = if report.removed { format!("Cleaned {subject}.\n") } else { "Nothing was changed.\n".into() };
@@ -92,42 +78,17 @@ impl Cleanup {
     }
 }
 
-fn leftover(resource: Resource, object: &Value) -> Option<Leftover> {
-    let new = |kind, name, patch| Leftover {
-        kind,
-        name,
-        labels: vec![],
-        taints: vec![],
-        finalizers: vec![],
-        resource,
-        patch,
-    };
-    if resource == Resource::GROUPS {
-        let group = Group::deserialize(object).ok()?;
-        let kept = group.finalizers_once_released()?;
-        let mut finalizers = Vec::<String>::deserialize(&object["metadata"]["finalizers"]).ok()?;
-        finalizers.retain(|finalizer| !kept.contains(finalizer));
-        // The version makes the write fail, rather than lose a finalizer that someone has just added.
-        let patch = json!({"metadata": {"resourceVersion": group.resource_version, "finalizers": kept}});
-        return Some(Leftover { finalizers, ..new("NodeAssignmentGroup", group.name, patch) });
-    }
-    let node = Node::deserialize(object).ok()?;
-    let write = nodes::cleanup(&node)?;
-    let mut clean = node.clone();
-    write.apply(&mut clean);
-    let labels = node.labels.iter().filter(|(key, _)| !clean.labels.contains_key(*key));
-    let taints = node.taints().into_iter().filter(|taint| !clean.taints().contains(taint));
-    Some(Leftover {
-        labels: labels.map(|(key, value)| format!("{key}={value}")).collect(),
-        taints: taints.map(|taint| taint.to_string()).collect(),
-        ..new("Node", node.name.clone(), write.patch())
-    })
-}
-
-async fn remove_all(cluster: &Client, objects: &[Leftover]) -> Result<()> {
+async fn remove_all<T: DeserializeOwned>(
+    cluster: &Client,
+    resource: Resource,
+    objects: &[Leftovers],
+    find: fn(&T) -> Option<Leftovers>,
+) -> Result<()> {
     let progress = progress::bar("cleaning", Some(objects.len() as u64));
     let removals = objects.iter().map(|left| async move {
-        remove(cluster, left).await.with_context(|| format!("cannot clean {}; run cleanup again", left.name))
+        remove(cluster, resource, left, find)
+            .await
+            .with_context(|| format!("cannot clean {}; run cleanup again", left.name))
     });
     let mut removals = stream::iter(removals).buffer_unordered(WRITERS);
     while let Some(removal) = removals.next().await {
@@ -137,17 +98,22 @@ async fn remove_all(cluster: &Client, objects: &[Leftover]) -> Result<()> {
     Ok(())
 }
 
-async fn remove(cluster: &Client, left: &Leftover) -> Result<()> {
+async fn remove<T: DeserializeOwned>(
+    cluster: &Client,
+    resource: Resource,
+    left: &Leftovers,
+    find: fn(&T) -> Option<Leftovers>,
+) -> Result<()> {
     let mut patch = left.patch.clone();
     for _ in 0..ATTEMPTS {
-        match cluster.merge::<Value>(left.resource, &Key::new(None, &left.name), &patch).await {
+        match cluster.merge::<IgnoredAny>(resource, &Key::new(None, &left.name), &patch).await {
             Ok(_) => return Ok(()),
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             Err(error) if error.kind() == ErrorKind::Conflict => {}
             Err(error) => return Err(error.into()),
         }
-        let fresh: Option<Value> = cluster.get(left.resource, None, &left.name).await?;
-        let Some(still) = fresh.and_then(|object| leftover(left.resource, &object)) else { return Ok(()) };
+        let fresh: Option<T> = cluster.get(resource, None, &left.name).await?;
+        let Some(still) = fresh.and_then(|object| find(&object)) else { return Ok(()) };
         patch = still.patch;
     }
     bail!("something else keeps changing it")
@@ -182,10 +148,11 @@ fn confirm(question: &str) -> Result<bool> {
 
 fn render(report: &Report) -> String {
     let rows = report.objects.iter().flat_map(|left| {
-        let object = format!("{}/{}", if left.resource == Resource::NODES { "node" } else { "nag" }, left.name);
-        let marks = [("label", &left.labels), ("taint", &left.taints), ("finalizer", &left.finalizers)];
-        let marks = marks.into_iter().flat_map(|(what, all)| all.iter().map(move |mark| (what, mark)));
-        marks.map(move |(what, mark)| [object.clone(), what.into(), mark.clone()])
+        let object = format!("{}/{}", if left.kind == Resource::NODES.kind() { "node" } else { "nag" }, left.name);
+        let labels = left.labels.iter().map(|label| ("label", label.clone()));
+        let taints = left.taints.iter().map(|taint| ("taint", taint.to_string()));
+        let finalizers = left.finalizers.iter().map(|finalizer| ("finalizer", finalizer.clone()));
+        labels.chain(taints).chain(finalizers).map(move |(what, key)| [object.clone(), what.into(), key])
     });
     output::table(["OBJECT", "REMOVE", "KEY"], rows)
 }

@@ -4,10 +4,9 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 use valet_api::{Labels, keys};
 use valet_client::Resource;
-use valet_planner::diagnose;
-use valet_planner::pods::Source;
+use valet_planner::catalog::{Proposal, Source};
+use valet_planner::validation;
 
-use crate::definition::{self, Definitions};
 use crate::exit_status::ExitStatus;
 use crate::options::Global;
 use crate::output::{self, Format};
@@ -25,24 +24,24 @@ pub async fn submit(global: &Global, id: &Source, spec: Value) -> Result<ExitSta
     if let Some(namespace) = namespace {
         object["metadata"]["namespace"] = namespace.into();
     }
-    let mut errors = diagnose::envelope(keys::API_VERSION, kind, &object).unwrap_or_default();
-    let (invalid, mut warnings) = definition::check(id, &object["spec"], None);
-    errors.extend(invalid);
+    let mut errors = validation::type_and_metadata(keys::API_VERSION, kind, &object).unwrap_or_default();
+    let mut proposal = Proposal::new(id, &object["spec"]);
+    errors.append(&mut proposal.errors);
     errors.dedup_by(|a, b| a.field == b.field);
     if !errors.is_empty() {
         bail!("{id} would be invalid: {}", errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; and "));
     }
     if global.dry_run {
-        warnings.iter().for_each(output::warn);
+        proposal.warnings.iter().for_each(output::warn);
         return global.output.manifests(&[object]).map(|()| ExitStatus::Success);
     }
     let cluster = global.connect().await?;
     let created: Value = cluster.create(resource, namespace, &object).await?;
     // One who may write rules in a namespace need not be allowed to see the groups.
-    if let Ok(groups) = Definitions::fetch_groups(&cluster).await {
-        (_, warnings) = definition::check(id, &object["spec"], Some(&groups.groups()));
+    if let Ok(groups) = cluster.groups().await {
+        proposal = proposal.against(&groups);
     }
-    warnings.iter().for_each(output::warn);
+    proposal.warnings.iter().for_each(output::warn);
     match global.output {
         Format::Table => output::print(&format!("{}.{}/{name} created\n", kind.to_lowercase(), keys::API_GROUP))?,
         format => format.manifests(&[created])?,

@@ -5,18 +5,16 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::{ArgGroup, Args, ValueHint};
 use serde::Serialize;
-use serde_json::Value;
-use valet_client::{Query, Resource};
-use valet_planner::diagnose::{CauseKind, Explanation, RuleReport, RuleState, Site, Stage};
+use valet_client::Resource;
+use valet_planner::k8s::{Phase, Pod};
+use valet_planner::report::{self, Explanation, RuleHistory, RuleState};
 
 use crate::exit_status::ExitStatus;
 use crate::input::Input;
 use crate::options::Global;
 use crate::output::{Tone, count, paint, printable, some_of, table};
-use crate::owners::Owners;
-use crate::setting::Setting;
-use crate::workloads::Workload;
-use crate::{definition, strays};
+use crate::workloads::WorkloadManifest;
+use crate::{drifted, load, overlay};
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("subject").required(true))]
@@ -46,8 +44,6 @@ struct Entry {
     namespace: String,
     /// Running, Pending, Finished, or New for a manifest.
     state: &'static str,
-    /// What the scheduler last said of a pod that it could not place.
-    scheduler: Option<String>,
     restart: Option<String>,
     #[serde(flatten)]
     explanation: Explanation,
@@ -64,7 +60,7 @@ impl Explain {
         let render_all =
             |report: &Report| report.pods.iter().map(|pod| render(pod, report.nodes)).collect::<Vec<_>>().join("\n");
         global.output.report(&report, render_all)?;
-        Ok(ExitStatus::findings_if(report.pods.iter().any(Entry::is_troubled)))
+        Ok(ExitStatus::findings_if(report.pods.iter().any(|pod| pod.explanation.needs_attention())))
     }
 }
 
@@ -75,74 +71,49 @@ async fn stored(global: &Global, name: &str) -> Result<Report> {
     );
     let cluster = global.connect().await?;
     let namespace = global.namespace.as_deref().unwrap_or(cluster.namespace());
-    let pod: Option<Value> = cluster.get(Resource::PODS, Some(namespace), name).await?;
+    let pod: Option<Pod> = cluster.get(Resource::PODS, Some(namespace), name).await?;
     let pod = pod.with_context(|| format!("there is no pod {name} in the namespace {namespace}"))?;
-    let book = Setting::fetch(&cluster, Some(namespace)).await?.rulebook();
-    let sites: Vec<Site> = cluster.list(Query::all(Resource::NODES)).await?;
-    let owners = Owners::fetch_for(&cluster, namespace, &pod).await?;
+    let mut state = load::rules(&cluster, Some(namespace)).await?;
+    (state.nodes, state.owners) = (cluster.nodes().await?, cluster.owner_of(&pod).await?);
 
-    let stored = owners.stored(&pod);
-    let explanation = book.explain(&stored, &sites);
-    let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
-    let unscheduled = conditions.find(|it| it["type"] == "PodScheduled" && it["status"] == "False");
-    let wants_restart = !explanation.misplaced.is_empty() || !explanation.outdated.is_empty();
-    let scheduler = pod["spec"]["schedulerName"].as_str().filter(|&name| name != "default-scheduler");
-    let silent = scheduler.filter(|_| stored.stage() == Stage::Unscheduled);
-    let silent = silent.map(|name| format!("{name} has said nothing of the pod; is that scheduler running?"));
+    let (explanation, workload) = (report::explain(state.view(), &pod), state.owners.workload_of(&pod));
     let entry = Entry {
         name: format!("pod/{name}"),
         namespace: namespace.into(),
-        state: match stored.stage() {
-            Stage::Running(_) => "Running",
-            Stage::Unscheduled => "Pending",
-            Stage::Over => "Finished",
+        state: match pod.phase {
+            Phase::Bound => "Running",
+            Phase::Unscheduled => "Pending",
+            Phase::Terminating | Phase::Finished => "Finished",
         },
-        scheduler: unscheduled.and_then(|condition| condition["message"].as_str()).map(Into::into).or(silent),
-        restart: wants_restart
-            .then(|| strays::restart(global, &owners.holder(&pod), &[name], explanation.node.is_none())),
+        restart: explanation.restart.map(|restart| drifted::restart_command(global, restart, &workload, &[name])),
         explanation,
     };
-    Ok(Report { nodes: sites.len(), pods: vec![entry] })
+    Ok(Report { nodes: state.nodes.len(), pods: vec![entry] })
 }
 
 async fn manifests(global: &Global, input: &Input) -> Result<Report> {
     let cluster = global.connect().await?;
     let namespace = global.namespace.as_deref().unwrap_or(cluster.namespace());
-    let (workloads, faults) = Workload::all(input.objects(), namespace);
+    let (workloads, faults) = WorkloadManifest::all(input.objects(), namespace);
     // Within one namespace, the rights to that one are enough.
     let only = workloads
         .first()
         .map(|first| first.namespace)
         .filter(|&first| workloads.iter().all(|it| it.namespace == first));
-    let mut setting = Setting::fetch(&cluster, only).await?;
-    let given = setting.overlay(input, namespace);
-    definition::require_sound(&faults)?;
+    let mut state = load::rules(&cluster, only).await?;
+    let given = overlay::everything(&mut state, input, namespace);
+    overlay::require_no_error(&faults)?;
     given?;
     ensure!(!workloads.is_empty(), "the input has no pod or workload");
-    let (book, sites) = (setting.rulebook(), cluster.list::<Site>(Query::all(Resource::NODES)).await?);
+    state.nodes = cluster.nodes().await?;
     let pods = workloads.iter().map(|workload| Entry {
         name: workload.title(),
         namespace: workload.namespace.into(),
         state: "New",
-        scheduler: None,
         restart: None,
-        explanation: book.foresee(&workload.candidate, &sites),
+        explanation: report::foresee(state.view(), &workload.pod),
     });
-    Ok(Report { nodes: sites.len(), pods: pods.collect() })
-}
-
-impl Entry {
-    fn only_waits(&self) -> bool {
-        self.explanation.causes.iter().any(|cause| cause.kind == CauseKind::PackLeft)
-    }
-
-    fn is_troubled(&self) -> bool {
-        let it = &self.explanation;
-        it.refused.is_some()
-            || !(it.causes.is_empty() || self.only_waits())
-            || self.restart.is_some()
-            || self.scheduler.is_some()
-    }
+    Ok(Report { nodes: state.nodes.len(), pods: pods.collect() })
 }
 
 fn render(entry: &Entry, nodes: usize) -> String {
@@ -153,15 +124,16 @@ fn render(entry: &Entry, nodes: usize) -> String {
         ("Finished", _) => "has finished, or is being deleted".into(),
         ("Pending", _) => "is Pending".into(),
         _ if it.refused.is_some() => "would be refused".into(),
-        _ if entry.only_waits() => "would wait for a node to be opened".into(),
+        _ if it.waits_for_pack_left() => "would wait for a node to be opened".into(),
         _ if it.fitting.is_empty() => "would stay Pending".into(),
         _ => format!("would fit {fitting}"),
     };
     let mut text = paint(Tone::Heading, printable(&format!("{} in {} {headline}", entry.name, entry.namespace))) + "\n";
-    let mut say = |tone, label: &str, words: &str| {
-        text += &format!("  {} {}\n", paint(tone, format!("{:<10}", format!("{label}:"))), printable(words))
+    let mut say = |tone, label: &str, words: &dyn std::fmt::Display| {
+        text +=
+            &format!("  {} {}\n", paint(tone, format!("{:<10}", format!("{label}:"))), printable(&words.to_string()))
     };
-    it.causes.iter().for_each(|cause| say(Tone::Bad, "Cause", &cause.message));
+    it.causes.iter().for_each(|cause| say(Tone::Bad, "Cause", cause));
     if entry.state == "Pending" && it.causes.is_empty() {
         say(Tone::Caution, "Cause", &format!("none in labels or taints, which allow {fitting}"));
     }
@@ -169,11 +141,11 @@ fn render(entry: &Entry, nodes: usize) -> String {
     it.misplaced.iter().for_each(|why| say(Tone::Bad, "Misplaced", &format!("it {why}")));
     it.outdated.iter().for_each(|change| say(Tone::Caution, "Outdated", change));
     entry.restart.iter().for_each(|command| say(Tone::Caution, "Restart", command));
-    it.warnings.iter().for_each(|warning| say(Tone::Caution, "Warning", warning.trim_start_matches("valet: ")));
-    entry.scheduler.iter().for_each(|message| say(Tone::Caution, "Scheduler", message));
+    it.warnings.iter().for_each(|warning| say(Tone::Caution, "Warning", &warning.trim_start_matches("valet: ")));
+    it.scheduler.iter().for_each(|message| say(Tone::Caution, "Scheduler", message));
     match &it.out_of_scope {
         Some(why) => say(Tone::Caution, "Scope", &format!("the webhook is not called for this namespace: {why}")),
-        None => say(Tone::Good, "Scope", "the webhook is called for this namespace"),
+        None => say(Tone::Good, "Scope", &"the webhook is called for this namespace"),
     }
 
     if !it.rules.is_empty() {
@@ -186,14 +158,14 @@ fn render(entry: &Entry, nodes: usize) -> String {
         let excluded = it
             .excluded
             .iter()
-            .map(|by| [by.nodes.len().to_string(), by.by.clone(), by.from.clone(), some_of(&by.nodes)]);
+            .map(|by| [by.nodes.len().to_string(), by.by.to_string(), by.from.to_string(), some_of(&by.nodes)]);
         let rows = (!it.fitting.is_empty()).then_some(fits).into_iter().chain(excluded);
         text += &format!("\n{}", table(["NODES", "EXCLUDED BY", "FROM", "WHICH"], rows));
     }
     text
 }
 
-fn rule_rows(rule: &RuleReport) -> Vec<[String; 3]> {
+fn rule_rows(rule: &RuleHistory) -> Vec<[String; 3]> {
     let note = match rule.state {
         RuleState::NotApplied if rule.newer_than_pod => Some("the pod predates the rule; a new pod would get this:"),
         RuleState::NotApplied => Some("the pod was admitted without it; a new pod would get this:"),
@@ -204,7 +176,7 @@ fn rule_rows(rule: &RuleReport) -> Vec<[String; 3]> {
         RuleState::Gone => Some("applied when the pod was created, and deleted since"),
         _ => None,
     };
-    let mut details = note.map(String::from).into_iter().chain(rule.details.iter().cloned());
-    let first = [rule.name.clone(), format!("{:?}", rule.state), details.next().unwrap_or_default()];
+    let mut details = note.map(String::from).into_iter().chain(rule.details());
+    let first = [rule.source.to_string(), format!("{:?}", rule.state), details.next().unwrap_or_default()];
     std::iter::once(first).chain(details.map(|detail| [" ".into(), " ".into(), detail])).collect()
 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use clap::Args;
 use serde_json::{Value, json};
-use valet_planner::pods::Source;
+use valet_planner::catalog::Source;
 
 use super::create;
 use crate::exit_status::ExitStatus;

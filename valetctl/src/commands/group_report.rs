@@ -1,17 +1,11 @@
 //! `group report`
 
-use std::collections::BTreeMap;
-
 use anyhow::{Result, bail};
 use clap::Subcommand;
 use jiff::Timestamp;
 use serde::Serialize;
-use valet_api::{Access, Mode, keys};
-use valet_client::{Query, Resource};
-use valet_planner::diagnose;
-use valet_planner::nodes::{self, Group, Node, Snapshot, Workload};
+use valet_planner::report::{GroupRow, NodeRow};
 
-use crate::definition::Definitions;
 use crate::exit_status::ExitStatus;
 use crate::options::Global;
 use crate::output::{self, some_of, table};
@@ -40,64 +34,26 @@ struct Groups {
 }
 
 #[derive(Serialize)]
-struct GroupRow {
-    name: String,
-    matched: u32,
-    reason: String,
-    message: String,
-    pools: Vec<PoolRow>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct PoolRow {
-    name: String,
-    desired: u32,
-    current: u32,
-    available: u32,
-    taint: Option<String>,
-    access: Access,
-    /// The mean of its members'. `None` without members.
-    full_percent: Option<u32>,
-    nodes: Vec<String>,
-}
-
-#[derive(Serialize)]
 struct Nodes {
     nodes: Vec<NodeRow>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct NodeRow {
-    name: String,
-    roles: Vec<String>,
-    zone: Option<String>,
-    available: bool,
-    protected: bool,
-    full_percent: u32,
-    /// From a group to the node's assignment in it.
-    pools: BTreeMap<String, String>,
-    /// From a group to the node's PackLeft state in it.
-    pack_left: BTreeMap<String, String>,
 }
 
 impl GroupReport {
     pub async fn run(self, global: &Global) -> Result<ExitStatus> {
         let cluster = global.connect().await?;
-        let groups = Definitions::fetch_groups(&cluster).await?.stored_groups()?;
-        let nodes: Vec<Node> = cluster.list(Query::all(Resource::NODES)).await?;
+        let (catalog, nodes) = (cluster.groups().await?, cluster.nodes().await?);
         match self {
             Self::Nags { names } => {
-                let groups = pick(&groups, &names, "group", |group| &group.name)?;
-                let pods = cluster.workload().await?;
-                let groups = groups.into_iter().map(|group| group_row(group, &nodes, &pods)).collect();
+                let groups = pick(catalog.groups(), &names, "group", |group| &group.name)?;
+                let pods = cluster.usage().await?;
+                let groups =
+                    groups.into_iter().map(|group| GroupRow::new(group, &nodes, &pods, Timestamp::now())).collect();
                 global.output.report(&Groups { groups }, render_groups)?;
             }
             Self::Nodes { names } => {
-                let nodes = pick(&nodes, &names, "node", |node| &node.name)?;
-                let pods = cluster.workload().await?;
-                let nodes = nodes.into_iter().map(|node| node_row(node, &groups, &pods)).collect();
+                let nodes = pick(nodes.iter(), &names, "node", |node| &node.name)?;
+                let pods = cluster.usage().await?;
+                let nodes = nodes.into_iter().map(|node| NodeRow::new(node, &catalog, &pods)).collect();
                 global.output.report(&Nodes { nodes }, render_nodes)?;
             }
         }
@@ -105,60 +61,18 @@ impl GroupReport {
     }
 }
 
-fn pick<'a, T>(all: &'a [T], names: &[String], noun: &str, name: fn(&T) -> &String) -> Result<Vec<&'a T>> {
-    if let Some(missing) = names.iter().find(|wanted| !all.iter().any(|it| name(it) == *wanted)) {
+/// Those of `all` that have one of the names, or all if no name is given.
+fn pick<'a, T>(
+    all: impl Iterator<Item = &'a T>,
+    names: &[String],
+    noun: &str,
+    name: fn(&T) -> &str,
+) -> Result<Vec<&'a T>> {
+    let picked: Vec<_> = all.filter(|it| names.is_empty() || names.iter().any(|wanted| wanted == name(it))).collect();
+    if let Some(missing) = names.iter().find(|wanted| !picked.iter().any(|it| name(it) == *wanted)) {
         bail!("there is no {noun} {missing:?}");
     }
-    Ok(all.iter().filter(|it| names.is_empty() || names.contains(name(it))).collect())
-}
-
-fn percent(ratio: f64) -> u32 {
-    (ratio * 100.0).round() as u32
-}
-
-/// Counted from the nodes rather than read from the status, so that it is true while the controller is down.
-fn group_row(group: &Group, nodes: &[Node], pods: &Workload) -> GroupRow {
-    let plan = nodes::target(&Snapshot::new(nodes, [group], Some(pods)), Timestamp::now());
-    let status = plan.groups.into_iter().next().map(|outcome| outcome.status).unwrap_or_default();
-    let pools = group.spec.iter().flat_map(|spec| {
-        let key = spec.key(&group.name);
-        spec.all_assignments().zip(&status.assignments).map(move |(pool, size)| {
-            let members: Vec<_> = nodes.iter().filter(|node| node.labels.get(&key) == Some(&pool.name)).collect();
-            let total: f64 = members.iter().map(|node| pods.fullness(node).ratio()).sum();
-            PoolRow {
-                name: pool.name.clone(),
-                desired: size.desired,
-                current: size.current,
-                available: size.available,
-                taint: (pool.mode == Mode::LabelAndTaint).then(|| format!("{:?}", pool.taint_effect)),
-                access: pool.access,
-                full_percent: (!members.is_empty()).then(|| percent(total / members.len() as f64)),
-                nodes: members.iter().map(|node| node.name.clone()).collect(),
-            }
-        })
-    });
-    let ready = status.conditions.iter().find(|condition| condition.type_ == "Ready");
-    let (reason, message) = ready.map(|ready| (ready.reason.clone(), ready.message.clone())).unwrap_or_default();
-    GroupRow { name: group.name.clone(), matched: status.num_matched, reason, message, pools: pools.collect() }
-}
-
-fn node_row(node: &Node, groups: &[Group], pods: &Workload) -> NodeRow {
-    let under = |prefix: &'static str| {
-        node.labels.iter().filter_map(move |(key, value)| Some((key.strip_prefix(prefix)?.to_owned(), value.clone())))
-    };
-    let borrowed = groups.iter().filter_map(|group| {
-        Some((group.name.clone(), node.labels.get(group.spec.as_ref()?.existing_label.as_ref()?)?.clone()))
-    });
-    NodeRow {
-        name: node.name.clone(),
-        roles: diagnose::roles(&node.labels).into_iter().map(Into::into).collect(),
-        zone: diagnose::zone(&node.labels).map(Into::into),
-        available: node.is_available(),
-        protected: node.labels.get(keys::PROTECTED_NODE_LABEL).is_some_and(|value| value == "true"),
-        full_percent: percent(pods.fullness(node).ratio()),
-        pools: under(keys::ASSIGNMENT_PREFIX).chain(borrowed).collect(),
-        pack_left: under(keys::PACK_LEFT_PREFIX).collect(),
-    }
+    Ok(picked)
 }
 
 fn bar(percent: u32) -> String {
@@ -178,7 +92,7 @@ fn render_groups(report: &Groups) -> String {
                 pool.name.clone(),
                 format!("{}/{}", pool.current, pool.desired),
                 pool.available.to_string(),
-                pool.taint.clone().unwrap_or_default(),
+                pool.taint.map(|effect| format!("{effect:?}")).unwrap_or_default(),
                 format!("{:?}", pool.access),
                 pool.full_percent.map(bar).unwrap_or_default(),
                 some_of(&pool.nodes),

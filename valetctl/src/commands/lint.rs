@@ -3,12 +3,13 @@
 use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
+use valet_planner::catalog::Catalog;
 
-use crate::definition::Definitions;
 use crate::exit_status::ExitStatus;
 use crate::input::{Diagnostic, Input};
 use crate::options::{Files, Global};
 use crate::output::{Tone, count, paint};
+use crate::overlay;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -32,7 +33,8 @@ struct Report {
 impl Lint {
     pub fn run(self, global: &Global) -> Result<ExitStatus> {
         let input = Input::read(&self.files.filename)?;
-        let (checked, findings) = Definitions::default().overlay(&input, global.offline_namespace());
+        let (checked, findings) =
+            overlay::groups_and_rules(&mut Catalog::default(), &input, global.offline_namespace());
         let errors = findings.iter().filter(|finding| finding.is_error()).count();
         let report = Report {
             files: input.files.len(),

@@ -7,16 +7,15 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueHint};
 use serde_json::{Value, json};
 use similar::TextDiff;
-use valet_planner::diagnose::Rulebook;
-use valet_planner::pods::Refusal;
+use valet_client::ClusterState;
+use valet_planner::admission::{self, Refusal};
 
-use crate::definition;
 use crate::exit_status::ExitStatus;
 use crate::input::{Input, Severity};
 use crate::options::{Files, Global};
 use crate::output::{self, Format, Tone, paint, printable};
-use crate::setting::Setting;
-use crate::workloads::Workload;
+use crate::overlay;
+use crate::workloads::WorkloadManifest;
 
 #[derive(Args)]
 #[command(
@@ -46,27 +45,26 @@ impl Mutate {
         input.read_more(&self.rules)?;
         let (documents, namespace) = (&input.documents[..printed], global.offline_namespace());
         let (workloads, faults): (Vec<_>, Vec<_>) =
-            documents.iter().map(|it| Workload::all(it.objects(), namespace)).unzip();
-        let mut setting = Setting::default();
-        let given = setting.overlay(&input, namespace);
-        definition::require_sound(&faults.concat())?;
+            documents.iter().map(|it| WorkloadManifest::all(it.objects(), namespace)).unzip();
+        let mut state = ClusterState::default();
+        let given = overlay::everything(&mut state, &input, namespace);
+        overlay::require_no_error(&faults.concat())?;
         if given?.is_empty() {
             output::warn("the input has no rule or group; name them with --rules");
         }
-        let book = setting.rulebook();
-        warn_of_namespaces(&book, workloads.iter().flatten().map(|workload| workload.namespace).collect());
+        warn_of_namespaces(&state, workloads.iter().flatten().map(|workload| workload.namespace).collect());
 
         let (mut values, mut texts, mut diffs, mut refused) = (Vec::new(), Vec::new(), String::new(), false);
         for (document, workloads) in documents.iter().zip(&workloads) {
             let mut value = document.value.clone();
             for workload in workloads {
-                let Some(pod) = admit(&book, workload) else {
+                let Some(pod) = admit(&state, workload) else {
                     refused = true;
                     continue;
                 };
                 let admitted = with_pod(workload, &pod);
                 if self.diff {
-                    diffs += &diff(workload, &with_pod(workload, workload.candidate.pod()), &admitted)?;
+                    diffs += &diff(workload, &with_pod(workload, workload.pod.pod()), &admitted)?;
                 }
                 if let Some(object) = value.pointer_mut(&workload.object.pointer) {
                     *object = admitted;
@@ -88,20 +86,20 @@ impl Mutate {
     }
 }
 
-fn warn_of_namespaces(book: &Rulebook, namespaces: BTreeSet<&str>) {
+fn warn_of_namespaces(state: &ClusterState, namespaces: BTreeSet<&str>) {
     for namespace in namespaces {
-        if let Some(why) = book.excludes(namespace) {
+        if let Some(why) = state.view().out_of_scope(namespace) {
             output::warn(format!("the namespace {namespace} is out of the webhook's scope: {why}"));
-        } else if book.lacks_labels_of(namespace) {
+        } else if state.catalog.reads_namespaces() && !state.namespaces.contains(namespace) {
             output::warn(format!("rules read namespaces' labels, but the input has no Namespace {namespace}"));
         }
     }
 }
 
 /// `None` for a pod that is refused.
-fn admit(book: &Rulebook, workload: &Workload) -> Option<Value> {
+fn admit(state: &ClusterState, workload: &WorkloadManifest) -> Option<Value> {
     let tell = |severity, field: &str, message: &str| output::remark(workload.diagnostic(severity, field, message));
-    match book.admit(&workload.candidate) {
+    match admission::dry_run(&state.catalog, &state.namespaces, &workload.pod) {
         Ok(admitted) => {
             admitted.warnings.iter().for_each(|it| tell(Severity::Warning, "spec", it.trim_start_matches("valet: ")));
             return Some(admitted.pod);
@@ -113,7 +111,7 @@ fn admit(book: &Rulebook, workload: &Workload) -> Option<Value> {
 }
 
 /// The manifest with this pod's spec and annotations. The labels and the owner that a controller adds stay out.
-fn with_pod(workload: &Workload, pod: &Value) -> Value {
+fn with_pod(workload: &WorkloadManifest, pod: &Value) -> Value {
     let mut object = workload.object.value.clone();
     if let Some(template) = object.pointer_mut(workload.template) {
         template["spec"] = pod["spec"].clone();
@@ -125,7 +123,7 @@ fn with_pod(workload: &Workload, pod: &Value) -> Value {
     object
 }
 
-fn diff(workload: &Workload, before: &Value, after: &Value) -> Result<String> {
+fn diff(workload: &WorkloadManifest, before: &Value, after: &Value) -> Result<String> {
     let (before, after) = (output::yaml(before)?, output::yaml(after)?);
     let title = printable(&format!("{}/{}", workload.namespace, workload.title()));
     let text =

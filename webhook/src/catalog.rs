@@ -1,37 +1,23 @@
 //! The rules and groups in force, kept current by three watches.
 
 use std::{
-    collections::{HashMap, HashSet},
-    sync::{Arc, PoisonError, RwLock, RwLockReadGuard},
+    collections::HashSet,
+    sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
 };
 
 use futures::StreamExt;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
-use valet_api::{ClusterPodAssignmentRule, GroupSpec, NodeAssignmentGroup, PodAssignmentRule};
-use valet_planner::{
-    pods::{Policy, RuleId, Source},
-    validate,
-};
-use valet_runtime::{
-    Gate, Runtime,
-    watch::{self, Cache, Key, Watch},
-};
+use valet_client::{Cache, Key, Query, Resource, Watch};
+use valet_planner::catalog::{Catalog, Group, Rule, RuleId, Source};
+use valet_runtime::{Gate, Runtime};
 
 use crate::{kind::WatchedKind, metrics::Metrics, problems::summary};
 
-#[derive(Default)]
-pub(crate) struct RulesAndGroups {
-    pub(crate) policy: Policy,
-    /// For `/validate`, which warns of unknown pools. An invalid group has none.
-    pub(crate) groups: HashMap<String, GroupSpec>,
-}
-
 #[derive(Clone, Default)]
-pub(crate) struct Rules(Arc<RwLock<RulesAndGroups>>);
+pub(crate) struct WatchedCatalog(Arc<RwLock<Catalog>>);
 
-/// The spec stays text, so that no object is beyond decoding, and an edit of
-/// the status alone is seen to change nothing.
+/// The spec stays text, so that decoding cannot fail, and an edit of the status alone compiles nothing.
 #[derive(Deserialize)]
 struct Stored {
     spec: Option<Box<RawValue>>,
@@ -44,21 +30,21 @@ fn source_of(kind: WatchedKind, key: &Key) -> Source {
     }
 }
 
-impl Rules {
+impl WatchedCatalog {
     pub(crate) fn start(runtime: &Runtime, metrics: &Metrics) -> Self {
-        let rules = Self::default();
-        for (kind, gate, source) in [
-            (WatchedKind::ClusterRule, "clusterpodassignmentrules", watch::Source::all::<ClusterPodAssignmentRule>()),
-            (WatchedKind::Rule, "podassignmentrules", watch::Source::all::<PodAssignmentRule>()),
-            (WatchedKind::Group, "nodeassignmentgroups", watch::Source::all::<NodeAssignmentGroup>()),
+        let catalog = Self::default();
+        for (kind, gate, resource) in [
+            (WatchedKind::ClusterRule, "clusterpodassignmentrules", Resource::CLUSTER_RULES),
+            (WatchedKind::Rule, "podassignmentrules", Resource::RULES),
+            (WatchedKind::Group, "nodeassignmentgroups", Resource::GROUPS),
         ] {
             let gate = runtime.readiness.gate(gate);
-            tokio::spawn(rules.clone().follow(kind, runtime.watch(source), gate, metrics.clone()));
+            tokio::spawn(catalog.clone().follow(kind, runtime.api.watch(Query::all(resource)), gate, metrics.clone()));
         }
-        rules
+        catalog
     }
 
-    pub(crate) fn read(&self) -> RwLockReadGuard<'_, RulesAndGroups> {
+    pub(crate) fn read(&self) -> RwLockReadGuard<'_, Catalog> {
         self.0.read().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -71,7 +57,7 @@ impl Rules {
                 invalid.remove(key);
                 let source = source_of(kind, key);
                 let Some(spec) = spec else {
-                    self.remove(&source);
+                    self.write().remove(&source);
                     return metrics.forget(source);
                 };
                 if let Err(cause) = self.set(source, spec) {
@@ -83,7 +69,7 @@ impl Rules {
             if specs.is_loaded() {
                 gate.open();
             }
-            // A page of objects is compiled without a pause otherwise, and reviews share the thread.
+            // Reviews share this thread, and would otherwise wait for a whole page of objects to be compiled.
             tokio::task::yield_now().await;
         }
     }
@@ -92,14 +78,17 @@ impl Rules {
     fn set(&self, source: Source, spec: &str) -> Result<(), String> {
         let parsed = serde_json::from_str::<Value>(spec);
         let spec = parsed.as_ref().unwrap_or(&Value::Null);
+        // Each is compiled before the lock is taken, so that reviews need not wait for that.
         let problems = match source {
-            Source::Rule(id) => self.edit(|state| state.policy.set_rule(id, spec)),
+            Source::Rule(id) => {
+                let rule = Arc::new(Rule::compile(id, spec));
+                self.write().insert_rule(rule.clone());
+                rule.errors().to_vec()
+            }
             Source::Group(name) => {
-                let group = validate::group(&name, spec).spec.unwrap_or_default();
-                self.edit(|state| {
-                    state.groups.insert(name.to_string(), group);
-                    state.policy.set_group(&name, spec)
-                })
+                let group = Arc::new(Group::compile(&name, spec));
+                self.write().insert_group(group.clone());
+                group.errors.clone()
             }
         };
         match parsed {
@@ -109,17 +98,7 @@ impl Rules {
         }
     }
 
-    fn remove(&self, source: &Source) {
-        self.edit(|state| match source {
-            Source::Rule(id) => state.policy.remove_rule(id),
-            Source::Group(name) => {
-                state.groups.remove(&**name);
-                state.policy.remove_group(name);
-            }
-        });
-    }
-
-    fn edit<T>(&self, edit: impl FnOnce(&mut RulesAndGroups) -> T) -> T {
-        edit(&mut self.0.write().unwrap_or_else(PoisonError::into_inner))
+    fn write(&self) -> RwLockWriteGuard<'_, Catalog> {
+        self.0.write().unwrap_or_else(PoisonError::into_inner)
     }
 }

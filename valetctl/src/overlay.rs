@@ -1,0 +1,87 @@
+//! Lays the objects of files over the cluster's, as `kubectl apply` would.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use serde::Deserialize;
+use valet_client::ClusterState;
+use valet_planner::catalog::{Catalog, Proposal, Scope, Source};
+use valet_planner::k8s::Namespace;
+use valet_planner::{Problem, validation};
+
+use crate::input::{Diagnostic, Input, Object, Severity};
+use crate::output::{self, count};
+
+/// Applies the files' groups, rules, namespaces and webhook configuration, and returns the groups and rules. Shows
+/// what is wrong with the files, and fails on an error.
+pub fn everything(state: &mut ClusterState, input: &Input, namespace: &str) -> Result<Vec<Source>> {
+    let (sources, mut diagnostics) = groups_and_rules(&mut state.catalog, input, namespace);
+    for object in input.objects() {
+        let mut refuse = |field, error: String| diagnostics.push(object.diagnostic(Severity::Error, field, error));
+        match (object.kind, Scope::recorded_on(object.value)) {
+            ("Namespace", _) if object.api_version == "v1" => match Namespace::deserialize(object.value) {
+                Ok(namespace) => state.namespaces.add(namespace),
+                Err(error) if object.name().is_empty() => refuse("metadata.name", format!("{error}; put it in quotes")),
+                Err(error) => refuse("metadata.labels", format!("{error}; put it in quotes")),
+            },
+            ("MutatingWebhookConfiguration", Some(Ok(scope))) => state.catalog.scope = scope,
+            ("MutatingWebhookConfiguration", Some(Err(error))) => refuse("metadata.annotations", error),
+            _ => {}
+        }
+    }
+    require_no_error(&diagnostics)?;
+    Ok(sources)
+}
+
+/// Adds the groups and rules of the files, in place of those of the same name, and returns all that is
+/// wrong with the files. A rule that names no namespace is in `namespace`.
+pub fn groups_and_rules(catalog: &mut Catalog, input: &Input, namespace: &str) -> (Vec<Source>, Vec<Diagnostic>) {
+    let mut diagnostics = input.diagnostics.clone();
+    let mut found: Vec<(Source, Object)> = Vec::new();
+    let mut places = BTreeMap::new();
+    for object in input.objects() {
+        let Some(problems) = validation::type_and_metadata(object.api_version, object.kind, object.value) else {
+            continue;
+        };
+        diagnostics.extend(problems.into_iter().map(|problem| locate(&object, Severity::Error, problem)));
+        let Some(id) = Source::of_object(object.kind, object.namespace().unwrap_or(namespace), object.name()) else {
+            continue;
+        };
+        let mut repeat = object.diagnostic(Severity::Warning, "metadata.name", "");
+        if let Some(earlier) = places.insert(id.clone(), format!("{}:{}", repeat.file, repeat.line)) {
+            repeat.message = format!("{id} is also at {earlier}; this one replaces it");
+            diagnostics.push(repeat);
+        }
+        catalog.apply(&id, &object.value["spec"]);
+        found.push((id, object));
+    }
+    for (id, object) in &found {
+        let Proposal { errors, warnings, .. } = Proposal::new(id, &object.value["spec"]).against(catalog);
+        // A bad name has been reported with the metadata, unless only a group's stricter limit catches it.
+        let named = |known: &Diagnostic, new: &Diagnostic| {
+            known.is_error() && (&known.file, known.line, &known.field) == (&new.file, new.line, &new.field)
+        };
+        for error in errors.into_iter().map(|problem| locate(object, Severity::Error, problem)) {
+            if error.field != "metadata.name" || !diagnostics.iter().any(|known| named(known, &error)) {
+                diagnostics.push(error);
+            }
+        }
+        diagnostics.extend(warnings.into_iter().map(|problem| locate(object, Severity::Warning, problem)));
+    }
+    diagnostics.sort();
+    diagnostics.dedup();
+    (found.into_iter().map(|(id, _)| id).collect(), diagnostics)
+}
+
+/// Shows the findings on standard error, and stops if there is an error among them.
+pub fn require_no_error(diagnostics: &[Diagnostic]) -> Result<()> {
+    diagnostics.iter().for_each(output::remark);
+    match diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count() {
+        0 => Ok(()),
+        errors => bail!("the input has {}", count(errors, "error")),
+    }
+}
+
+fn locate(object: &Object, severity: Severity, problem: Problem) -> Diagnostic {
+    object.diagnostic(severity, &problem.field, problem.message)
+}
