@@ -2,6 +2,9 @@
 
 /// `text` with control characters escaped, in at most `limit` bytes.
 pub(crate) fn line(text: &str, limit: usize) -> String {
+    if is_line(text, limit) {
+        return text.to_owned();
+    }
     let mut out = String::with_capacity(text.len().min(limit));
     for c in text.chars() {
         match c {
@@ -15,6 +18,11 @@ pub(crate) fn line(text: &str, limit: usize) -> String {
         }
     }
     out
+}
+
+/// Whether [`line`] would leave `text` as it is, which nearly all text passes.
+pub(crate) fn is_line(text: &str, limit: usize) -> bool {
+    text.len() <= limit && text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
 }
 
 /// A value as an error message quotes it.

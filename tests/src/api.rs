@@ -3,7 +3,6 @@
 //! An object is addressed by its kind and by `name` or `namespace/name`. The plain methods panic on
 //! a refusal; those that begin with `try_` return it.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -11,22 +10,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 
 use crate::objects::VALET;
-use crate::{Endpoint, block_on, merge, yaml_documents};
-
-/// A request that did not succeed. The code is 0 when no answer came.
-#[derive(Debug, Clone)]
-pub struct Failure {
-    pub code: u16,
-    pub message: String,
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.code, self.message)
-    }
-}
-
-impl std::error::Error for Failure {}
+use crate::{Endpoint, Failure, block_on, merge, yaml_documents};
 
 /// An object as the API server returned it, and the warnings that came with it.
 #[derive(Debug, Clone)]

@@ -5,7 +5,7 @@ use std::process::Command;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::{Cluster, Options, Output, namespace, run, tool, yaml_documents};
+use crate::{Api, Options, Output, eventually, namespace, run, tool, yaml_documents};
 
 /// The namespace of the release, and of both programs.
 pub const NAMESPACE: &str = "valet-system";
@@ -23,7 +23,7 @@ pub fn render_chart(values: &Value) -> Vec<Value> {
 }
 
 /// Installs all but the workloads, with `url` in place of the Service.
-pub(crate) fn install(cluster: &Cluster, options: &Options, url: &str, ca: Option<&str>) {
+pub(crate) fn install(cluster: &Api, options: &Options, url: &str, ca: Option<&str>) {
     cluster.create(namespace(NAMESPACE, &[]));
     let mut wanted = Vec::new();
     for mut object in render_chart(&options.values) {
@@ -41,7 +41,7 @@ pub(crate) fn install(cluster: &Cluster, options: &Options, url: &str, ca: Optio
     cluster.create_all(wanted);
     for plural in ["nodeassignmentgroups", "podassignmentrules", "clusterpodassignmentrules"] {
         let path = format!("/apis/{}/{plural}", crate::objects::VALET);
-        cluster.eventually("the CRDs are served", || cluster.request("GET", &path, &Value::Null));
+        eventually("the CRDs are served", || cluster.request("GET", &path, &Value::Null));
     }
 }
 

@@ -11,8 +11,8 @@ use crate::control_plane::ControlPlane;
 use crate::options::owned;
 use crate::service::{self, Replicas};
 use crate::{
-    Api, Authority, NAMESPACE, Options, Outcome, Output, Program, Sandbox, binary, chart, cluster_rule, pod, run, sync,
-    tool, valetctl, wait,
+    Api, Authority, NAMESPACE, Options, Outcome, Output, Program, Sandbox, binary, chart, cluster_rule, pod, run, tool,
+    valetctl, wait,
 };
 
 /// Dereferences to the administrator's [`Api`].
@@ -27,8 +27,14 @@ pub struct Cluster {
     sandbox: Arc<Sandbox>,
 }
 
+impl Options {
+    pub fn start(self) -> Cluster {
+        Cluster::start(self)
+    }
+}
+
 impl Cluster {
-    pub(crate) fn start(options: Options) -> Self {
+    fn start(options: Options) -> Self {
         let sandbox = Sandbox::new();
         let plane = ControlPlane::start(&sandbox, &options);
         let webhook_port = sandbox.port();
@@ -65,13 +71,6 @@ impl Cluster {
             let node = pod["spec"]["nodeName"].as_str().map(str::to_owned);
             node.ok_or_else(|| pod["status"].to_string())
         })
-    }
-
-    /// Waits until every running replica of the webhook has seen all the rules, groups and
-    /// namespace labels written so far, deletions included.
-    pub fn sync_webhook(&self) {
-        let running: Vec<_> = self.webhooks().into_iter().filter(Program::is_running).collect();
-        sync::wait(self, &running);
     }
 
     /// Waits until the API server's calls to the webhook succeed.

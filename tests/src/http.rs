@@ -1,12 +1,11 @@
 //! Blocking HTTP, on a runtime that outlives every test, so that tests can share connections.
 
+use std::fmt;
 use std::sync::{LazyLock, mpsc};
 use std::time::Duration;
 
 use http_body_util::BodyExt;
 use tokio::runtime::Runtime;
-
-use crate::Failure;
 
 pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("a runtime"));
 
@@ -16,6 +15,21 @@ pub fn block_on<T: Send + 'static>(future: impl Future<Output = T> + Send + 'sta
     RUNTIME.spawn(async move { sender.send(future.await).ok() });
     receiver.recv().expect("the future panicked")
 }
+
+/// A request that did not succeed. The code is 0 when no answer came.
+#[derive(Debug, Clone)]
+pub struct Failure {
+    pub code: u16,
+    pub message: String,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.code, self.message)
+    }
+}
+
+impl std::error::Error for Failure {}
 
 #[derive(Debug, Clone)]
 pub struct Reply {

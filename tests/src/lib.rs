@@ -34,11 +34,11 @@ mod shared;
 mod sync;
 mod wait;
 
-pub use api::{Admitted, Api, Failure};
+pub use api::{Admitted, Api};
 pub use chart::{NAMESPACE, helm_template, render_chart};
 pub use cluster::Cluster;
 pub use command::{Output, binary, data_dir, repository, run, tool, valetctl};
-pub use http::{Endpoint, Reply, block_on};
+pub use http::{Endpoint, Failure, Reply, block_on};
 pub use objects::{
     NodeBuilder, PodBuilder, cluster_rule, demo_nodes, group, merge, namespace, node, pod, rule, yaml, yaml_documents,
 };

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Cluster, merge};
+use crate::merge;
 
 /// By default: etcd, the API server, the chart's objects, one webhook and one controller.
 #[derive(Clone)]
@@ -44,10 +44,6 @@ impl Default for Options {
 impl Options {
     pub fn new() -> Self {
         Self::default()
-    }
-
-    pub fn start(self) -> Cluster {
-        Cluster::start(self)
     }
 
     pub fn scheduler(self) -> Self {
@@ -111,7 +107,7 @@ impl Options {
         self
     }
 
-    /// Has the webhook read [`Cluster::cert_files`] rather than issue its own certificates.
+    /// Has the webhook read the cluster's `cert_files` rather than issue its own certificates.
     pub fn cert_files(mut self) -> Self {
         self.cert_files = true;
         self

@@ -10,7 +10,16 @@ use serde_json::{Value, json};
 
 use crate::{Cluster, Endpoint, NAMESPACE, Program, cluster_rule, group, pod, rule};
 
-pub(crate) fn wait(cluster: &Cluster, replicas: &[Program]) {
+impl Cluster {
+    /// Waits until every running replica of the webhook has seen all the rules, groups and
+    /// namespace labels written so far, deletions included.
+    pub fn sync_webhook(&self) {
+        let running: Vec<_> = self.webhooks().into_iter().filter(Program::is_running).collect();
+        wait(self, &running);
+    }
+}
+
+fn wait(cluster: &Cluster, replicas: &[Program]) {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
     let name = format!("sync-marker-{}", NEXT.fetch_add(1, Ordering::Relaxed));
     let label = json!({&name: "yes"});

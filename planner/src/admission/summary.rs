@@ -1,13 +1,14 @@
 //! Scheduling fields in words, since `kubectl describe pod` prints no affinity.
 
 use std::collections::BTreeSet;
+use std::fmt::Write;
 
 use serde::Deserialize;
 use serde_json::Value;
 use valet_api::v1alpha1::{LabelSelector, Labels};
 
 use crate::k8s::{Affinity, SchedulingSpec, Selector, Term};
-use crate::text::line;
+use crate::text::{is_line, line};
 
 /// `kubectl describe` cuts longer lines of an annotation.
 const MAX_LINE: usize = 129;
@@ -63,13 +64,21 @@ fn affinity_lines(affinity: &Affinity) -> impl Iterator<Item = String> {
 /// One term: a line, and further ones that start with `and:` if it is too long.
 fn clause(label: &str, term: &Term) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
+    let mut words = String::with_capacity(MAX_LINE);
     for requirement in term.requirements().take(MAX_ANNOTATION / 8) {
-        let words = line(&requirement.to_string(), MAX_LINE);
+        words.clear();
+        // Writing to a string cannot fail.
+        let _ = write!(words, "{requirement}");
+        if !is_line(&words, MAX_LINE) {
+            words = line(&words, MAX_LINE);
+        }
         match lines.last_mut() {
             Some(last) if last.len() + 2 + words.len() <= MAX_LINE => last.extend([", ", &words]),
             last => {
                 let label = if last.is_some() { "  and" } else { label };
-                lines.push([label, ": ", &words].concat());
+                let mut next = String::with_capacity(MAX_LINE);
+                next.extend([label, ": ", &words]);
+                lines.push(next);
             }
         }
     }

@@ -118,6 +118,9 @@ pub(super) fn contradiction<'a>(
     terms: &'a [Term],
     also: &[&'a Requirement],
 ) -> Option<BTreeSet<&'a str>> {
+    if also.is_empty() && (terms.is_empty() || terms.iter().any(|term| is_plainly_satisfiable(term, node_selector))) {
+        return None;
+    }
     let impossible = |labels: &'a [Requirement], fields: &'a [Requirement]| {
         let by_label = Domains::of(labels.iter().chain(also.iter().copied())).impossible(node_selector);
         by_label.chain(Domains::of(fields).impossible(&Labels::new())).collect::<BTreeSet<_>>()
@@ -134,4 +137,16 @@ pub(super) fn contradiction<'a>(
         keys.append(&mut found);
     }
     Some(keys)
+}
+
+/// A shortcut for everyday terms: a few requirements, each on a label of its own, none of which compares numbers.
+fn is_plainly_satisfiable(term: &Term, node_selector: &Labels) -> bool {
+    let all = &term.match_expressions;
+    let is_alone = |(i, it): (usize, &Requirement)| {
+        !node_selector.contains_key(&it.key) && all[..i].iter().all(|earlier| earlier.key != it.key)
+    };
+    (1..=8).contains(&all.len())
+        && term.match_fields.is_empty()
+        && all.iter().all(|it| it.is_valid() && !matches!(it.operator, Operator::Gt | Operator::Lt))
+        && all.iter().enumerate().all(is_alone)
 }

@@ -3,6 +3,7 @@
 //! Each rule is filed under one thing that every pod it selects must have. A review looks up all that its pod has.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
@@ -25,6 +26,9 @@ enum IndexKey<'a> {
 pub(super) struct Index {
     hasher: RandomState,
     buckets: HashMap<u64, Vec<Arc<Rule>>>,
+    /// How many rules are filed for each namespace, and under `None` for the cluster, by the hash of that. A review
+    /// skips its look-ups where there are none.
+    counts: HashMap<u64, usize>,
 }
 
 impl Index {
@@ -40,6 +44,7 @@ impl Index {
         let mut buckets = best.unwrap_or_else(|| buckets_for(vec![IndexKey::Anything]));
         buckets.sort_unstable();
         buckets.dedup();
+        *self.counts.entry(self.hasher.hash_one(rule.id.namespace())).or_default() += 1;
         for bucket in &buckets {
             self.buckets.entry(*bucket).or_insert_with(|| Vec::with_capacity(1)).push(Arc::clone(rule));
         }
@@ -47,6 +52,14 @@ impl Index {
     }
 
     pub fn remove(&mut self, rule: &Arc<Rule>, buckets: &[u64]) {
+        if let Entry::Occupied(mut count) = self.counts.entry(self.hasher.hash_one(rule.id.namespace()))
+            && !buckets.is_empty()
+        {
+            *count.get_mut() -= 1;
+            if *count.get() == 0 {
+                count.remove();
+            }
+        }
         for bucket in buckets {
             let Some(rules) = self.buckets.get_mut(bucket) else { continue };
             rules.retain(|other| !Arc::ptr_eq(rule, other));
@@ -63,7 +76,8 @@ impl Index {
             let rules = self.buckets.get(&self.bucket(namespace, key)).into_iter().flatten();
             found.extend(rules.map(Arc::as_ref).filter(|rule| rule.id.namespace() == namespace));
         };
-        for namespace in [None, Some(pod.namespace)] {
+        let has_rules = |namespace: &Option<&str>| self.counts.contains_key(&self.hasher.hash_one(namespace));
+        for namespace in [None, Some(pod.namespace)].into_iter().filter(has_rules) {
             look(namespace, IndexKey::Anything);
             look(namespace, IndexKey::Owner(pod.owner_kind));
             for (key, value) in pod.labels {

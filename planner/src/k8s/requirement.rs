@@ -117,14 +117,15 @@ impl fmt::Display for Requirement {
             Operator::NotIn => "notin",
             Operator::Other(other) => other,
         };
-        write!(f, "{} {verb} (", self.key)?;
+        [&self.key, " ", verb, " ("].iter().try_for_each(|piece| f.write_str(piece))?;
         let mut width = self.key.len() + verb.len() + " (,+1000 more)".len();
         for (shown, value) in self.values.iter().enumerate() {
             width += value.len() + 1;
             if shown > 0 && width > WIDTH {
                 return write!(f, ",+{} more)", self.values.len() - shown);
             }
-            write!(f, "{}{value}", if shown > 0 { "," } else { "" })?;
+            f.write_str(if shown > 0 { "," } else { "" })?;
+            f.write_str(value)?;
         }
         f.write_str(")")
     }
