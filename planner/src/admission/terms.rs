@@ -1,7 +1,8 @@
 //! The algebra of required node affinity, whose terms are ORed.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
+use foldhash::HashSet;
 use valet_api::Labels;
 
 use crate::k8s::domain::Domains;
@@ -74,6 +75,9 @@ fn additions(term: &Term, wanted: &[Term]) -> Option<Vec<Term>> {
 pub(super) fn forbid(terms: &mut Vec<Term>, key: &str, values: &Values) -> Result<(), TooLarge> {
     add_not_in(terms, key, |term| {
         let present = term.match_expressions.iter().filter(|r| r.operator == Operator::NotIn && r.key == key);
+        if values.len() == 1 && present.clone().next().is_none() {
+            return values.clone();
+        }
         let mut present: HashSet<_> = present.flat_map(|requirement| requirement.values.iter()).collect();
         values.iter().filter(|value| present.insert(value)).collect()
     })

@@ -84,9 +84,21 @@ impl Undo {
         }
         if before.terms() != after.terms() {
             let known: BTreeSet<_> = before.requirements().map(|requirement| &requirement.key).collect();
-            let keys = after.requirements().map(|requirement| &requirement.key).filter(|key| !known.contains(key));
-            undo.added_affinity_keys = keys.collect::<BTreeSet<_>>().into_iter().cloned().collect();
-            let is_restored = undo.terms_before(after.terms()) == before.terms();
+            for key in after.requirements().map(|requirement| &requirement.key).filter(|key| !known.contains(key)) {
+                if !undo.added_affinity_keys.contains(key) {
+                    undo.added_affinity_keys.insert(key.clone());
+                }
+            }
+            // Most often each term has only had requirements on new keys appended, which needs no copy to see.
+            let is_appended_to = |(old, new): (&Term, &Term)| {
+                let added = new.match_expressions.strip_prefix(&old.match_expressions[..]);
+                added.is_some_and(|added| added.iter().all(|requirement| !known.contains(&requirement.key)))
+                    && (&old.match_fields, &old.unknown, old.is_empty())
+                        == (&new.match_fields, &new.unknown, new.is_empty())
+            };
+            let (old, new) = (before.terms(), after.terms());
+            let is_restored =
+                (old.len() == new.len() && old.iter().zip(new).all(is_appended_to)) || undo.terms_before(new) == old;
             undo.node_selector_terms = (!is_restored).then(|| before.terms().to_vec());
         }
         undo

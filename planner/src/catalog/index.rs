@@ -2,10 +2,12 @@
 //!
 //! Each rule is filed under one thing that every pod it selects must have. A review looks up all that its pod has.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
 use std::sync::Arc;
+
+use foldhash::HashMap;
+use foldhash::quality::RandomState;
 
 use super::attributes::AdmissionAttributes;
 use super::rule::Rule;

@@ -9,7 +9,7 @@ use valet_api::{Labels, keys};
 
 use super::quantity::Quantity;
 use super::scheduling::SchedulingSpec;
-use crate::json::{bounded, decode_bounded};
+use crate::json::{bounded_list, bounded_map, decode_bounded};
 
 const MAX_RESOURCE_BYTES: usize = 1 << 20;
 
@@ -27,11 +27,11 @@ pub struct IncomingPod<'a> {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Metadata<'a> {
-    #[serde(deserialize_with = "bounded")]
+    #[serde(deserialize_with = "bounded_map")]
     pub labels: Labels,
     #[serde(borrow)]
     pub annotations: Option<Annotations<'a>>,
-    #[serde(deserialize_with = "bounded")]
+    #[serde(deserialize_with = "bounded_list")]
     pub owner_references: Vec<IncomingOwner>,
 }
 

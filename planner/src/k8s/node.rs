@@ -25,7 +25,7 @@ pub struct Node {
     pub labels: Labels,
     pub(crate) taints: Vec<Taint>,
     /// The taints that have further fields, such as `timeAdded`. A write replaces the whole list, and must keep those.
-    whole_taints: Vec<WholeTaint>,
+    pub(crate) whole_taints: Vec<WholeTaint>,
     pub(crate) allocatable: Resources,
     cordoned: Option<Outage>,
     not_ready: Option<Outage>,
@@ -128,12 +128,6 @@ impl Node {
     pub(super) fn scheduling_taints(&self) -> impl Iterator<Item = &Taint> {
         let cordon = self.cordoned.map(|_| &*CORDON).filter(|cordon| !self.taints.contains(cordon));
         self.taints.iter().chain(cordon)
-    }
-
-    /// The taint with the further fields that it has on this node.
-    pub(crate) fn whole(&self, taint: Taint) -> WholeTaint {
-        let known = self.whole_taints.iter().find(|whole| whole.taint == taint);
-        WholeTaint { rest: known.map(|whole| whole.rest.clone()).unwrap_or_default(), taint }
     }
 
     pub(crate) fn set_taints(&mut self, taints: Vec<Taint>) {

@@ -33,7 +33,7 @@ impl RankedMember<'_> {
     pub fn finish(&self, draft: &mut NodeDraft) -> Packed {
         set_state(draft, &self.group.layout.keys, self.pool.packing.as_ref().map(|packing| (self.state, packing)));
         Packed {
-            group: self.group.name.to_string(),
+            group: String::from(&*self.group.name),
             assignment: self.pool.name.clone(),
             node: draft.node.name.clone(),
             state: self.state,

@@ -1,6 +1,8 @@
 //! Picks nodes zone by zone, without looking at all of them for each pick.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
+
+use foldhash::HashMap;
 
 type Zone<'a> = Option<&'a str>;
 
@@ -20,7 +22,7 @@ struct ZoneQueue<'a> {
 impl<'a> ZonePicker<'a> {
     /// `nodes` come best first.
     pub fn new(nodes: impl Iterator<Item = (usize, Zone<'a>)>) -> Self {
-        let mut by_zone = HashMap::<Zone, VecDeque<_>>::new();
+        let mut by_zone = HashMap::<Zone, VecDeque<_>>::default();
         for (rank, (node, zone)) in nodes.enumerate() {
             by_zone.entry(zone).or_default().push_back((rank, node));
         }

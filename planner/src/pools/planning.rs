@@ -121,7 +121,7 @@ impl<'a> Planner<'a> {
             }
         };
         let charged = status.recent_moves != group.status.recent_moves;
-        GroupPlan { name: group.name.to_string(), status, finished, charged }
+        GroupPlan { name: String::from(&*group.name), status, finished, charged }
     }
 
     fn keep(&mut self, group: &'a Group, nodes: &[GroupNode<'a>]) -> GroupStatus {
@@ -184,7 +184,7 @@ impl<'a> Planner<'a> {
             draft.moves.push(self.plan.moves.len());
         }
         self.plan.moves.push(Move {
-            group: group.name.to_string(),
+            group: String::from(&*group.name),
             node: node.object.name.clone(),
             from: node.object.label(key).map(str::to_owned),
             to: to.map(str::to_owned),

@@ -1,6 +1,6 @@
 //! What a pool has, against what it wants.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use crate::catalog::Pool;
 use crate::k8s::{Node, Quantity, Resources};
@@ -28,7 +28,7 @@ impl<'a> PoolSize<'a> {
             wanted: share.max(pool.num).min(pool.max),
             count: 0,
             missing: pool.capacity.iter().collect(),
-            zones: HashMap::new(),
+            zones: HashMap::default(),
         }
     }
 

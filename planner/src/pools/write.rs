@@ -19,7 +19,9 @@ pub struct NodeWrite {
     resource_version: String,
     labels: Vec<(String, Option<String>)>,
     /// All the node's taints.
-    taints: Option<Vec<WholeTaint>>,
+    taints: Option<Vec<Taint>>,
+    /// Those that the node had with further fields, which the write must keep.
+    whole_taints: Vec<WholeTaint>,
 }
 
 impl NodeWrite {
@@ -31,7 +33,10 @@ impl NodeWrite {
             patch["metadata"]["labels"] = json!(self.labels.iter().cloned().collect::<BTreeMap<_, _>>());
         }
         if let Some(taints) = &self.taints {
-            patch["spec"] = json!({"taints": taints});
+            let whole = |taint: &Taint| {
+                self.whole_taints.iter().find(|it| it.taint == *taint).map_or_else(|| json!(taint), |it| json!(it))
+            };
+            patch["spec"] = json!({"taints": Value::from_iter(taints.iter().map(whole))});
         }
         patch
     }
@@ -40,7 +45,7 @@ impl NodeWrite {
     pub fn apply(&self, node: &mut Node) {
         relabel(&mut node.labels, &self.labels);
         if let Some(taints) = &self.taints {
-            node.set_taints(taints.iter().map(|whole| whole.taint.clone()).collect());
+            node.set_taints(taints.clone());
         }
     }
 }
@@ -123,7 +128,8 @@ impl<'a> NodeDraft<'a> {
             moves: self.moves,
             resource_version: self.node.resource_version.clone(),
             labels: self.labels,
-            taints: self.taints.map(|taints| taints.into_iter().map(|taint| self.node.whole(taint)).collect()),
+            taints: self.taints,
+            whole_taints: self.node.whole_taints.clone(),
         })
     }
 }
