@@ -59,9 +59,10 @@ describe() {
       base=github.com/containernetworking/plugins/releases/download/v$version
       url=$base/cni-plugins-linux-$arch-v$version.tgz sums=$url.sha256
       ;;
-    promtool)
-      # conda-forge's prometheus comes without it.
-      package='' version=2.42.0
+    prometheus | promtool)
+      package=prometheus version=2.34.0
+      # conda-forge's prometheus comes without promtool.
+      [[ $1 == prometheus ]] || package='' version=2.42.0
       base=github.com/prometheus/prometheus/releases/download/v$version
       url=$base/prometheus-$version.linux-$arch.tar.gz sums=$base/sha256sums.txt
       ;;

@@ -25,6 +25,12 @@ spec:
   endpoints:
     - port: admin
       interval: {{ $monitoring.serviceMonitor.interval }}
+      {{- /*
+      The operator gives every target the label endpoint, and Prometheus would rename the webhook's own. honorLabels
+      would prevent that too, but a Prometheus may override it.
+      */}}
+      relabelings:
+        - {action: labeldrop, regex: endpoint}
 {{- end }}
 {{- if $monitoring.alerts.enabled }}
 ---

@@ -1,6 +1,7 @@
 //! The chart, as Helm renders it and as a real API server applies it.
 
 mod monitoring;
+mod prometheus;
 mod rendering;
 mod roles;
 mod scope;
