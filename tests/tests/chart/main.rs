@@ -1,5 +1,6 @@
 //! The chart, as Helm renders it and as a real API server applies it.
 
+mod migration;
 mod monitoring;
 mod prometheus;
 mod rendering;
