@@ -1,4 +1,4 @@
-# The same image as `make image`. For another architecture, pass --platform.
+# The same image as `make image`. Pass the nodes' platform, as in --platform linux/amd64: the default is the builder's.
 FROM docker.io/library/rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .

@@ -80,6 +80,8 @@ control_plane() {
  "users": [{"name": "test", "user": {"token": "$token"}}],
  "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}]}
 YAML
+  # etcd 3.4 refuses to start on arm64 without this.
+  if [[ $(uname -m) == aarch64 ]]; then export ETCD_UNSUPPORTED_ARCH=arm64; fi
   start etcd --data-dir=etcd --unsafe-no-fsync
   start kube-apiserver --etcd-servers=http://127.0.0.1:2379 --cert-dir=certs --advertise-address=$node_ip \
     --service-account-key-file=accounts.key --service-account-signing-key-file=accounts.key \

@@ -25,9 +25,7 @@ jobs:
         with:
           persist-credentials: false
       - name: Check that the tag is the version
-        run: |
-          grep -Fx "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
-          grep -Fx "appVersion: ${GITHUB_REF_NAME#v}" charts/valet/Chart.yaml
+        run: scripts/check-version.sh "$GITHUB_REF_NAME"
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: make image
       - name: Check the image's size

@@ -3,3 +3,4 @@
 mod clean_up;
 mod image;
 mod tools;
+mod version;
