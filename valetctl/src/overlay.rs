@@ -1,6 +1,6 @@
 //! Lays the objects of files over the cluster's, as `kubectl apply` would.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 use serde::Deserialize;
@@ -9,7 +9,7 @@ use valet_planner::catalog::{Catalog, Proposal, Scope, Source};
 use valet_planner::k8s::Namespace;
 use valet_planner::{Problem, validation};
 
-use crate::input::{Diagnostic, Input, Object, Severity};
+use crate::input::{Diagnostic, Findings, Input, Object, Severity};
 use crate::output::{self, count};
 
 /// Applies the files' groups, rules, namespaces and webhook configuration, and returns the groups and rules. Shows
@@ -35,15 +35,21 @@ pub fn everything(state: &mut ClusterState, input: &Input, namespace: &str) -> R
 
 /// Adds the groups and rules of the files, in place of those of the same name, and returns all that is
 /// wrong with the files. A rule that names no namespace is in `namespace`.
-pub fn groups_and_rules(catalog: &mut Catalog, input: &Input, namespace: &str) -> (Vec<Source>, Vec<Diagnostic>) {
+pub fn groups_and_rules(catalog: &mut Catalog, input: &Input, namespace: &str) -> (Vec<Source>, Findings) {
     let mut diagnostics = input.diagnostics.clone();
     let mut found: Vec<(Source, Object)> = Vec::new();
     let mut places = BTreeMap::new();
+    let mut bad_names = BTreeSet::new();
     for object in input.objects() {
         let Some(problems) = validation::type_and_metadata(object.api_version, object.kind, object.value) else {
             continue;
         };
-        diagnostics.extend(problems.into_iter().map(|problem| locate(&object, Severity::Error, problem)));
+        for error in problems.into_iter().map(|problem| locate(&object, Severity::Error, problem)) {
+            if error.field == "metadata.name" {
+                bad_names.insert((error.file.clone(), error.line));
+            }
+            diagnostics.push(error);
+        }
         let Some(id) = Source::of_object(object.kind, object.namespace().unwrap_or(namespace), object.name()) else {
             continue;
         };
@@ -58,25 +64,21 @@ pub fn groups_and_rules(catalog: &mut Catalog, input: &Input, namespace: &str) -
     for (id, object) in &found {
         let Proposal { errors, warnings, .. } = Proposal::new(id, &object.value["spec"]).against(catalog);
         // A bad name has been reported with the metadata, unless only a group's stricter limit catches it.
-        let named = |known: &Diagnostic, new: &Diagnostic| {
-            known.is_error() && (&known.file, known.line, &known.field) == (&new.file, new.line, &new.field)
-        };
         for error in errors.into_iter().map(|problem| locate(object, Severity::Error, problem)) {
-            if error.field != "metadata.name" || !diagnostics.iter().any(|known| named(known, &error)) {
+            if error.field != "metadata.name" || bad_names.insert((error.file.clone(), error.line)) {
                 diagnostics.push(error);
             }
         }
         diagnostics.extend(warnings.into_iter().map(|problem| locate(object, Severity::Warning, problem)));
     }
-    diagnostics.sort();
-    diagnostics.dedup();
     (found.into_iter().map(|(id, _)| id).collect(), diagnostics)
 }
 
 /// Shows the findings on standard error, and stops if there is an error among them.
-pub fn require_no_error(diagnostics: &[Diagnostic]) -> Result<()> {
-    diagnostics.iter().for_each(output::remark);
-    match diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count() {
+pub fn require_no_error(diagnostics: &Findings) -> Result<()> {
+    diagnostics.kept().into_iter().for_each(output::remark);
+    diagnostics.omissions().for_each(output::remark);
+    match diagnostics.errors() {
         0 => Ok(()),
         errors => bail!("the input has {}", count(errors, "error")),
     }

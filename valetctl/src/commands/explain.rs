@@ -102,7 +102,7 @@ async fn manifests(global: &Global, input: &Input) -> Result<Report> {
         .filter(|&first| workloads.iter().all(|it| it.namespace == first));
     let mut state = load::rules(&cluster, only).await?;
     let given = overlay::everything(&mut state, input, namespace);
-    overlay::require_no_error(&faults)?;
+    overlay::require_no_error(&faults.into_iter().collect())?;
     given?;
     ensure!(!workloads.is_empty(), "the input has no pod or workload");
     state.nodes = cluster.nodes().await?;

@@ -8,7 +8,7 @@ use valet_planner::catalog::Catalog;
 use crate::exit_status::ExitStatus;
 use crate::input::{Diagnostic, Input};
 use crate::options::{Files, Global};
-use crate::output::{Tone, count, paint};
+use crate::output::{self, Format, Tone, count, paint};
 use crate::overlay;
 
 #[derive(Args)]
@@ -21,13 +21,13 @@ pub struct Lint {
 }
 
 #[derive(Serialize)]
-struct Report {
+struct Report<'a> {
     files: usize,
     /// Groups and rules; other kinds are not judged.
     checked: usize,
     errors: usize,
     warnings: usize,
-    findings: Vec<Diagnostic>,
+    findings: Vec<&'a Diagnostic>,
 }
 
 impl Lint {
@@ -35,21 +35,24 @@ impl Lint {
         let input = Input::read(&self.files.filename)?;
         let (checked, findings) =
             overlay::groups_and_rules(&mut Catalog::default(), &input, global.offline_namespace());
-        let errors = findings.iter().filter(|finding| finding.is_error()).count();
+        let errors = findings.errors();
         let report = Report {
             files: input.files.len(),
             checked: checked.len(),
             errors,
-            warnings: findings.len() - errors,
-            findings,
+            warnings: findings.warnings(),
+            findings: findings.kept(),
         };
-        global.output.report(&report, render)?;
+        global.output.report(&report, |report| render(report, findings.omissions()))?;
+        if global.output != Format::Table {
+            findings.omissions().for_each(output::remark);
+        }
         Ok(ExitStatus::findings_if(errors > 0))
     }
 }
 
-fn render(report: &Report) -> String {
-    let mut lines: Vec<_> = report.findings.iter().map(Diagnostic::to_string).collect();
+fn render(report: &Report, omissions: impl Iterator<Item = String>) -> String {
+    let mut lines: Vec<_> = report.findings.iter().map(ToString::to_string).chain(omissions).collect();
     let subject = if report.checked == 1 { "group or rule" } else { "groups and rules" };
     let summary = format!(
         "{} {subject} in {}: {}, {}",

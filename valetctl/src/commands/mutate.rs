@@ -48,7 +48,7 @@ impl Mutate {
             documents.iter().map(|it| WorkloadManifest::all(it.objects(), namespace)).unzip();
         let mut state = ClusterState::default();
         let given = overlay::everything(&mut state, &input, namespace);
-        overlay::require_no_error(&faults.concat())?;
+        overlay::require_no_error(&faults.into_iter().flatten().collect())?;
         if given?.is_empty() {
             output::warn("the input has no rule or group; name them with --rules");
         }

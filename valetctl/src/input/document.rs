@@ -1,13 +1,16 @@
 //! A parsed document, and the Kubernetes objects in it.
 
+use std::iter;
+use std::rc::Rc;
+
 use serde_json::Value;
 
 use super::diagnostic::{Diagnostic, Severity};
-use super::tree::Tree;
+use super::lines::Lines;
 
 pub struct Document {
-    pub(super) file: String,
-    pub(super) tree: Tree,
+    pub(super) file: Rc<str>,
+    pub(super) lines: Lines,
     pub value: Value,
     /// The YAML as it was written, comments and all, without its leading `---`.
     pub text: Option<String>,
@@ -26,8 +29,7 @@ pub struct Object<'a> {
 }
 
 impl Document {
-    pub fn objects(&self) -> Vec<Object<'_>> {
-        let mut objects = Vec::new();
+    pub fn objects(&self) -> impl Iterator<Item = Object<'_>> {
         let whole = Object {
             document: self,
             prefix: String::new(),
@@ -36,20 +38,19 @@ impl Document {
             api_version: self.value["apiVersion"].as_str().unwrap_or_default(),
             kind: self.value["kind"].as_str().unwrap_or_default(),
         };
-        whole.flatten(&mut objects);
-        objects
+        whole.flatten()
     }
 }
 
 impl<'a> Object<'a> {
-    fn flatten(self, into: &mut Vec<Self>) {
+    fn flatten(self) -> Box<dyn Iterator<Item = Self> + 'a> {
         let (item_kind, items) = match (self.kind.strip_suffix("List"), self.value.get("items")) {
             (Some(kind), Some(Value::Array(items))) => (kind, items),
-            (Some(_), Some(Value::Null)) => return,
-            _ => return into.push(self),
+            (Some(_), Some(Value::Null)) => return Box::new(iter::empty()),
+            _ => return Box::new(iter::once(self)),
         };
         // The items of a typed list, such as the API server's PodList, do not repeat their type.
-        for (index, value) in items.iter().enumerate() {
+        Box::new(items.iter().enumerate().flat_map(move |(index, value)| {
             let item = Self {
                 document: self.document,
                 prefix: format!("{}items[{index}].", self.prefix),
@@ -58,8 +59,8 @@ impl<'a> Object<'a> {
                 api_version: value["apiVersion"].as_str().unwrap_or(self.api_version),
                 kind: value["kind"].as_str().unwrap_or(item_kind),
             };
-            item.flatten(into);
-        }
+            item.flatten()
+        }))
     }
 
     pub fn is_typed(&self) -> bool {
@@ -78,8 +79,8 @@ impl<'a> Object<'a> {
     /// A finding at `field`, a path from the object's root.
     pub fn diagnostic(&self, severity: Severity, field: &str, message: impl Into<String>) -> Diagnostic {
         Diagnostic {
-            file: self.document.file.clone(),
-            line: self.document.tree.line_of(&format!("{}{field}", self.prefix)),
+            file: self.document.file.to_string(),
+            line: self.document.lines.line_of(&format!("{}{field}", self.prefix)),
             severity,
             field: field.into(),
             message: message.into(),

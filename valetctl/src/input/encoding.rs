@@ -6,8 +6,8 @@ use super::diagnostic::TextError;
 
 pub struct Text {
     pub content: String,
-    /// What to say of a line with U+FFFD, if that character stands for bytes that could not be decoded.
-    undecodable: Option<&'static str>,
+    /// The first line with U+FFFD and what to say of it, if that character stands for bytes that could not be decoded.
+    undecodable: Option<(usize, &'static str)>,
 }
 
 /// Decodes as kubectl does: UTF-8, unless a byte order mark says UTF-16.
@@ -23,16 +23,19 @@ pub fn decode(bytes: &[u8]) -> Result<Text, TextError> {
         return Err(TextError::new(line + 1, message));
     }
     let message = if encoding == UTF_8 { "this line is not UTF-8" } else { "broken UTF-16" };
-    Ok(Text { content, undecodable: had_errors.then_some(message) })
+    let damaged = had_errors.then(|| content.lines().position(is_damaged)).flatten();
+    Ok(Text { content, undecodable: damaged.map(|line| (line + 1, message)) })
+}
+
+fn is_damaged(text: &str) -> bool {
+    text.contains(char::REPLACEMENT_CHARACTER)
 }
 
 impl Text {
     /// The first line with bytes that could not be decoded, if `value` holds such bytes.
     /// In a comment they are harmless, and kubectl reads the file.
     pub fn undecodable_in(&self, value: &serde_json::Value) -> Option<TextError> {
-        let damaged = |text: &str| text.contains(char::REPLACEMENT_CHARACTER);
-        let message = self.undecodable.filter(|_| damaged(&value.to_string()))?;
-        let line = self.content.lines().position(damaged)?;
-        Some(TextError::new(line + 1, format!("{message}; save the file as UTF-8")))
+        let (line, message) = self.undecodable.filter(|_| is_damaged(&value.to_string()))?;
+        Some(TextError::new(line, format!("{message}; save the file as UTF-8")))
     }
 }

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::budget::{Budget, MAP_BYTES, NODE_BYTES};
 use super::diagnostic::TextError;
-use super::tree::{Content, MAX_DEPTH, Tree, ValueCount, too_deep};
+use super::tree::{MAX_DEPTH, Tree, too_deep};
 use super::{hint, scalar};
 
-pub fn parse(text: &str) -> Result<Vec<Tree>, TextError> {
+pub fn parse(text: &str, budget: &mut Budget) -> Result<Vec<Tree>, TextError> {
     let mut builder = Builder {
-        values: ValueCount::default(),
+        budget,
         start: text.as_ptr().addr(),
         line_ends: text.match_indices('\n').map(|(at, _)| at).collect(),
     };
@@ -29,32 +30,36 @@ fn invalid(line: usize, error: &serde_json::Error) -> TextError {
 }
 
 /// Raw values borrow from the text, so a value's address gives its offset, and so its line.
-struct Builder {
-    values: ValueCount,
+struct Builder<'a> {
+    budget: &'a mut Budget,
     start: usize,
     line_ends: Vec<usize>,
 }
 
-impl Builder {
+impl Builder<'_> {
     fn tree(&mut self, raw: &RawValue, depth: usize) -> Result<Tree, TextError> {
         let text = raw.get();
         let line = self.line_ends.partition_point(|end| self.start + end < text.as_ptr().addr()) + 1;
         if depth > MAX_DEPTH {
             return Err(too_deep(line));
         }
-        self.values.count(line)?;
+        self.budget.charge(NODE_BYTES, line)?;
         let at_line = |error| invalid(line, &error);
-        let content = if text.starts_with('{') {
+        if text.starts_with('{') {
             let fields: BTreeMap<String, &RawValue> = serde_json::from_str(text).map_err(at_line)?;
-            let fields = fields.into_iter().map(|(name, field)| Ok((name, self.tree(field, depth + 1)?)));
-            Content::Map(fields.collect::<Result<_, TextError>>()?)
+            self.budget.charge(if fields.is_empty() { 0 } else { MAP_BYTES }, line)?;
+            let fields = fields.into_iter().map(|(name, field)| {
+                self.budget.charge(NODE_BYTES + name.len(), line)?;
+                Ok((name, self.tree(field, depth + 1)?))
+            });
+            Ok(Tree::map(line, fields.collect::<Result<_, TextError>>()?))
         } else if text.starts_with('[') {
             let items: Vec<&RawValue> = serde_json::from_str(text).map_err(at_line)?;
-            Content::List(items.into_iter().map(|item| self.tree(item, depth + 1)).collect::<Result<_, _>>()?)
+            Ok(Tree::list(line, items.into_iter().map(|item| self.tree(item, depth + 1)).collect::<Result<_, _>>()?))
         } else {
+            self.budget.charge(text.len(), line)?;
             let value: Value = serde_json::from_str(text).map_err(at_line)?;
-            Content::Scalar(value.as_f64().filter(|_| value.is_f64()).map_or(value, scalar::from_float))
-        };
-        Ok(Tree::new(line, content))
+            Ok(Tree::scalar(line, value.as_f64().filter(|_| value.is_f64()).map_or(value, scalar::from_float)))
+        }
     }
 }

@@ -1,30 +1,44 @@
 //! Manifests from files, folders and standard input, each field with its line.
 
+mod budget;
 mod diagnostic;
 mod document;
 mod encoding;
 mod files;
+mod findings;
 mod hint;
 mod json;
+mod lines;
 mod scalar;
 mod tree;
 mod yaml;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use anyhow::Result;
 
+use budget::{Budget, OBJECT_BYTES};
 use diagnostic::TextError;
 pub use diagnostic::{Diagnostic, Severity};
 pub use document::{Document, Object};
+use encoding::Text;
+pub use findings::Findings;
 use tree::Tree;
 
 #[derive(Default)]
 pub struct Input {
     pub documents: Vec<Document>,
-    pub diagnostics: Vec<Diagnostic>,
+    pub diagnostics: Findings,
     pub files: HashSet<PathBuf>,
+}
+
+struct File {
+    name: Rc<str>,
+    text: Text,
+    /// How bad an object with no apiVersion or kind is.
+    untyped: Severity,
 }
 
 impl Input {
@@ -39,7 +53,12 @@ impl Input {
     pub fn read_more(&mut self, paths: &[PathBuf]) -> Result<()> {
         for file in files::list(paths)? {
             if self.files.insert(file.canonical_path()) {
-                self.add(&file.name(), &file.read()?, file.in_folder);
+                let (name, text) = (file.name(), encoding::decode(&file.read()?));
+                let untyped = if file.in_folder { Severity::Warning } else { Severity::Error };
+                if let Err(error) = text.and_then(|text| self.add(&File { name: name.as_str().into(), text, untyped }))
+                {
+                    self.report(&name, Severity::Error, error);
+                }
             }
         }
         Ok(())
@@ -49,55 +68,59 @@ impl Input {
         self.documents.iter().flat_map(Document::objects)
     }
 
-    fn add(&mut self, file: &str, bytes: &[u8], in_folder: bool) {
-        let text = match encoding::decode(bytes) {
-            Ok(text) => text,
-            Err(error) => return self.report(file, Severity::Error, error),
-        };
-        for (tree, written) in self.parse(file, &text.content) {
-            let value = tree.to_value();
-            if value.is_null() {
-                continue;
-            }
-            let document = Document { file: file.into(), tree, value, text: written };
-            if let Some(error) = text.undecodable_in(&document.value) {
-                self.report(file, Severity::Error, error);
-            }
-            let severity = if in_folder { Severity::Warning } else { Severity::Error };
-            for object in document.objects().iter().filter(|object| !object.is_typed()) {
-                let message = "not a Kubernetes object: it needs apiVersion and kind";
-                self.diagnostics.push(object.diagnostic(severity, "", message));
-            }
-            self.documents.push(document);
-        }
-    }
-
-    fn parse(&mut self, file: &str, text: &str) -> Vec<(Tree, Option<String>)> {
+    /// Fails with the error that ends the reading of the file, which is that its budget is spent.
+    fn add(&mut self, file: &File) -> Result<(), TextError> {
+        let text = &file.text.content;
         // YAML too may begin with a brace, so text that is not valid JSON is parsed as YAML.
-        let named_json = file.ends_with(".json");
-        let mut json_error = match (named_json || text.trim_start().starts_with('{')).then(|| json::parse(text)) {
-            Some(Ok(trees)) => return trees.into_iter().map(|tree| (tree, None)).collect(),
-            Some(Err(error)) if named_json => Some(error),
-            _ => None,
-        };
-        let mut reader = yaml::Reader::default();
-        let mut documents = Vec::new();
+        let named_json = file.name.ends_with(".json");
+        let mut json_error = None;
+        if named_json || text.trim_start().starts_with('{') {
+            let mut budget = Budget::for_text(text);
+            match json::parse(text, &mut budget) {
+                Ok(trees) => return trees.into_iter().try_for_each(|tree| self.keep(file, tree, None, &mut budget)),
+                Err(error) if budget.is_spent() => return Err(error),
+                Err(error) => json_error = named_json.then_some(error),
+            }
+        }
+        let mut reader = yaml::Reader::new(Budget::for_text(text));
         for section in yaml::sections(text) {
-            match reader.parse(&section) {
+            let parsed = reader.parse(&section);
+            reader.repeats.drain(..).for_each(|repeat| self.report(&file.name, Severity::Warning, repeat));
+            match parsed {
                 Ok(trees) => {
                     let body = section.text.strip_prefix("---\n").unwrap_or(section.text);
                     // The text is kept only if it is one block mapping with a final line end.
                     // Other text could mean something else when it is printed between two `---` lines.
                     let whole = trees.len() == 1 && !body.starts_with(['-', '{']) && body.ends_with('\n');
-                    documents.extend(trees.into_iter().map(|tree| (tree, whole.then(|| body.to_owned()))));
+                    for tree in trees {
+                        self.keep(file, tree, whole.then_some(body), &mut reader.budget)?;
+                    }
                 }
-                Err(error) => self.report(file, Severity::Error, json_error.take().unwrap_or(error)),
+                Err(error) if reader.budget.is_spent() => return Err(error),
+                Err(error) => self.report(&file.name, Severity::Error, json_error.take().unwrap_or(error)),
             }
         }
-        for error in reader.repeats {
-            self.report(file, Severity::Warning, error);
+        Ok(())
+    }
+
+    fn keep(&mut self, file: &File, tree: Tree, written: Option<&str>, budget: &mut Budget) -> Result<(), TextError> {
+        let Tree { value, lines } = tree;
+        if value.is_null() {
+            return Ok(());
         }
-        documents
+        let document = Document { file: file.name.clone(), lines, value, text: written.map(str::to_owned) };
+        document
+            .objects()
+            .try_for_each(|object| budget.charge(OBJECT_BYTES + 2 * object.pointer.len(), document.lines.line))?;
+        if let Some(error) = file.text.undecodable_in(&document.value) {
+            self.report(&file.name, Severity::Error, error);
+        }
+        for object in document.objects().filter(|object| !object.is_typed()) {
+            let message = "not a Kubernetes object: it needs apiVersion and kind";
+            self.diagnostics.push(object.diagnostic(file.untyped, "", message));
+        }
+        self.documents.push(document);
+        Ok(())
     }
 
     fn report(&mut self, file: &str, severity: Severity, TextError { line, message }: TextError) {

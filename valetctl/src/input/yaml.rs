@@ -2,9 +2,8 @@
 //!
 //! The tree is built from the events of serde-saphyr's parser, not with its `Spanned` and `Budget`.
 //! Those need its deserializer, which reads scalars such as `0X1f` and `!foo 12` differently from
-//! kubectl and does not say which were quoted. It also copies aliases until the budget is spent:
-//! refusing an alias bomb of 2.5 kB took 316 MiB, against 21 MiB here. A reader built on it was no
-//! shorter than this one, and four times slower in a debug build.
+//! kubectl and does not say which were quoted. It also copies aliases until the budget is spent,
+//! where this reader knows an alias's size before it copies it.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -12,14 +11,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, StrInput, Tag};
 
+use super::budget::{Budget, MAP_BYTES, NODE_BYTES};
 use super::diagnostic::TextError;
-use super::tree::{Content, MAX_DEPTH, Tree, ValueCount, too_deep};
+use super::lines::Lines;
+use super::tree::{MAX_DEPTH, Tree, too_deep};
 use super::{hint, scalar};
 
 /// How many bytes of memory the expanded aliases of one file may take.
 const ALIAS_BUDGET: usize = 32 << 20;
-/// The estimated memory of one key or value, apart from its text.
-const NODE_BYTES: usize = 64;
 
 /// The text between two `---` lines. Each is parsed alone, so that a syntax error does not hide later problems.
 pub struct Section<'a> {
@@ -27,37 +26,40 @@ pub struct Section<'a> {
     lines_before: usize,
 }
 
-pub fn sections(text: &str) -> Vec<Section<'_>> {
-    let mut sections = Vec::new();
-    let (mut start, mut end, mut lines_before) = (0, 0, 0);
-    for (number, line) in text.split_inclusive('\n').enumerate() {
-        if line.strip_prefix("---").is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '\n'])) {
-            sections.push(Section { text: &text[start..end], lines_before });
-            (start, lines_before) = (end, number);
+pub fn sections(text: &str) -> impl Iterator<Item = Section<'_>> {
+    let is_separator = |line: &str| {
+        line.strip_prefix("---").is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '\n']))
+    };
+    let mut lines = text.split_inclusive('\n').enumerate().peekable();
+    let mut end = 0;
+    let sections = std::iter::from_fn(move || {
+        let (start, (lines_before, first)) = (end, lines.next()?);
+        end += first.len();
+        while let Some((_, line)) = lines.next_if(|(_, line)| !is_separator(line)) {
+            end += line.len();
         }
-        end += line.len();
-    }
-    sections.push(Section { text: &text[start..], lines_before });
-    // A directive belongs to the document after it, and changes nothing for kubectl.
-    sections.retain(|section| {
-        !section
-            .text
-            .lines()
-            .all(|line| line.starts_with('%') || line.trim().is_empty() || line.trim_start().starts_with('#'))
+        Some(Section { text: &text[start..end], lines_before })
     });
-    sections
+    // A directive belongs to the document after it, and changes nothing for kubectl.
+    let says_nothing = |line: &str| {
+        line == "---" || line.starts_with('%') || line.trim().is_empty() || line.trim_start().starts_with('#')
+    };
+    sections.filter(move |section| !section.text.lines().all(says_nothing))
 }
 
 /// Reads the sections of one file.
-#[derive(Default)]
 pub struct Reader {
-    values: ValueCount,
+    pub budget: Budget,
     alias_bytes: usize,
     /// Keys given twice. The later one counts, as with kubectl.
     pub repeats: Vec<TextError>,
 }
 
 impl Reader {
+    pub fn new(budget: Budget) -> Self {
+        Self { budget, alias_bytes: 0, repeats: Vec::new() }
+    }
+
     pub fn parse(&mut self, section: &Section) -> Result<Vec<Tree>, TextError> {
         let options = granit_parser::options! { emit_comments: false };
         let mut builder = Builder {
@@ -73,7 +75,7 @@ impl Reader {
     }
 }
 
-/// A tree with the size and height that it would have if its aliases were written out.
+/// A tree with its estimated memory and its height.
 #[derive(Clone)]
 struct SizedTree {
     tree: Tree,
@@ -115,13 +117,14 @@ impl<'a> Builder<'a, '_> {
         if depth > MAX_DEPTH {
             return Err(too_deep(line));
         }
-        self.reader.values.count(line)?;
+        self.reader.budget.charge(NODE_BYTES, line)?;
         let (anchor, node) = match event {
             Event::Alias(anchor) => return self.alias(anchor, line, depth),
             Event::Scalar(text, style, anchor, tag) => {
                 let value = scalar_value(&text, style, tag.as_deref())
                     .ok_or_else(|| TextError::new(line, format!("{text} has no form in JSON; put it in quotes")))?;
-                let tree = Tree::new(line, Content::Scalar(value));
+                self.reader.budget.charge(text.len(), line)?;
+                let tree = Tree::scalar(line, value);
                 (anchor, SizedTree { tree, bytes: NODE_BYTES + text.len(), height: 0 })
             }
             Event::SequenceStart(_, anchor, _) => (anchor, self.list(line, depth)?),
@@ -129,6 +132,7 @@ impl<'a> Builder<'a, '_> {
             _ => return Err(TextError::new(line, "not valid YAML: a value is missing")),
         };
         if anchor != 0 {
+            self.reader.budget.charge(node.bytes, line)?;
             self.anchors.insert(anchor, node.clone());
         }
         Ok(node)
@@ -157,7 +161,7 @@ impl<'a> Builder<'a, '_> {
             height = height.max(item.height + 1);
             items.push(item.tree);
         }
-        Ok(SizedTree { tree: Tree::new(line, Content::List(items)), bytes, height })
+        Ok(SizedTree { tree: Tree::list(line, items), bytes, height })
     }
 
     fn map(&mut self, line: usize, depth: usize) -> Result<SizedTree, TextError> {
@@ -167,10 +171,14 @@ impl<'a> Builder<'a, '_> {
                 (Event::MappingEnd, _) => break,
                 next => next,
             };
+            if bytes == NODE_BYTES {
+                self.reader.budget.charge(MAP_BYTES, line)?;
+                bytes += MAP_BYTES;
+            }
             let merges = matches!(&event, Event::Scalar(text, ScalarStyle::Plain, ..) if text == "<<");
             let key = self.node(event, line, depth + 1)?;
             let (event, value_line) = self.next()?;
-            let value = self.node(event, value_line, depth + 1)?;
+            let mut value = self.node(event, value_line, depth + 1)?;
             bytes += key.bytes + value.bytes;
             height = height.max(value.height + 1);
             if merges {
@@ -183,9 +191,10 @@ impl<'a> Builder<'a, '_> {
                     .repeats
                     .push(TextError::new(line, format!("the key {name:?} is repeated; only this one counts")));
             }
-            fields.insert(name, Tree { line, ..value.tree });
+            value.tree.lines.line = line;
+            fields.insert(name, value.tree);
         }
-        Ok(SizedTree { tree: Tree::new(line, Content::Map(fields)), bytes, height })
+        Ok(SizedTree { tree: Tree::map(line, fields), bytes, height })
     }
 }
 
@@ -202,24 +211,27 @@ fn scalar_value(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Option<Val
 }
 
 fn key_name(key: &Tree, line: usize) -> Result<String, TextError> {
-    match &*key.content {
-        Content::Scalar(Value::String(name)) => Ok(name.clone()),
-        Content::Scalar(name) if !name.is_null() => Ok(name.to_string()),
+    match &key.value {
+        Value::String(name) => Ok(name.clone()),
+        name @ (Value::Bool(_) | Value::Number(_)) => Ok(name.to_string()),
         _ => Err(TextError::new(line, "a key must be text")),
     }
 }
 
 /// Unlike in the YAML standard, and as in kubectl, `<<` overrides the keys above it. In a list, the first map wins.
 fn merge(fields: &mut BTreeMap<String, Tree>, from: &Tree, line: usize) -> Result<(), TextError> {
-    let sources = match &*from.content {
-        Content::List(sources) => sources,
-        _ => std::slice::from_ref(from),
+    let sources: Vec<_> = match &from.value {
+        Value::Array(sources) => sources.iter().enumerate().map(|(index, it)| (it, from.lines.item(index))).collect(),
+        source => vec![(source, Some(&from.lines))],
     };
-    for source in sources.iter().rev() {
-        let Content::Map(source) = &*source.content else {
+    for (source, lines) in sources.into_iter().rev() {
+        let Value::Object(source) = source else {
             return Err(TextError::new(line, "<< takes a map or a list of maps"));
         };
-        fields.extend(source.clone());
+        for (name, value) in source {
+            let lines = lines.and_then(|lines| lines.field(name)).cloned().unwrap_or_else(|| Lines::of_scalar(line));
+            fields.insert(name.clone(), Tree { value: value.clone(), lines });
+        }
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod command_line;
 mod create;
 mod input;
+mod limits;
 mod lint;
 mod mutate;
 
