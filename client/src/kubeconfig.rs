@@ -1,9 +1,12 @@
 //! Finds the cluster that a person at a terminal means.
 
+use std::error::Error;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use kube::Config;
+use kube::client::oidc_errors;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
 use crate::client::{Client, server_of};
@@ -11,6 +14,9 @@ use crate::error::root_cause;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
 const CALL_DEADLINE: Duration = Duration::from_secs(60);
+const OLD_CERTIFICATE: &str = "the client certificate is not X.509 version 3, the only version that valetctl reads; \
+    have it signed again with an extension, such as extendedKeyUsage=clientAuth in the -extfile of openssl x509 -req, \
+    or through a CertificateSigningRequest";
 
 /// No message quotes the kubeconfig, which holds credentials.
 #[derive(Debug, thiserror::Error)]
@@ -43,18 +49,69 @@ impl Client {
     pub async fn from_kubeconfig(path: Option<&Path>, context: Option<&str>) -> Result<Self, ConnectError> {
         let mut config = load(path, context).await?;
         config.connect_timeout = Some(CONNECT_DEADLINE);
+        let provider = config.auth_info.auth_provider.as_mut().filter(|provider| provider.name == "oidc");
+        let uses_oidc = provider.is_some();
+        if let Some(provider) = provider {
+            // A public client has no secret, and kube refreshes no token without the field.
+            provider.config.entry("client-secret".into()).or_default();
+        }
         let server = server_of(&config);
-        Self::new(config, CALL_DEADLINE)
-            .map_err(|error| ConnectError::Credentials { server, cause: root_cause(&error) })
+        let unusable = |cause| ConnectError::Credentials { server: server.clone(), cause };
+        let client = Self::new(config, CALL_DEADLINE).map_err(|error| unusable(credentials_fault(&error)))?;
+        // The first call refreshes the token. If a command's own call did, a failure would read as the cluster's.
+        if uses_oidc && let Some(fault) = client.kube.apiserver_version().await.err().as_ref().and_then(oidc_fault) {
+            return Err(unusable(fault));
+        }
+        Ok(client)
+    }
+}
+
+fn credentials_fault(error: &kube::Error) -> String {
+    let cause = root_cause(error);
+    // rustls gives this error of its certificate parser no type of its own.
+    if cause.contains("UnsupportedCertVersion") { OLD_CERTIFICATE.to_owned() } else { cause }
+}
+
+fn oidc_fault(error: &kube::Error) -> Option<String> {
+    let mut causes = std::iter::successors(Some(error as &(dyn Error + 'static)), |&error| error.source());
+    causes.any(|cause| cause.is::<oidc_errors::Error>()).then(|| {
+        format!("cannot refresh the OIDC token: {}; run any kubectl command, or log in again", root_cause(error))
+    })
+}
+
+/// Merges the files that `$KUBECONFIG` lists. As in kubectl, a missing one is skipped. `None` if it lists none.
+pub fn listed_kubeconfig() -> Result<Option<Kubeconfig>, KubeconfigError> {
+    let list = std::env::var_os("KUBECONFIG").unwrap_or_default();
+    let (mut merged, mut missing) = (None::<Kubeconfig>, None);
+    for path in std::env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()) {
+        match Kubeconfig::read_from(path) {
+            Ok(mut next) => {
+                // kubectl writes an empty name for no context, and a later file may then name one.
+                next.current_context.take_if(|name| name.is_empty());
+                merged = Some(merged.unwrap_or_default().merge(next)?);
+            }
+            Err(KubeconfigError::ReadConfig(cause, path)) if cause.kind() == io::ErrorKind::NotFound => {
+                missing.get_or_insert(KubeconfigError::ReadConfig(cause, path));
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    match (merged, missing) {
+        // With every file missing, any other cluster would be the wrong one.
+        (None, Some(error)) => Err(error),
+        (merged, _) => Ok(merged),
     }
 }
 
 async fn load(path: Option<&Path>, context: Option<&str>) -> Result<Config, ConnectError> {
-    let listed = std::env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty());
     let at_home = std::env::home_dir().is_some_and(|home| home.join(".kube/config").exists());
-    let kubeconfig = match path {
-        Some(path) => Kubeconfig::read_from(path)?,
-        None if listed || at_home || context.is_some() => Kubeconfig::read()?,
+    let named = match path {
+        Some(path) => Some(Kubeconfig::read_from(path)?),
+        None => listed_kubeconfig()?,
+    };
+    let kubeconfig = match named {
+        Some(kubeconfig) => kubeconfig,
+        None if at_home || context.is_some() => Kubeconfig::read()?,
         // `Config::infer` also comes here when a kubeconfig is broken, and would send commands to the wrong cluster.
         None => return Config::incluster().map_err(|_| ConnectError::NoCluster),
     };

@@ -32,7 +32,7 @@ pub use catalog_cache::CatalogCache;
 pub use client::{Client, ListProgress};
 pub use error::{CallError, ErrorKind, describe};
 pub use event::{Event, Key};
-pub use kubeconfig::ConnectError;
+pub use kubeconfig::{ConnectError, listed_kubeconfig};
 pub use loaders::{ClusterState, LoadWarning};
 pub use query::Query;
 pub use resource::Resource;

@@ -63,9 +63,20 @@ impl Runtime {
 async fn connect(kubeconfig: Option<&Path>) -> Result<Client, Error> {
     let config = match kubeconfig {
         Some(path) => read(path).await.map_err(|source| Error::Kubeconfig { path: path.to_owned(), source })?,
-        None => Config::infer().await.map_err(Error::NoCluster)?,
+        None => match listed().await {
+            Some(config) => config,
+            None => Config::infer().await.map_err(Error::NoCluster)?,
+        },
     };
     Client::new(config, CALL_DEADLINE).map_err(|error| Error::Client(Box::new(error)))
+}
+
+/// `Config::infer` gives up on `$KUBECONFIG` if one of its files is missing.
+async fn listed() -> Option<Config> {
+    let kubeconfig = valet_client::listed_kubeconfig().ok()??;
+    let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.ok()?;
+    config.apply_debug_overrides();
+    Some(config)
 }
 
 async fn read(path: &Path) -> Result<Config, KubeconfigError> {

@@ -5,6 +5,7 @@ mod drift;
 mod explain;
 mod groups;
 mod input;
+mod kubeconfig;
 mod manual;
 mod mutate;
 mod plan;
