@@ -1,9 +1,9 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
-use std::{net::SocketAddr, time::Duration};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::{
-    Router,
+    Extension, Router,
     extract::State,
     http::{StatusCode, header::CONTENT_TYPE},
     response::IntoResponse,
@@ -14,10 +14,20 @@ use hyper_util::{rt::TokioIo, service::TowerToHyperService};
 use tokio::net::{TcpListener, TcpStream};
 use valet_client::Backoff;
 
-use crate::{error::Error, metrics::Metrics, readiness::Readiness, shutdown::Shutdown};
+use crate::{
+    error::Error,
+    metrics::Metrics,
+    port::{Connection, Limits, Port},
+    readiness::Readiness,
+    shutdown::Shutdown,
+};
 
 /// A connection carries one request, so one deadline covers all of it.
 const DEADLINE: Duration = Duration::from_secs(10);
+/// The most that a request's head may take.
+const HEAD: usize = 16 << 10;
+/// The most that a page of metrics counts for, so that a few scrapes at once fit however large the page is.
+const PAGE: usize = 512 << 10;
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 #[derive(Clone)]
@@ -32,6 +42,7 @@ pub(crate) async fn serve(address: SocketAddr, state: AdminState) -> Result<Sock
     let failed = |source| Error::Listen { address, source };
     let listener = TcpListener::bind(address).await.map_err(failed)?;
     let bound = listener.local_addr().map_err(failed)?;
+    let port = Port::new(Limits::admin(), &state.metrics);
     let routes = Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readyz))
@@ -39,11 +50,13 @@ pub(crate) async fn serve(address: SocketAddr, state: AdminState) -> Result<Sock
         .with_state(state);
     tokio::spawn(async move {
         loop {
-            let stream = TokioIo::new(accept(&listener).await);
-            let connection = http1::Builder::new()
-                .keep_alive(false)
-                .serve_connection(stream, TowerToHyperService::new(routes.clone()));
-            tokio::spawn(tokio::time::timeout(DEADLINE, connection));
+            port.spawn(accept(&listener).await, |stream, connection| {
+                let service = TowerToHyperService::new(routes.clone().layer(Extension(connection)));
+                let served = (http1::Builder::new().keep_alive(false).max_buf_size(HEAD))
+                    .serve_connection(TokioIo::new(stream), service);
+                tokio::time::timeout(DEADLINE, served)
+            })
+            .await;
         }
     });
     Ok(bound)
@@ -80,9 +93,15 @@ async fn readyz(State(state): State<AdminState>) -> (StatusCode, String) {
     }
 }
 
-async fn metrics(State(state): State<AdminState>) -> impl IntoResponse {
+async fn metrics(
+    State(state): State<AdminState>,
+    Extension(connection): Extension<Arc<Connection>>,
+) -> impl IntoResponse {
     match state.metrics.encode() {
-        Ok(page) => Ok(([(CONTENT_TYPE, OPEN_METRICS)], page)),
+        Ok(page) => {
+            let charge = connection.charge(page.len().min(PAGE));
+            Ok(([(CONTENT_TYPE, OPEN_METRICS)], charge.until_written(page.into())))
+        }
         Err(_) => Err(StatusCode::INTERNAL_SERVER_ERROR),
     }
 }

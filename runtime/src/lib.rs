@@ -12,6 +12,8 @@ mod leader;
 mod lease;
 mod logs;
 mod metrics;
+#[doc(hidden)]
+pub mod port;
 mod readiness;
 mod runtime;
 mod shutdown;

@@ -5,19 +5,36 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use prometheus_client::{
     collector::Collector,
     encoding::text,
-    metrics::info::Info,
+    metrics::{counter::Counter, family::Family, info::Info},
     registry::{Metric, Registry},
 };
 
+type Shed = Family<[(&'static str, &'static str); 2], Counter>;
+
 #[derive(Clone, Debug)]
-pub struct Metrics(Arc<Mutex<Registry>>);
+pub struct Metrics {
+    registry: Arc<Mutex<Registry>>,
+    /// The mutex keeps `Metrics` unwind safe, which a bare family is not.
+    shed: Arc<Mutex<Shed>>,
+}
 
 impl Metrics {
     pub(crate) fn new() -> Self {
         let mut registry = Registry::default();
         let build = Info::new([("version", env!("CARGO_PKG_VERSION"))]);
         registry.register("valet_build", "The running version", build);
-        Self(Arc::new(Mutex::new(registry)))
+        let shed = Shed::default();
+        registry.register("valet_shed", "Connections closed and bodies dropped to stay within a limit", shed.clone());
+        Self { registry: Arc::new(Mutex::new(registry)), shed: Arc::new(Mutex::new(shed)) }
+    }
+
+    /// The series of `valet_shed_total` for one limit of one port.
+    #[doc(hidden)]
+    pub fn shed(&self, port: &'static str, limit: &'static str) -> Counter {
+        self.shed
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get_or_create_owned(&[("port", port), ("limit", limit)])
     }
 
     /// Registers `metric` and hands it back. `name` is the whole name, except
@@ -39,6 +56,6 @@ impl Metrics {
     }
 
     pub(crate) fn registry(&self) -> MutexGuard<'_, Registry> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.registry.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

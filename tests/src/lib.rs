@@ -22,6 +22,7 @@ mod chart;
 mod cluster;
 mod command;
 mod control_plane;
+mod flood;
 mod http;
 mod objects;
 pub mod openb;
@@ -38,6 +39,7 @@ pub use api::{Admitted, Api};
 pub use chart::{NAMESPACE, helm_template, render_chart};
 pub use cluster::Cluster;
 pub use command::{Output, binary, data_dir, repository, run, tool, valetctl};
+pub use flood::Flood;
 pub use http::{Endpoint, Failure, Reply, block_on};
 pub use objects::{
     NodeBuilder, PodBuilder, cluster_rule, demo_nodes, group, merge, namespace, node, pod, rule, yaml, yaml_documents,

@@ -58,6 +58,14 @@ impl Program {
         self.0.child.lock().unwrap().id()
     }
 
+    /// The most that was ever resident, its code included.
+    pub fn peak_memory_mib(&self) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).expect("a running program");
+        let peak =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")?.trim().parse::<f64>().ok());
+        peak.expect("a running program's VmHWM") / 1024.0
+    }
+
     pub fn port(&self) -> u16 {
         self.0.port.expect("a program that serves HTTPS")
     }

@@ -16,7 +16,10 @@ mod validate;
 
 use anyhow::Context;
 use tokio::net::TcpListener;
-use valet_runtime::Runtime;
+use valet_runtime::{
+    Runtime,
+    port::{Limits, Port},
+};
 
 #[doc(hidden)]
 pub use flags::Flags;
@@ -31,11 +34,20 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     tracing::info!(address = %listener.local_addr()?, "listening");
     let metrics = metrics::Metrics::new(&runtime.metrics);
     let handshake_failures = metrics.handshake_failures.clone();
+    let port = Port::new(Limits::https(), &runtime.metrics);
     let router = routes::start(&runtime, metrics);
     runtime.started();
 
     // The listener runs on a worker thread, so that a new connection is not handed from one thread to another.
-    tokio::spawn(server::serve(listener, tls, router, handshake_failures, runtime.shutdown, flags.shutdown_delay))
-        .await?;
+    tokio::spawn(server::serve(
+        listener,
+        port,
+        tls,
+        router,
+        handshake_failures,
+        runtime.shutdown,
+        flags.shutdown_delay,
+    ))
+    .await?;
     Ok(())
 }

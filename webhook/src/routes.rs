@@ -28,7 +28,7 @@ pub(crate) fn start(runtime: &Runtime, metrics: Metrics) -> Router {
         catalog: WatchedCatalog::start(runtime, &metrics),
         namespaces: Namespaces::start(runtime),
         readiness: runtime.readiness.clone(),
-        budget: Budget::new(),
+        budget: Budget::new(&runtime.metrics),
         metrics,
     };
     let reviews = |endpoint| post(move |State(reviewer), body| respond(reviewer, endpoint, body));

@@ -2,6 +2,7 @@
 //! the API server is out of reach.
 
 mod certificates;
+mod floods;
 mod leadership;
 mod proxy;
 mod requests;

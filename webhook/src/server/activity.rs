@@ -50,7 +50,7 @@ impl Activity {
         }
     }
 
-    fn received(&self) {
+    pub(super) fn received(&self) {
         let mut record = self.record();
         if !record.receiving {
             (record.receiving, record.since) = (true, Instant::now());
@@ -69,30 +69,30 @@ impl Drop for RequestGuard {
     }
 }
 
-/// A stream that tells an [`Activity`] when bytes come.
-pub(super) struct Observed<S> {
+/// A stream that reports how many bytes come.
+pub(super) struct Observed<S, F> {
     stream: S,
-    activity: Activity,
+    received: F,
 }
 
-impl<S> Observed<S> {
-    pub(super) fn new(stream: S, activity: Activity) -> Self {
-        Self { stream, activity }
+impl<S, F: Fn(usize)> Observed<S, F> {
+    pub(super) fn new(stream: S, received: F) -> Self {
+        Self { stream, received }
     }
 }
 
-impl<S: AsyncRead + Unpin> AsyncRead for Observed<S> {
+impl<S: AsyncRead + Unpin, F: Fn(usize) + Unpin> AsyncRead for Observed<S, F> {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let before = buffer.filled().len();
         let result = Pin::new(&mut self.stream).poll_read(cx, buffer);
         if buffer.filled().len() > before {
-            self.activity.received();
+            (self.received)(buffer.filled().len() - before);
         }
         result
     }
 }
 
-impl<S: AsyncWrite + Unpin> AsyncWrite for Observed<S> {
+impl<S: AsyncWrite + Unpin, F: Unpin> AsyncWrite for Observed<S, F> {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         Pin::new(&mut self.stream).poll_write(cx, bytes)
     }

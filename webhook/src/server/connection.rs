@@ -4,9 +4,10 @@ use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use axum::{Router, response::Response};
 use futures::FutureExt;
+use http_body_util::{BodyExt, Collected};
 use hyper::{
     Request, Version,
-    body::Incoming,
+    body::{Body as _, Incoming},
     header::{CONNECTION, HeaderValue},
     service::service_fn,
 };
@@ -23,9 +24,10 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tower::Service;
-use valet_runtime::Shutdown;
+use valet_runtime::{Shutdown, port::Connection};
 
 use super::activity::{Activity, ConnectionState, Observed};
+use crate::body::{CONNECTION_OF_REQUEST, REQUEST};
 
 pub(super) const HTTP2: &[u8] = b"h2";
 
@@ -42,8 +44,10 @@ const GRACEFUL_CLOSE: Duration = Duration::from_secs(12);
 /// Deadlines are checked this often, so that requests need not set timers.
 const CHECK: Duration = Duration::from_secs(2);
 
-/// How many bytes of a request are buffered before the webhook reads them.
-const BUFFER: u32 = 64 << 10;
+/// The size of HTTP/1's buffers, and so the limit of a request's head, and of what TLS holds unsent.
+const BUFFER: usize = 16 << 10;
+/// How many bytes of an HTTP/2 request are buffered before the webhook reads them.
+const WINDOW: u32 = 64 << 10;
 const STREAMS: u32 = 128;
 
 /// What every connection shares.
@@ -57,9 +61,12 @@ pub(super) struct Server {
     pub(super) closing: CancellationToken,
 }
 
-pub(super) async fn serve(server: Arc<Server>, stream: TcpStream) {
+pub(super) async fn serve(server: Arc<Server>, stream: TcpStream, connection: Arc<Connection>) {
     let peer = stream.peer_addr().ok().map(tracing::field::display);
-    let stream = match timeout(HANDSHAKE, server.tls.accept(stream)).await {
+    let reader = connection.clone();
+    let stream = Observed::new(stream, move |bytes| reader.received(bytes));
+    let handshake = server.tls.accept_with(stream, |tls| tls.set_buffer_limit(Some(BUFFER)));
+    let stream = match timeout(HANDSHAKE, handshake).await {
         Ok(Ok(stream)) => stream,
         // A wrong caBundle arrives as a TLS alert, which is invalid data. Port probes cause the other errors.
         Ok(Err(error)) if error.kind() == std::io::ErrorKind::InvalidData => {
@@ -68,19 +75,37 @@ pub(super) async fn serve(server: Arc<Server>, stream: TcpStream) {
         }
         _ => return,
     };
+    connection.progressed();
     let http2 = stream.get_ref().1.alpn_protocol() == Some(HTTP2);
-    serve_requests(stream, http2, server.closing.clone(), |request| respond(server.clone(), request)).await;
+    serve_requests(stream, http2, server.closing.clone(), |request| {
+        respond(server.clone(), connection.clone(), request)
+    })
+    .await;
 }
 
-async fn respond(server: Arc<Server>, request: Request<Incoming>) -> Response {
+async fn respond(server: Arc<Server>, connection: Arc<Connection>, request: Request<Incoming>) -> Response {
     let http1 = request.version() != Version::HTTP_2;
+    connection.progressed();
+    // HTTP/2 buffers up to a window of each body, whether or not the handler reads it.
+    let unread = request.body().size_hint().upper().unwrap_or(u64::MAX).min(WINDOW.into()) as usize;
+    let mut charge = connection.charge(if http1 { 0 } else { REQUEST + unread });
     // A router is always ready, and its clone shares the routes.
-    let Ok(mut response) = server.router.clone().call(request).await;
+    let Ok(mut response) = CONNECTION_OF_REQUEST.scope(connection, server.router.clone().call(request)).await;
+    charge.connection().progressed();
     // After an error, the rest of the request's body may still be on its way.
     if http1 && (server.shutdown.is_requested() || !response.status().is_success()) {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
-    response
+    // HTTP/1 holds one answer at a time, so a small one needs no charge.
+    let length = response.body().size_hint().lower() as usize;
+    if http1 && length <= REQUEST {
+        return response;
+    }
+    let (head, body) = response.into_parts();
+    // Every answer is already whole in memory, so collecting it cannot fail.
+    let answer = body.collect().await.map(Collected::to_bytes).unwrap_or_default();
+    charge.resize(REQUEST + length);
+    Response::from_parts(head, charge.until_written(answer).into())
 }
 
 /// Answers requests until the peer closes the connection, a deadline passes, or the drain ends it.
@@ -100,7 +125,9 @@ async fn serve_requests<F: Future<Output = Response> + Send + 'static>(
         })
     });
     let builder = builder(http2);
-    let mut connection = pin!(builder.serve_connection(TokioIo::new(Observed::new(stream, activity.clone())), service));
+    let reader = activity.clone();
+    let stream = Observed::new(stream, move |_| reader.received());
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
 
     // The deadlines have a task of their own, so that the connection's many wake-ups do not poll them.
     let mut deadlines = AbortOnDropHandle::new(tokio::spawn(overdue(closing, activity.clone(), http2)));
@@ -116,11 +143,11 @@ async fn serve_requests<F: Future<Output = Response> + Send + 'static>(
 
 fn builder(http2: bool) -> Builder<TokioExecutor> {
     let mut builder = Builder::new(TokioExecutor::new());
-    builder.http1().header_read_timeout(None).max_buf_size(BUFFER as usize);
+    builder.http1().header_read_timeout(None).max_buf_size(BUFFER);
     // The connection's window is the sum of its streams' windows, so a stream that waits for memory blocks no other.
     (builder.http2().max_concurrent_streams(STREAMS))
-        .initial_stream_window_size(BUFFER)
-        .initial_connection_window_size(STREAMS * BUFFER);
+        .initial_stream_window_size(WINDOW)
+        .initial_connection_window_size(STREAMS * WINDOW);
     if http2 { builder.http2_only() } else { builder.http1_only() }
 }
 
@@ -157,7 +184,7 @@ mod tests {
     const API_SERVER_IDLE: Duration = Duration::from_secs(90);
 
     fn connect(http2: bool) -> (TokioIo<DuplexStream>, JoinHandle<()>) {
-        let (client, server) = tokio::io::duplex(BUFFER as usize);
+        let (client, server) = tokio::io::duplex(BUFFER);
         let served = serve_requests(server, http2, CancellationToken::new(), |_| async { Response::default() });
         (TokioIo::new(client), tokio::spawn(served))
     }

@@ -10,7 +10,7 @@ use tokio::{
 };
 use tokio_rustls::rustls::ServerConfig;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
-use valet_runtime::Shutdown;
+use valet_runtime::{Shutdown, port::Port};
 
 use super::connection::{self, Server};
 
@@ -22,6 +22,7 @@ const FINISH: Duration = Duration::from_secs(15);
 /// HTTP/1 answer asks its client to close. The connections that remain are closed once they are idle.
 pub(crate) async fn serve(
     listener: TcpListener,
+    port: Arc<Port>,
     mut tls: ServerConfig,
     router: Router,
     handshake_failures: Counter,
@@ -42,7 +43,8 @@ pub(crate) async fn serve(
 
     let accept = async {
         loop {
-            connections.spawn(connection::serve(server.clone(), valet_runtime::accept(&listener).await));
+            let serve = |stream, account| connections.track_future(connection::serve(server.clone(), stream, account));
+            port.spawn(valet_runtime::accept(&listener).await, serve).await;
         }
     };
     let delayed = async {

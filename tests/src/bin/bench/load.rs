@@ -15,7 +15,7 @@ use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 use valet_tests::Program;
 
 use crate::peers::Field;
-use crate::process::{cpu, peak_memory};
+use crate::process::cpu;
 use crate::report::{Targets, percentile, table};
 
 const CONNECTIONS: usize = 64;
@@ -40,14 +40,18 @@ pub fn run(field: &Field, effort: usize, targets: &mut Targets) -> anyhow::Resul
         let median = |figure: &dyn Fn(&[Turn; 2]) -> f64| percentile(rounds.iter().map(figure).collect(), 50);
         for (at, (name, program)) in [("floor", &floor), ("valet", &valet)].into_iter().enumerate() {
             let (rate, cpu) = (median(&|turns| turns[at].rate), median(&|turns| turns[at].cpu_micros));
-            rows.push(format!("{name}, {} | {rate:.0} | {cpu:.1} | {:.1}", client.protocol(), peak_memory(program)));
+            rows.push(format!(
+                "{name}, {} | {rate:.0} | {cpu:.1} | {:.1}",
+                client.protocol(),
+                program.peak_memory_mib()
+            ));
         }
         let what = format!("direct load, {}: reviews a second against the floor", client.protocol());
         targets.at_least(&what, median(&|[floor, valet]| valet.rate / floor.rate), 0.5, "×");
     }
     let title = format!("Direct load: {CONNECTIONS} connections, reviews of {} bytes", body.len());
     table(&title, "Server | Reviews a second | CPU a review, µs | Peak, MiB", rows);
-    targets.at_most("direct load: the webhook's peak memory", peak_memory(&valet), 64.0, " MiB");
+    targets.at_most("direct load: the webhook's peak memory", valet.peak_memory_mib(), 64.0, " MiB");
 
     let padding = "x".repeat(LARGEST_REVIEW - body.len() - 32);
     review["request"]["object"]["metadata"]["annotations"]["padding"] = padding.into();
@@ -56,12 +60,12 @@ pub fn run(field: &Field, effort: usize, targets: &mut Targets) -> anyhow::Resul
     // Several, to show whether the peak comes to rest.
     for client in clients.iter().cycle().take(6) {
         let patched = runtime.block_on(client.flood(&valet, &body))?;
-        rows.push(format!("{} | {patched} | {:.1}", client.protocol(), peak_memory(&valet)));
+        rows.push(format!("{} | {patched} | {:.1}", client.protocol(), valet.peak_memory_mib()));
     }
     let title = format!("{CONNECTIONS} reviews of 8 MiB at once");
     table(&title, "Wave | Patched | Peak so far, MiB", rows);
     let quarter_of_a_wave = ((CONNECTIONS * LARGEST_REVIEW) >> 20) as f64 / 4.0;
-    targets.at_most(&format!("{title}: the webhook's peak memory"), peak_memory(&valet), quarter_of_a_wave, " MiB");
+    targets.at_most(&format!("{title}: the webhook's peak memory"), valet.peak_memory_mib(), quarter_of_a_wave, " MiB");
     Ok(())
 }
 

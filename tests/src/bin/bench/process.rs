@@ -17,11 +17,6 @@ pub fn memory(program: &Program) -> f64 {
     mebibytes(&format!("/proc/{}/status", program.pid()), "VmRSS")
 }
 
-/// The most that was ever resident, in MiB.
-pub fn peak_memory(program: &Program) -> f64 {
-    mebibytes(&format!("/proc/{}/status", program.pid()), "VmHWM")
-}
-
 pub fn hardware() -> String {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let model = field("/proc/cpuinfo", "model name").unwrap_or_else(|| std::env::consts::ARCH.to_owned());

@@ -8,7 +8,7 @@ use valet_tests::{Cluster, Options, Program, group};
 
 use crate::etcd::Etcd;
 use crate::population::{self, node_name, pod_path};
-use crate::process::{cpu, memory, peak_memory};
+use crate::process::{cpu, memory};
 use crate::report::{Targets, table};
 
 /// As many writes as the controller has in flight.
@@ -65,7 +65,7 @@ pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
     targets.at_most("node writes for a relist", run.writes() - written, 0.0, "");
     run.idle_updates(pods, targets);
     let what = format!("the controller's peak memory at {nodes} nodes and {pods} pods");
-    targets.at_most(&what, peak_memory(&run.controller), 100.0, " MiB");
+    targets.at_most(&what, run.controller.peak_memory_mib(), 100.0, " MiB");
 
     let size = |kind, name: &str| cluster.get(kind, name).to_string().len();
     let (node, pod) = (size("Node", &node_name(0)), size("Pod", &pod_path(pods - 1)));
@@ -147,7 +147,7 @@ impl Run<'_> {
         let (before, start) = (self.controller.is_running().then(|| cpu(&self.controller)), Instant::now());
         work(self);
         let (took, cpu) = (start.elapsed(), cpu(&self.controller) - before.unwrap_or_default());
-        let (now, peak) = (memory(&self.controller), peak_memory(&self.controller));
+        let (now, peak) = (memory(&self.controller), self.controller.peak_memory_mib());
         eprintln!("  {took:.1?}, peak {peak:.1} MiB");
         self.rows.push(format!("{name} | {:.1} | {:.1} | {now:.1} | {peak:.1}", took.as_secs_f64(), cpu.as_secs_f64()));
         took
