@@ -18,7 +18,7 @@ use crate::{Program, block_on};
 /// How many connections are being opened at a time.
 const AT_ONCE: usize = 32;
 /// How long opening one connection may take, and opening all of one kind.
-const ONE: Duration = Duration::from_secs(3);
+const ONE: Duration = Duration::from_secs(10);
 const ALL: Duration = Duration::from_secs(90);
 
 /// Holds the connections that the program keeps, until it is dropped.

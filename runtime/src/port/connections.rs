@@ -30,6 +30,8 @@ use crate::metrics::Metrics;
 
 /// About as much as TLS and HTTP buffer together before a request's handler reads it.
 const READ_BUFFERS: usize = 32 << 10;
+/// Ranking visits every connection, so above the budget it is done once for this many bytes and not for each request.
+const RANKING_STEP: usize = 128 << 10;
 
 pub struct Port {
     limits: Limits,
@@ -37,6 +39,8 @@ pub struct Port {
     open: Mutex<HashMap<u64, Arc<Connection>>>,
     next_id: AtomicU64,
     bytes: AtomicUsize,
+    /// All the bytes that were ever added above the budget.
+    excess: AtomicUsize,
     shed_for_connections: Counter,
     shed_for_bytes: Counter,
 }
@@ -78,6 +82,7 @@ impl Port {
             open: Mutex::default(),
             next_id: AtomicU64::new(0),
             bytes: AtomicUsize::new(0),
+            excess: AtomicUsize::new(0),
             shed_for_connections: counter("connections"),
             shed_for_bytes: counter("bytes"),
         })
@@ -200,7 +205,9 @@ impl Connection {
 
     fn add(&self, bytes: usize) {
         self.bytes.fetch_add(bytes, Relaxed);
-        if self.port.bytes.fetch_add(bytes, Relaxed) + bytes > self.port.limits.bytes && bytes > 0 {
+        if self.port.bytes.fetch_add(bytes, Relaxed) + bytes > self.port.limits.bytes
+            && self.port.excess.fetch_add(bytes, Relaxed) % RANKING_STEP + bytes >= RANKING_STEP
+        {
             self.port.free_bytes();
         }
     }
