@@ -24,8 +24,10 @@ pub struct Client {
 
 impl Client {
     /// Does not call the API server. Every call but a list or a watch fails after `deadline`.
-    pub fn new(config: kube::Config, deadline: Duration) -> kube::Result<Self> {
+    pub fn new(mut config: kube::Config, deadline: Duration) -> kube::Result<Self> {
         let server = server_of(&config);
+        // `on_every_call` retries instead, since it can leave out watches.
+        config.default_retry = false;
         Ok(Self::from_kube(deadline::on_every_call(config.try_into()?, deadline), server))
     }
 

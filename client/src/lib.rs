@@ -19,9 +19,11 @@ mod event;
 mod kubeconfig;
 mod list;
 mod loaders;
+mod page;
 mod query;
 mod records;
 mod resource;
+mod retry;
 mod watch;
 mod watch_metrics;
 

@@ -4,17 +4,24 @@
 //! for a watch that ends on time or for a connection that went silent, so its caller cannot tell a quiet resource from
 //! a dead link. It also lists again only for a 410 inside the stream, and otherwise retries the same
 //! `resourceVersion` for ever.
+//!
+//! After etcd is restored from a backup, a watch from a `resourceVersion` of the lost history draws no error: it is
+//! silent until the revisions reach that number again, and then goes on as if nothing had happened. No comparison of
+//! versions can tell. But a restore stops the API servers, so a watch resumes only if it ran for its whole time and the
+//! next one opens. After any other end the objects are listed again.
 
-use std::{collections::VecDeque, pin::Pin, sync::Arc, time::Duration};
+use std::{ops::Range, sync::Arc, time::Duration};
 
-use futures::{AsyncBufRead, AsyncBufReadExt, StreamExt, stream::BoxStream};
+use futures::{AsyncBufReadExt, StreamExt, stream::BoxStream};
 use kube::core::Status;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use tokio::time::{Instant, error::Elapsed, sleep, timeout};
 
 use crate::event::{Event, Key};
-use crate::{backoff::Backoff, client::Client, error::describe, list::Page, query::Query, watch_metrics::WatchStats};
+use crate::page::{Body, Page};
+use crate::query::{BuiltRequest, Query};
+use crate::{client::Client, deadline::SentOnce, error::describe, retry::Retry, watch_metrics::WatchStats};
 
 /// The API server is asked to end each watch after this long, which makes a
 /// heartbeat: a connection that says nothing for longer is dead. Resuming is cheap.
@@ -22,7 +29,14 @@ const WATCH_SECONDS: u32 = 20;
 const IDLE_DEADLINE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
 /// For a watch's headers, which the API server sends at once.
 const OPEN_DEADLINE: Duration = Duration::from_secs(10);
-/// A page is held whole while it is decoded, and real nodes run to 20 KiB each.
+/// When a watch that ran for its whole time ends. An end that is read later may be older than a restore.
+const ON_TIME: Range<Duration> =
+    Duration::from_secs(WATCH_SECONDS as u64 - 1)..Duration::from_secs(WATCH_SECONDS as u64 + 10);
+/// The loss of a watch that is older than this is no sign of a loop.
+const SETTLED: Duration = Duration::from_secs(5);
+const PROBE_DEADLINE: Duration = Duration::from_secs(5);
+/// Attempts to reach an API server that is away are too frequent to report each.
+const REPORT_INTERVAL: Duration = Duration::from_secs(3);
 const PAGE_SIZE: u32 = 250;
 /// One huge object should not leave a huge buffer behind.
 const LINE_BYTES: usize = 64 << 10;
@@ -39,13 +53,14 @@ impl Client {
     }
 }
 
-type Lines = Pin<Box<dyn AsyncBufRead + Send>>;
-
 enum WatchState {
+    /// Waits for the API server with a call that costs it nothing, and that finds a dead connection sooner than a list.
+    Probe,
     List,
-    Page(Option<String>),
+    OpenPage(Option<String>),
+    ReadPage(Box<Page>),
     Open,
-    Follow(Lines, Instant),
+    Follow(Body, Instant),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -58,6 +73,8 @@ enum WatchError {
     Silent(#[from] Elapsed),
     #[error("the watch ended as soon as it began")]
     CutShort,
+    #[error("the watch did not end on time")]
+    Interrupted,
     #[error("the answer is malformed at byte {}", .0.column())]
     Malformed(#[from] serde_json::Error),
 }
@@ -98,9 +115,18 @@ struct Watcher<T> {
     state: WatchState,
     /// Where the next watch resumes.
     version: String,
-    events: VecDeque<Event<T>>,
+    event: Option<Event<T>>,
     line: Vec<u8>,
-    backoff: Backoff,
+    page_size: u32,
+    retry: Retry,
+    reported: Option<Instant>,
+}
+
+fn once(mut request: BuiltRequest) -> BuiltRequest {
+    if let Ok(request) = &mut request {
+        request.extensions_mut().insert(SentOnce);
+    }
+    request
 }
 
 impl<T: DeserializeOwned> Watcher<T> {
@@ -111,74 +137,114 @@ impl<T: DeserializeOwned> Watcher<T> {
             query,
             state: WatchState::List,
             version: String::new(),
-            events: VecDeque::new(),
+            event: None,
             line: Vec::new(),
-            backoff: Backoff::default(),
+            page_size: PAGE_SIZE,
+            retry: Retry::default(),
+            reported: None,
         }
     }
 
     async fn next(&mut self) -> Event<T> {
         loop {
-            if let Some(event) = self.events.pop_front() {
+            if let Some(event) = self.event.take() {
                 return event;
             }
-            // If this attempt fails, `retry` is the state that the next attempt starts from.
-            let retry = match &self.state {
-                WatchState::List => WatchState::List,
-                WatchState::Page(token) => WatchState::Page(token.clone()),
-                WatchState::Open | WatchState::Follow(..) => WatchState::Open,
-            };
-            let next = match std::mem::replace(&mut self.state, retry) {
+            self.state = match std::mem::replace(&mut self.state, WatchState::Probe) {
+                WatchState::Probe => self.probe().await,
                 WatchState::List => {
-                    self.events.push_back(Event::Listing);
-                    Ok(WatchState::Page(None))
+                    self.event = Some(Event::Listing);
+                    WatchState::OpenPage(None)
                 }
-                WatchState::Page(token) => self.page(token).await,
-                WatchState::Open => self.open().await,
-                WatchState::Follow(lines, opened) => self.follow(lines, opened).await,
+                WatchState::OpenPage(token) => match self.open_page(token.clone()).await {
+                    Ok(state) => state,
+                    Err(error) => self.recover(error, Some(WatchState::OpenPage(token))).await,
+                },
+                WatchState::ReadPage(page) => match self.read_page(page).await {
+                    Ok(state) => state,
+                    Err(error) => {
+                        // The API server cuts off a page that is not read within a minute, as one of huge objects may be.
+                        self.page_size = self.page_size.div_ceil(2).max(10);
+                        self.recover(error, None).await
+                    }
+                },
+                WatchState::Open => match self.open().await {
+                    Ok(state) => state,
+                    Err(error) => self.recover(error, Some(WatchState::Open)).await,
+                },
+                WatchState::Follow(lines, opened) => match self.follow(lines, opened).await {
+                    Ok(state) => state,
+                    Err(error) => self.recover(error, None).await,
+                },
             };
-            match next {
-                Ok(state) => self.state = state,
-                Err(error) => self.recover(error).await,
-            }
         }
     }
 
-    async fn page(&mut self, token: Option<String>) -> Result<WatchState, WatchError> {
-        let body = self.client.page_body(&self.query, PAGE_SIZE, token).await?;
-        let page: Page<&RawValue> = serde_json::from_slice(&body)?;
-        for object in page.items.iter().flatten() {
-            self.decode(Meta::of(object)?.key(), object);
+    async fn probe(&mut self) -> WatchState {
+        let request = http::Request::get("/version").extension(SentOnce).body(Vec::new());
+        let answer = async { self.client.kube.request_text(request.map_err(kube::Error::HttpError)?).await };
+        let error: WatchError = match timeout(PROBE_DEADLINE, answer).await {
+            Ok(Ok(_)) => return WatchState::List,
+            // A refusal comes from an API server. A 5xx may come from a load balancer that has none.
+            Ok(Err(kube::Error::Api(status))) if status.code < 500 => return WatchState::List,
+            Ok(Err(error)) => error.into(),
+            Err(elapsed) => elapsed.into(),
+        };
+        if self.reported.is_none_or(|reported| reported.elapsed() >= REPORT_INTERVAL) {
+            self.report(&error);
         }
-        if let Some(token) = page.continue_token() {
-            return Ok(WatchState::Page(Some(token)));
+        sleep(self.retry.away()).await;
+        WatchState::Probe
+    }
+
+    async fn open_page(&mut self, token: Option<String>) -> Result<WatchState, WatchError> {
+        let page = self.client.page(once(self.query.list_request(self.page_size, token))).await?;
+        Ok(WatchState::ReadPage(Box::new(page)))
+    }
+
+    async fn read_page(&mut self, mut page: Box<Page>) -> Result<WatchState, WatchError> {
+        if let Some(object) = page.next::<Box<RawValue>>().await? {
+            self.decode(Meta::of(&object)?.key(), &object);
+            return Ok(WatchState::ReadPage(page));
         }
-        self.version = page.metadata.resource_version.unwrap_or_default();
-        self.events.push_back(Event::Listed);
+        let metadata = page.into_metadata()?;
+        if metadata.continue_.is_some() {
+            return Ok(WatchState::OpenPage(metadata.continue_));
+        }
+        self.version = metadata.resource_version.unwrap_or_default();
+        self.event = Some(Event::Listed);
+        self.page_size = PAGE_SIZE;
         self.stats.lists.inc();
         self.stats.mark_current();
         Ok(WatchState::Open)
     }
 
     async fn open(&mut self) -> Result<WatchState, WatchError> {
-        let request = self.query.watch_request(&self.version, WATCH_SECONDS);
+        let (request, opened) = (once(self.query.watch_request(&self.version, WATCH_SECONDS)), Instant::now());
         let lines = timeout(OPEN_DEADLINE, self.client.stream(request)).await??;
-        Ok(WatchState::Follow(Box::pin(lines), Instant::now()))
+        self.retry.answered();
+        Ok(WatchState::Follow(Box::pin(lines), opened))
     }
 
-    async fn follow(&mut self, mut lines: Lines, opened: Instant) -> Result<WatchState, WatchError> {
+    async fn follow(&mut self, mut lines: Body, opened: Instant) -> Result<WatchState, WatchError> {
         let mut text = std::mem::take(&mut self.line);
-        timeout(IDLE_DEADLINE, lines.read_until(b'\n', &mut text)).await??;
+        let read = timeout(IDLE_DEADLINE, lines.read_until(b'\n', &mut text)).await;
+        let age = opened.elapsed();
+        if age >= SETTLED {
+            self.retry.settled();
+        }
+        read??;
         let next = if text.ends_with(b"\n") {
             self.handle_line(serde_json::from_slice(&text)?)?;
             WatchState::Follow(lines, opened)
-        } else if opened.elapsed() < Duration::from_secs(1) {
+        } else if ON_TIME.contains(&age) {
+            WatchState::Open
+        } else if age < Duration::from_secs(1) {
             return Err(WatchError::CutShort);
         } else {
-            WatchState::Open
+            return Err(WatchError::Interrupted);
         };
         self.stats.mark_current();
-        self.backoff.reset();
         text.clear();
         text.shrink_to(LINE_BYTES);
         self.line = text;
@@ -193,7 +259,7 @@ impl<T: DeserializeOwned> Watcher<T> {
         let meta = Meta::of(line.object)?;
         match line.r#type {
             "ADDED" | "MODIFIED" => self.decode(meta.key(), line.object),
-            "DELETED" => self.events.push_back(Event::Deleted(meta.key())),
+            "DELETED" => self.event = Some(Event::Deleted(meta.key())),
             _bookmark => {}
         }
         self.version = meta.resource_version;
@@ -210,28 +276,36 @@ impl<T: DeserializeOwned> Watcher<T> {
                 Event::Deleted(key)
             }
         };
-        self.events.push_back(event);
+        self.event = Some(event);
     }
 
-    async fn recover(&mut self, error: WatchError) {
-        let resource = &*self.query.resource.plural();
-        let (expired, stuck) = match &error {
-            // These codes can mean that the `resourceVersion` is unusable, as after etcd is restored from a backup.
-            WatchError::Call(kube::Error::Api(status)) => (status.code == 410, matches!(status.code, 400 | 500 | 504)),
-            // Resuming would meet the same bytes again.
-            WatchError::Malformed(_) => (false, true),
-            _ => (false, false),
+    /// Pauses, and returns the state to go on from. `request` repeats the request, if it failed before any answer began.
+    async fn recover(&mut self, error: WatchError, request: Option<WatchState>) -> WatchState {
+        let code = match &error {
+            WatchError::Call(kube::Error::Api(status)) => Some(status.code),
+            _ => None,
         };
-        if expired {
-            tracing::info!(resource, "the watch has expired; listing again");
+        if code == Some(410) || matches!(error, WatchError::Interrupted) {
+            tracing::info!(resource = &*self.query.resource.plural(), "the watch has expired; listing again");
         } else {
-            tracing::warn!(resource, %error, "cannot watch; trying again");
-            self.stats.errors.inc();
+            self.report(&error);
         }
-        if expired || stuck {
-            self.state = WatchState::List;
-        }
-        sleep(self.backoff.pause()).await;
+        let (pause, next) = match (code, request) {
+            // The API server is there, and a new list would only add to its load.
+            (Some(401 | 403 | 429), Some(request)) => (self.retry.failed(), request),
+            (Some(410), _) | (_, None) => (self.retry.lost(), WatchState::Probe),
+            // Only a request that comes before any page is cheap enough to repeat quickly.
+            (_, Some(WatchState::OpenPage(None))) => (self.retry.failed(), WatchState::Probe),
+            (_, Some(_)) => (self.retry.lost(), WatchState::Probe),
+        };
+        sleep(pause).await;
+        next
+    }
+
+    fn report(&mut self, error: &WatchError) {
+        tracing::warn!(resource = &*self.query.resource.plural(), %error, "cannot watch; trying again");
+        self.stats.errors.inc();
+        self.reported = Some(Instant::now());
     }
 }
 
@@ -269,5 +343,89 @@ mod tests {
             assert_eq!(timeout(IDLE_DEADLINE, watcher.next()).await.unwrap(), expected);
         }
         assert_eq!(watcher.stats.undecodable.get(), 2);
+    }
+
+    #[derive(Clone, Copy)]
+    enum Answer {
+        Fine,
+        Code(u16),
+        Refused,
+        /// A watch that ends cleanly after so many seconds.
+        Ends(u64),
+        Breaks(u64),
+        Expires,
+    }
+    use Answer::*;
+
+    /// The requests that `script` draws, the one after it included, and the milliseconds before each.
+    async fn requests(script: &[Answer]) -> (String, Vec<u128>) {
+        let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
+        let mut answers = Vec::from(script).into_iter();
+        let server = tower::service_fn(move |request: http::Request<Body>| {
+            let uri = request.uri().to_string();
+            let verb = ["version", "watch"].into_iter().find(|verb| uri.contains(verb)).unwrap_or("list");
+            sender.send((verb, Instant::now())).ok();
+            let answer = answers.next().unwrap_or(Refused);
+            async move {
+                let (code, body) = match answer {
+                    Fine => (200, r#"{"metadata": {"resourceVersion": "1"}}"#),
+                    Code(code) => (code, "no"),
+                    Refused => return Err(tower::BoxError::from("refused")),
+                    Expires => (200, "{\"type\": \"ERROR\", \"object\": {\"code\": 410}}\n"),
+                    Ends(seconds) | Breaks(seconds) => {
+                        tokio::time::advance(Duration::from_secs(seconds)).await;
+                        (200, if matches!(answer, Ends(_)) { "" } else { "{\n" })
+                    }
+                };
+                let response = http::Response::builder().status(code).header("Retry-After", "1");
+                Ok(response.body(Body::from(body.as_bytes().to_vec()))?)
+            }
+        });
+        let kube = crate::deadline::on_every_call(kube::Client::new(server, "default"), OPEN_DEADLINE);
+        let mut watcher = Watcher::<Record>::new(Client::from_kube(kube, String::new()), Query::all(Resource::NODES));
+        let (mut verbs, mut pauses, mut last) = (Vec::new(), Vec::new(), Instant::now());
+        let watching = tokio::spawn(async move {
+            loop {
+                watcher.next().await;
+            }
+        });
+        for _ in 0..=script.len() {
+            let (verb, at) = receiver.recv().await.unwrap();
+            verbs.push(verb);
+            pauses.push((at - std::mem::replace(&mut last, at)).as_millis());
+        }
+        watching.abort();
+        (verbs.join(" "), pauses)
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_watch_resumes_only_if_it_ended_on_time_and_the_api_server_is_still_there() {
+        assert_eq!(requests(&[Fine, Ends(20), Code(429), Ends(21)]).await.0, "list watch watch watch watch");
+        for end in [Ends(0), Ends(9), Ends(60), Breaks(20), Refused, Code(503)] {
+            assert_eq!(requests(&[Fine, Ends(20), end, Fine]).await.0, "list watch watch version list");
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_410_that_repeats_is_followed_by_a_pause() {
+        let (verbs, pauses) = requests(&[Fine, Expires, Fine].repeat(8)).await;
+        assert!(verbs.starts_with("list watch version list watch"), "{verbs}");
+        assert_eq!(pauses[..5], [0; 5]);
+        assert!(pauses[5] >= 50 && pauses[23] >= 1500, "{pauses:?}");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn no_pause_grows_while_the_api_server_is_away_or_starting() {
+        let starting = [Fine, Code(404), Fine, Code(503), Fine, Code(429), Fine, Code(429), Expires, Fine];
+        let (_, pauses) = requests(&[&[Fine, Ends(0)][..], &[Refused; 200], &starting].concat()).await;
+        assert!(pauses[3..210].iter().all(|pause| *pause <= 251), "{pauses:?}");
+        assert!(pauses[3..203].iter().all(|pause| *pause >= 100), "{pauses:?}");
+        assert_eq!(pauses[211..], [0, 0]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_refusal_that_lasts_is_retried_slowly() {
+        let (_, pauses) = requests(&[&[Refused, Refused, Fine][..], &[Code(429); 320]].concat()).await;
+        assert!(pauses.last() >= Some(&1500), "{pauses:?}");
     }
 }

@@ -176,6 +176,16 @@ impl Cluster {
         self.plane.wait_api_server();
     }
 
+    /// Copies etcd's data, for [`Self::restore_etcd`]. The API server must be down.
+    pub fn back_up_etcd(&self) {
+        self.plane.copy_etcd_data(&self.dir().join("etcd"), &self.dir().join("etcd-backup"));
+    }
+
+    /// Takes etcd back to the backup, its revision included. The API server must be down.
+    pub fn restore_etcd(&self) {
+        self.plane.copy_etcd_data(&self.dir().join("etcd-backup"), &self.dir().join("etcd"));
+    }
+
     /// For further programs, ports and files that should go with the cluster.
     pub fn sandbox(&self) -> &Arc<Sandbox> {
         &self.sandbox

@@ -1,11 +1,12 @@
 //! etcd, the API server, and on request the scheduler and the controller manager.
 
+use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::{Api, Authority, Options, Program, Sandbox, merge, pki, tool};
+use crate::{Api, Authority, Options, Program, Sandbox, merge, pki, run, tool};
 
 /// Those that tests rely on: each further one costs time at every start. The node lifecycle
 /// controller must stay out, or it would taint the nodes, which have no kubelet.
@@ -16,6 +17,8 @@ pub(crate) struct ControlPlane {
     pub admin: Api,
     pub authority: Authority,
     pub api_server: Program,
+    etcd: Program,
+    etcd_port: u16,
     /// Held so that they keep running.
     others: Vec<Program>,
 }
@@ -60,7 +63,7 @@ impl ControlPlane {
         let api_server = launch(sandbox, "kube-apiserver", &flags, &options.api_server_args);
         let url = format!("https://127.0.0.1:{port}");
         let admin = Api::with_token(&sandbox.dir().join("kubeconfig"), &url, &ca_file, &token);
-        let mut plane = Self { admin, authority, api_server, others: vec![etcd] };
+        let mut plane = Self { admin, authority, api_server, etcd, etcd_port: client, others: Vec::new() };
         plane.wait_api_server();
 
         if let Some(extra) = &options.scheduler {
@@ -83,6 +86,17 @@ impl ControlPlane {
             plane.others.push(launch(sandbox, "kube-controller-manager", &flags, &[]));
         }
         plane
+    }
+
+    /// Stops etcd, replaces the folder `to` with a copy of `from`, and starts etcd again. Its own folder is `etcd`.
+    pub fn copy_etcd_data(&self, from: &Path, to: &Path) {
+        self.etcd.stop();
+        if to.exists() {
+            std::fs::remove_dir_all(to).unwrap();
+        }
+        run(Command::new("cp").arg("-R").args([from, to]), "").success();
+        self.etcd.start_again();
+        self.etcd.wait_until("listens", || std::net::TcpStream::connect(("127.0.0.1", self.etcd_port)));
     }
 
     pub fn wait_api_server(&self) {

@@ -6,6 +6,7 @@ mod floods;
 mod leadership;
 mod proxy;
 mod requests;
+mod restore;
 mod support;
 mod watches;
 mod wire;

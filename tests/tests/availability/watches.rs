@@ -108,6 +108,20 @@ fn after_an_api_server_restart_a_relist_brings_what_is_new_and_drops_what_vanish
 }
 
 #[test]
+fn a_rule_created_as_the_api_server_returns_is_applied() {
+    let cluster = Options::new().cert_files().without_validate().without_controller().start();
+    let webhook = cluster.webhook();
+    for name in ["first", "second"] {
+        cluster.api_server().kill();
+        cluster.api_server().start_again();
+        cluster.eventually("rules are served again", || cluster.try_create(marking_rule(name)));
+        let created = Instant::now();
+        webhook.wait_until("applies the rule", || applies(&webhook, name));
+        println!("after a restart, a new rule was applied in {:.2?}", created.elapsed());
+    }
+}
+
+#[test]
 fn invalid_and_undecodable_rules_are_reported_and_the_others_keep_working() {
     // As if an older or a newer schema had let these in.
     let name = "podassignmentrules.assignments.kube-valet.io";

@@ -1,0 +1,55 @@
+//! How long a watch waits before it tries again.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::backoff::Backoff;
+
+/// An API server that has just started refuses calls until it has loaded its roles, CRDs and watch caches.
+const STARTUP: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub(crate) struct Retry {
+    failures: Backoff,
+    /// `None` until a watch is lost.
+    losses: Option<Backoff>,
+    last_away: Option<Instant>,
+}
+
+impl Retry {
+    /// The API server does not answer. The pause does not grow, because rules go unseen for as long as it lasts.
+    pub(crate) fn away(&mut self) -> Duration {
+        *self = Self { last_away: Some(Instant::now()), ..Self::default() };
+        short_pause()
+    }
+
+    /// A request failed.
+    pub(crate) fn failed(&mut self) -> Duration {
+        match self.last_away {
+            Some(away) if away.elapsed() < STARTUP => short_pause(),
+            _ => self.failures.pause(),
+        }
+    }
+
+    /// A list or a watch had begun, and cannot go on. Each loss costs a list, so only the first in a row has no pause.
+    pub(crate) fn lost(&mut self) -> Duration {
+        let pause = self.losses.as_mut().map_or(Duration::ZERO, Backoff::pause);
+        self.losses.get_or_insert_default();
+        pause
+    }
+
+    /// A request succeeded.
+    pub(crate) fn answered(&mut self) {
+        self.failures.reset();
+    }
+
+    /// A watch has lasted.
+    pub(crate) fn settled(&mut self) {
+        self.losses = None;
+    }
+}
+
+fn short_pause() -> Duration {
+    Duration::from_millis(rand::random_range(100..=250))
+}
