@@ -111,6 +111,9 @@ fn after_an_api_server_restart_a_relist_brings_what_is_new_and_drops_what_vanish
 fn a_rule_created_as_the_api_server_returns_is_applied() {
     let cluster = Options::new().cert_files().without_validate().without_controller().start();
     let webhook = cluster.webhook();
+    // The first rule also pays for building the validator, which is no part of the delay to be measured.
+    cluster.create(marking_rule("before"));
+    webhook.wait_until("applies the rule", || applies(&webhook, "before"));
     for name in ["first", "second"] {
         cluster.api_server().kill();
         cluster.api_server().start_again();
