@@ -8,7 +8,7 @@ use valet_client::{AssumeCache, CatalogCache, Client, Query, Resource};
 use valet_planner::k8s::Node;
 use valet_planner::pools::{self, Plan, Snapshot, UnwritableNodes};
 
-use crate::{pods::Pods, requeue::Requeue};
+use crate::{namespaces::Namespaces, pods::Pods, requeue::Requeue};
 
 /// Long enough to take several changes of one `kubectl apply` together.
 const CHANGE_DELAY: Duration = Duration::from_millis(20);
@@ -18,6 +18,7 @@ const POD_CHURN_DELAY: Duration = Duration::from_millis(100);
 pub struct Cluster {
     pub nodes: AssumeCache<Node>,
     pub catalog: CatalogCache,
+    pub namespaces: Namespaces,
     pub pods: Pods,
     pub replan: Requeue,
     pub recheck_rules: Requeue,

@@ -9,6 +9,7 @@ mod flags;
 mod groups;
 mod metrics;
 mod name;
+mod namespaces;
 mod pods;
 mod reconciler;
 mod requeue;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
+use tokio::time::{Instant, sleep};
 use valet_api::v1alpha1::RuleStatus;
 use valet_client::{AssumeCache, Backoff, Client, Key, Query, Resource};
 use valet_planner::catalog::Rule;
@@ -34,6 +35,7 @@ pub async fn report(client: &Client, cluster: &Cluster) {
     tokio::join!(
         namespaced.follow(client.watch(Query::all(Resource::RULES)), changed),
         clustered.follow(client.watch(Query::all(Resource::CLUSTER_RULES)), changed),
+        cluster.namespaces.follow(client, changed),
         checks,
     );
 }
@@ -41,7 +43,11 @@ pub async fn report(client: &Client, cluster: &Cluster) {
 /// Writes each status that is out of date. Returns whether all were stored.
 async fn check(client: &Client, resource: Resource, rules: &AssumeCache<Arc<Rule>>, cluster: &Cluster) -> bool {
     let reread = rules.reread_uncertain(client, resource).await.is_ok();
-    let writes = stream::iter(outdated(rules, cluster)).map(async |(key, version, status)| {
+    let began = Instant::now();
+    let outdated = outdated(rules, cluster);
+    // Pools are planned on the same thread, so however many rules change, they get a fifth of its time at most.
+    sleep(4 * began.elapsed()).await;
+    let writes = stream::iter(outdated).map(async |(key, version, status)| {
         let kind = resource.kind();
         if let Some(ready) = status.conditions.first().filter(|ready| ready.status != "True") {
             tracing::warn!(%kind, rule = %key, reason = ready.reason, detail = ready.message, "a rule is not ready");
@@ -62,8 +68,14 @@ fn outdated(rules: &AssumeCache<Arc<Rule>>, cluster: &Cluster) -> Vec<(Key, Stri
         return Vec::new();
     }
     let (catalog, now) = (cluster.catalog.read(), Timestamp::now());
+    let namespaces = cluster.namespaces.labels();
+    let namespaces =
+        namespaces.as_ref().map(|all| Vec::from_iter(all.iter().map(|(key, labels)| (key.name(), labels))));
     let due = |(key, rule): (&Key, &Arc<Rule>)| {
-        let status = catalog.status_of(rule, now);
+        if rule.names_pools_by_namespace() {
+            cluster.namespaces.set_needed();
+        }
+        let status = catalog.status_of(rule, namespaces.as_deref(), now);
         (status != rule.status).then(|| (key.clone(), rule.meta.resource_version.clone(), status))
     };
     rules.read().iter().filter_map(due).collect()

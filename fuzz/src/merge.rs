@@ -30,11 +30,13 @@ impl RngCore for Steered {
 pub fn check(input: &[u8]) {
     let [shape, special, choices @ ..] = input else { return };
     let mut random = Generator::from_rng(Steered(Vec::from(choices).into_iter(), StdRng::seed_from_u64(0)));
+    random.allow_long_lists(usize::from(special >> 3 & 3));
     let mut pod = random.pod("pod");
     let mut catalog = Catalog::default();
     let mut fences = Vec::new();
     for i in 0..=shape % 6 {
         let id = RuleId::new((i % 3 == 1).then_some("shop"), &format!("r{i}"));
+        random.allow_long_lists(usize::from(special >> 5 & 3));
         let mut rule = if shape >> 4 == i { random.doubtful_rule(id.kind()) } else { random.rule(id.kind()) };
         if special & 1 != 0 {
             rule["targetOwnerKinds"] = json!(["DaemonSet"]);
@@ -70,16 +72,25 @@ fn constraints(spec: &Value) -> SchedulingSpec {
     SchedulingSpec::deserialize(spec).expect("a readable spec")
 }
 
-/// The admitted pod. Its patch must apply, and a second review must admit it with none.
+/// The admitted pod. Its patch must apply, and a second review must not change it.
 pub fn admit_twice(catalog: &Catalog, pod: &str) -> Result<Value, Refusal> {
     let namespace_labels = &Labels::from([(NAMESPACE_LABEL.into(), "a".into())]);
     let request = Request { namespace: "shop", namespace_labels, username: DAEMON_SET_CONTROLLER };
-    let admit = |pod: &str| admission::admit(catalog, &serde_json::from_str(pod).expect("a readable pod"), &request);
+    let admit = |pod: &str| {
+        let pod = serde_json::from_str(pod).expect("a readable pod");
+        let answer = admission::admit(catalog, &pod, &request);
+        assert!(admission::admit_quickly(catalog, &pod, &request).is_none_or(|quick| quick == answer));
+        answer
+    };
     let mut result: Value = serde_json::from_str(pod).expect("JSON");
     if let Some(patch) = admit(pod)?.patch {
         let patch: json_patch::Patch = serde_json::from_str(&patch).expect("a patch");
         json_patch::patch(&mut result, &patch).unwrap_or_else(|error| panic!("{error}: {patch} on {pod}"));
     }
-    assert_eq!(admit(&result.to_string()).map(|again| again.patch), Ok(None), "a second pass changes {result}");
+    match admit(&result.to_string()) {
+        // The pod has grown, and so has the work of reviewing it.
+        Err(Refusal::TooMuchWork(_) | Refusal::TooLarge) => {}
+        again => assert_eq!(again.map(|again| again.patch), Ok(None), "a second pass changes {result}"),
+    }
     Ok(result)
 }

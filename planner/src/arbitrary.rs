@@ -21,7 +21,8 @@ pub const NODES: [&str; 3] = ["node-0", "node-1", "node-2"];
 const KEYS: [&str; 4] = ["zone", "example.com/disk", "cores", "nag.assignments.kube-valet.io/pools"];
 const VALUES: [&str; 4] = ["a", "b", "2", "8"];
 
-pub struct Generator(Box<dyn RngCore>);
+/// The source of choices, and how many more lists may be long.
+pub struct Generator(Box<dyn RngCore>, usize);
 
 /// An object of those fields that are there.
 fn object<const N: usize>(fields: [(&str, Option<Value>); N]) -> Value {
@@ -34,7 +35,12 @@ impl Generator {
     }
 
     pub fn from_rng(source: impl RngCore + 'static) -> Self {
-        Self(Box::new(source))
+        Self(Box::new(source), 0)
+    }
+
+    /// Lets this many of the coming lists be as long as a rule's may be, or just longer.
+    pub fn allow_long_lists(&mut self, count: usize) {
+        self.1 = count;
     }
 
     pub fn node_labels(&mut self) -> Labels {
@@ -188,7 +194,11 @@ impl Generator {
     }
 
     fn values(&mut self) -> Value {
-        self.list(3, |g| g.pick(&VALUES).into())
+        if !self.is_long() {
+            return (0..self.0.random_range(1..=3)).map(|_| self.pick(&VALUES)).collect();
+        }
+        let (first, count) = (self.pick(&[0, 5, 500, 2000]), self.pick(&[9, 65, 300, 1023, 1024]));
+        (first..first + count).map(|number| number.to_string()).chain([self.pick(&VALUES).into()]).collect()
     }
 
     fn pod_affinity(&mut self) -> Value {
@@ -271,6 +281,13 @@ impl Generator {
     }
 
     fn list(&mut self, most: usize, mut make: impl FnMut(&mut Self) -> Value) -> Value {
-        (0..self.0.random_range(1..=most)).map(|_| make(self)).collect()
+        let length = if self.is_long() { self.pick(&[9, 17, 64, 65, 300]) } else { self.0.random_range(1..=most) };
+        (0..length).map(|_| make(self)).collect()
+    }
+
+    fn is_long(&mut self) -> bool {
+        let is_long = self.1 > 0 && self.0.random_bool(0.2);
+        self.1 -= usize::from(is_long);
+        is_long
     }
 }

@@ -25,6 +25,8 @@ pub mod scope {
 
 /// The validator of groups and rules.
 pub mod validate {
+    use std::borrow::Cow;
+
     use serde_json::Value;
     use valet_api::{Frozen, GroupSpec, RuleSpec};
 
@@ -44,12 +46,13 @@ pub mod validate {
 
     /// The groups and assignments that a rule names and that do not exist. `group` looks one up by name.
     pub fn unknown_pools<'a>(rule: &RuleSpec, group: impl Fn(&str) -> Option<&'a GroupSpec>) -> Vec<Problem> {
-        validation::unknown_pools(&rule.scheduling.pools.to_current(), |name| named(group(name)))
+        let pools: Vec<_> = rule.scheduling.pools.to_current().iter().map(Into::into).collect();
+        validation::unknown_pools(&pools, |name| named(group(name)))
     }
 
     pub(super) fn named(group: Option<&GroupSpec>) -> NamedGroup<'_> {
-        group
-            .map_or(NamedGroup::Missing, |spec| NamedGroup::Valid(spec.all_assignments().map(|it| &*it.name).collect()))
+        let pools = |spec: &GroupSpec| Cow::Owned(spec.all_assignments().map(|it| it.name.clone()).collect());
+        group.map_or(NamedGroup::Missing, |spec| NamedGroup::Valid { pools: pools(spec), is_open_ended: false })
     }
 
     fn frozen<T: Frozen>(Report { errors, warnings, spec, .. }: Report<T::Current>) -> Report<T> {
@@ -87,7 +90,7 @@ pub mod rule_status {
 
         /// `group` looks one up by name.
         pub fn status_due<'a>(&self, group: impl Fn(&str) -> Option<&'a GroupSpec>, now: Timestamp) -> RuleStatus {
-            let validity = Validity::of(&self.rule, |name| super::validate::named(group(name)));
+            let validity = Validity::of(&self.rule, |name| super::validate::named(group(name)), &[]);
             let status = validity.status(&self.status.to_current(), self.rule.meta.generation, now);
             Frozen::from_current(&status).unwrap_or_default()
         }

@@ -22,34 +22,51 @@ pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Defaul
 /// Decodes JSON that a tenant may have written, within a bound: a few megabytes of tiny objects would take hundreds once decoded.
 #[doc(hidden)]
 pub fn decode_bounded<T: DeserializeOwned>(raw: &RawValue) -> serde_json::Result<T> {
-    let text = raw.get();
-    // Strings are counted too, which errs on the safe side.
-    let exceeds =
-        |limit, marks: &[u8]| text.len() > limit && text.bytes().filter(|b| marks.contains(b)).count() > limit;
-    if exceeds(MAX_OBJECTS, b"{") || exceeds(MAX_ENTRIES, b",[") {
+    check_bound(raw.get())?;
+    serde_json::from_str(raw.get())
+}
+
+pub(crate) fn check_bound(text: &str) -> serde_json::Result<()> {
+    let (objects, entries) = if text.len() > MAX_OBJECTS { count(text) } else { (0, 0) };
+    if objects > MAX_OBJECTS || entries > MAX_ENTRIES {
         return Err(Error::custom(format!("more than the limit of {MAX_OBJECTS} objects or {MAX_ENTRIES} entries")));
     }
-    serde_json::from_str(text)
+    Ok(())
+}
+
+/// At most how many objects, and how many entries of lists and objects, the JSON has. Brackets and commas in strings
+/// are counted too.
+pub(crate) fn count(text: &str) -> (usize, usize) {
+    // Short sums of bytes are vectorised.
+    fn sum(text: &str, is_mark: impl Fn(u8) -> bool) -> usize {
+        text.as_bytes()
+            .chunks(128)
+            .map(|chunk| usize::from(chunk.iter().map(|&byte| u8::from(is_mark(byte))).sum::<u8>()))
+            .sum()
+    }
+    (sum(text, |byte| byte == b'{'), sum(text, |byte| matches!(byte, b',' | b'[')))
 }
 
 /// Reads a map of strings of at most [`MAX_OBJECTS`] entries, with null as the empty one.
 pub(crate) fn bounded_map<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {
-    input.deserialize_any(Bounded::<BTreeMap<_, _>>(PhantomData))
+    input.deserialize_any(Bounded::<BTreeMap<_, _>>(MAX_OBJECTS, PhantomData))
 }
 
 /// The same for a list, whose entries must hold no list or map themselves.
 pub(crate) fn bounded_list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Vec<T>, D::Error> {
-    input.deserialize_any(Bounded::<Vec<T>>(PhantomData))
+    input.deserialize_any(Bounded::<Vec<T>>(MAX_OBJECTS, PhantomData))
 }
 
-struct Bounded<T>(PhantomData<T>);
+/// Reads a list whose entries take a few bytes each, such as those that only borrow from the text.
+pub(crate) fn bounded_list_of_small<'de, T: Deserialize<'de>>(text: &'de str) -> serde_json::Result<Vec<T>> {
+    serde_json::Deserializer::from_str(text).deserialize_any(Bounded::<Vec<T>>(MAX_ENTRIES, PhantomData))
+}
 
-fn check_length<E: Error>(length: usize) -> Result<(), E> {
-    if length > MAX_OBJECTS {
-        Err(E::custom(format!("more than the limit of {MAX_OBJECTS} objects or labels")))
-    } else {
-        Ok(())
-    }
+/// With the most entries that it takes.
+struct Bounded<T>(usize, PhantomData<T>);
+
+fn check_length<E: Error>(length: usize, most: usize) -> Result<(), E> {
+    if length > most { Err(E::custom(format!("more than the limit of {most} objects or labels"))) } else { Ok(()) }
 }
 
 impl<'de> Visitor<'de> for Bounded<BTreeMap<String, String>> {
@@ -67,7 +84,7 @@ impl<'de> Visitor<'de> for Bounded<BTreeMap<String, String>> {
         let mut map = BTreeMap::new();
         while let Some((key, value)) = entries.next_entry()? {
             map.insert(key, value);
-            check_length(map.len())?;
+            check_length(map.len(), self.0)?;
         }
         Ok(map)
     }
@@ -88,7 +105,7 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Bounded<Vec<T>> {
         let mut list = Vec::new();
         while let Some(entry) = entries.next_element()? {
             list.push(entry);
-            check_length(list.len())?;
+            check_length(list.len(), self.0)?;
         }
         Ok(list)
     }

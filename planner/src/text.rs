@@ -33,7 +33,11 @@ pub(crate) fn quoted(text: &str) -> String {
 /// The candidate that `word` is most likely a misspelling of.
 pub(crate) fn closest<'a>(word: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let word = line(word, 80).to_lowercase();
+    // Lengths that differ by more than this rule out the likeness that is asked for below.
+    let could_be_alike =
+        |candidate: &&str| 5 * word.len().abs_diff(candidate.len()) <= 2 * word.len().max(candidate.len());
     candidates
+        .filter(|candidate| !word.is_ascii() || could_be_alike(candidate))
         .map(|candidate| (strsim::normalized_damerau_levenshtein(&word, &candidate.to_lowercase()), candidate))
         .filter(|(likeness, _)| *likeness >= 0.6)
         .max_by(|a, b| a.0.total_cmp(&b.0))

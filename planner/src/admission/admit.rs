@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use valet_api::keys;
 
+use super::budget::{self, Budget};
 use super::merge::merge;
 use super::patch::PatchBuilder;
 use super::plan::MutationPlan;
@@ -34,28 +35,48 @@ pub struct Admission {
 
 /// Decides on a pod that is being created.
 pub fn admit(catalog: &Catalog, pod: &IncomingPod, request: &Request) -> Result<Admission, Refusal> {
-    decide(catalog, pod, request, true)
+    decide(catalog, pod, request, true, &mut Budget::new(budget::FULL))
+}
+
+/// The same answer if it takes no more than a few milliseconds, and otherwise `None`.
+pub fn admit_quickly(catalog: &Catalog, pod: &IncomingPod, request: &Request) -> Option<Result<Admission, Refusal>> {
+    let mut budget = Budget::new(budget::QUICK);
+    let answer = decide(catalog, pod, request, true, &mut budget);
+    (!budget.is_exhausted()).then_some(answer)
 }
 
 /// The same without the undo annotation, for a result that may be saved as a manifest: what valet adds to a manifest
 /// becomes the manifest's own.
 pub(crate) fn preview(catalog: &Catalog, pod: &IncomingPod, request: &Request) -> Result<Admission, Refusal> {
-    decide(catalog, pod, request, false)
+    decide(catalog, pod, request, false, &mut Budget::new(budget::FULL))
 }
 
-fn decide(catalog: &Catalog, pod: &IncomingPod, request: &Request, with_undo: bool) -> Result<Admission, Refusal> {
+fn decide(
+    catalog: &Catalog,
+    pod: &IncomingPod,
+    request: &Request,
+    with_undo: bool,
+    budget: &mut Budget,
+) -> Result<Admission, Refusal> {
     let attributes = AdmissionAttributes::incoming(pod, request);
-    let plan = MutationPlan::new(catalog, &attributes)?;
+    let plan = MutationPlan::new(catalog, &attributes, budget)?;
     let applied = plan.sources();
 
     let unwritable = |error: serde_json::Error| Refusal::Unreadable { field: "spec".into(), cause: error.to_string() };
     let (mut patch, mut warnings, mut placement, mut undo) = (PatchBuilder::default(), Vec::new(), None, None);
     if !applied.is_empty() {
+        let too_much = |_| plan.too_much_work();
+        for field in pod.scheduling_json() {
+            budget.spend(budget::of_json(field?)).map_err(too_much)?;
+        }
         let incoming = pod.scheduling_spec()?;
-        let result = merge(&plan, &attributes, &incoming)?;
-        let impossible = terms::contradiction(&result.node_selector, result.terms(), &[]);
+        let result = merge(&plan, &attributes, &incoming, budget)?;
+        budget.spend(budget::of_writing(&result).saturating_sub(budget::of_writing(&incoming))).map_err(too_much)?;
+        let impossible = terms::contradiction(&result.node_selector, result.terms(), &[], budget).map_err(too_much)?;
         placement = summary::placement(&result.affinity, impossible.as_ref());
-        warnings = conflict::review(&plan, &attributes, (&incoming, &result), &impossible.unwrap_or_default())?;
+        warnings.extend(plan.rules.iter().flat_map(|rule| rule.unknown_pools(catalog, request.namespace)).take(4));
+        let fields = (&incoming, &result);
+        warnings.extend(conflict::review(&plan, &attributes, fields, &impossible.unwrap_or_default(), budget)?);
         if attributes.has_node_name {
             let applied = list(&applied).unwrap_or_default();
             warnings.push(format!(

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use valet_api::v1alpha1::MergeStrategy;
 
+use super::budget::{Budget, COMPARE};
 use super::plan::MutationPlan;
 use super::refusal::Refusal;
 use super::resolved_rule::ResolvedRule;
@@ -12,14 +13,18 @@ use crate::catalog::AdmissionAttributes;
 use crate::k8s::SchedulingSpec;
 use crate::text::{line, quoted};
 
+/// More would not fit the API server's limit for one response.
+const MAX_WARNINGS: usize = 64;
+
 /// [`review`] for a caller that has not looked for contradictions yet.
 pub(crate) fn warnings(
     plan: &MutationPlan,
     pod: &AdmissionAttributes,
     (incoming, result): (&SchedulingSpec, &SchedulingSpec),
+    budget: &mut Budget,
 ) -> Result<Vec<String>, Refusal> {
-    let impossible = terms::contradiction(&result.node_selector, result.terms(), &[]);
-    review(plan, pod, (incoming, result), &impossible.unwrap_or_default())
+    let impossible = terms::contradiction(&result.node_selector, result.terms(), &[], budget);
+    review(plan, pod, (incoming, result), &impossible.map_err(|_| plan.too_much_work())?.unwrap_or_default(), budget)
 }
 
 /// The warnings for a pod that came with `incoming` and ends with `result`, or the refusal.
@@ -29,6 +34,7 @@ pub(super) fn review(
     pod: &AdmissionAttributes,
     (incoming, result): (&SchedulingSpec, &SchedulingSpec),
     impossible: &BTreeSet<&str>,
+    budget: &mut Budget,
 ) -> Result<Vec<String>, Refusal> {
     if pod.has_runtime_class {
         runtime_class(&plan.rules, result)?;
@@ -36,6 +42,14 @@ pub(super) fn review(
     let unsatisfiable = |key: &str| format!("no node can satisfy all that is required of {}", line(key, 400));
     let mut warnings = Vec::new();
     for resolved in &plan.rules {
+        if warnings.len() >= MAX_WARNINGS && !resolved.rule.denies_conflicts {
+            continue;
+        }
+        if !impossible.is_empty() {
+            budget
+                .spend_each(impossible.len() + 1, resolved.keys_bound() * COMPARE)
+                .map_err(|_| plan.too_much_work())?;
+        }
         let clashes = resolved.node_selector.iter().filter(|_| resolved.rule.strategy() != MergeStrategy::IfUnset);
         let clashes = clashes.filter_map(|(key, value)| clash(key, value, incoming, result));
         for cause in clashes.chain(impossible.iter().filter(|key| resolved.binds(key)).map(|key| unsatisfiable(key))) {

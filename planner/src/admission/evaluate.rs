@@ -1,8 +1,9 @@
 //! What each rule and exclusive pool, taken alone, makes of a pod.
 
+use super::budget::{Budget, FULL};
 use super::exclusion;
 use super::merge::merge;
-use super::plan::MutationPlan;
+use super::plan::{MutationPlan, select};
 use super::refusal::Refusal;
 use super::resolved_rule::ResolvedRule;
 use crate::Problem;
@@ -43,7 +44,7 @@ pub(crate) fn evaluate_all(catalog: &Catalog, pod: &AdmissionAttributes) -> Vec<
 
 /// The same for only the rules that select the pod, which the index finds.
 pub(crate) fn effects(catalog: &Catalog, pod: &AdmissionAttributes) -> Vec<Evaluation> {
-    evaluate_rules(catalog, pod, catalog.rules_for(pod))
+    evaluate_rules(catalog, pod, select(catalog, pod, &mut Budget::new(FULL)).unwrap_or_default())
 }
 
 fn evaluate_rules(catalog: &Catalog, pod: &AdmissionAttributes, rules: Vec<&Rule>) -> Vec<Evaluation> {
@@ -81,7 +82,7 @@ fn outcome<'a>(
     }
     let alone = ResolvedRule::new(rule, pod, catalog).and_then(|resolved| {
         let plan = MutationPlan { rules: vec![resolved], ..MutationPlan::default() };
-        Ok((merge(&plan, pod, &SchedulingSpec::default())?, plan.rules))
+        Ok((merge(&plan, pod, &SchedulingSpec::default(), &mut Budget::new(FULL))?, plan.rules))
     });
     match alone {
         alone if rule.is_audit() => RuleOutcome::Audited(alone.map(|(spec, _)| spec)),

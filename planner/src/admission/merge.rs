@@ -1,17 +1,19 @@
 //! The three strategies, and the order in which rules and exclusive pools apply.
 
-use serde_json::Value;
+use foldhash::HashSet;
 use valet_api::v1alpha1::{MergeStrategy, Placement};
 
-use super::budget::Budget;
+use super::budget::{self, Budget, COMPARE, ENTRY, Exhausted};
 use super::exclusion::Exclusion;
 use super::plan::MutationPlan;
 use super::refusal::Refusal;
 use super::resolved_rule::{ResolvedPool, ResolvedRule};
-use super::terms::{self, TooLarge};
+use super::terms::{self, MergeError};
 use crate::catalog::{AdmissionAttributes, Source};
 use crate::k8s::domain::Domains;
-use crate::k8s::{DEFAULT_SCHEDULER, Operator, PodAffinity, Preferred, SchedulingSpec, Term, Toleration, is_empty};
+use crate::k8s::{
+    DEFAULT_SCHEDULER, Operator, PodAffinity, PodConstraint, Preferred, SchedulingSpec, Term, Toleration, is_empty,
+};
 
 /// A field that no rule overwrites only ever gains entries, so a few passes are enough. This bounds the work regardless.
 const MAX_PASSES: usize = 16;
@@ -22,8 +24,8 @@ pub(crate) fn merge(
     plan: &MutationPlan,
     pod: &AdmissionAttributes,
     incoming: &SchedulingSpec,
+    budget: &mut Budget,
 ) -> Result<SchedulingSpec, Refusal> {
-    let budget = &mut Budget::default();
     let mut result = pass(plan, pod, incoming, budget)?;
     // Overwriting can reopen a gap, or close one, that an IfUnset rule saw differently the first time.
     if plan.rules.iter().any(|resolved| resolved.rule.strategy() == MergeStrategy::OverwriteAll) {
@@ -45,6 +47,8 @@ fn pass(
     before: &SchedulingSpec,
     budget: &mut Budget,
 ) -> Result<SchedulingSpec, Refusal> {
+    // For the copy, and for comparing the result with it.
+    budget.spend_each(3, budget::of_spec(before)).map_err(|_| plan.too_much_work())?;
     let mut pass = Pass {
         fields: before.clone(),
         kept: pod.has_runtime_class.then_some(before),
@@ -52,17 +56,20 @@ fn pass(
         exclusions: &plan.exclusions,
         scheduler_is_enforced: false,
         tolerations_were_replaced: false,
+        budget,
+    };
+    let refusal = |error, source| match (error, source) {
+        (MergeError::TooLarge, source) => Refusal::TooManyTerms(source),
+        (MergeError::TooMuchWork, Source::Rule(id)) => Refusal::TooMuchWork(id),
+        (MergeError::TooMuchWork, Source::Group(_)) => plan.too_much_work(),
     };
     for resolved in &plan.rules {
-        if !budget.allows(resolved, &pass.fields) {
-            return Err(Refusal::TooMuchWork(resolved.rule.id.clone()));
-        }
-        pass.apply(resolved).map_err(|TooLarge| Refusal::TooManyTerms(Source::Rule(resolved.rule.id.clone())))?;
+        pass.apply(resolved).map_err(|error| refusal(error, Source::Rule(resolved.rule.id.clone())))?;
     }
-    let mut fields = pass.fields;
+    let Pass { mut fields, budget, .. } = pass;
     for exclusion in &plan.exclusions {
-        terms::exclude(fields.terms_mut(), &exclusion.not_in.key, &exclusion.not_in.values)
-            .map_err(|TooLarge| Refusal::TooManyTerms(exclusion.source()))?;
+        terms::exclude(fields.terms_mut(), &exclusion.not_in, budget)
+            .map_err(|error| refusal(error, exclusion.source()))?;
     }
     fields.keep_order_of(before);
     Ok(fields)
@@ -77,55 +84,68 @@ struct Pass<'a> {
     exclusions: &'a [Exclusion],
     scheduler_is_enforced: bool,
     tolerations_were_replaced: bool,
+    budget: &'a mut Budget,
+}
+
+/// What an IfUnset rule does with one of its pools.
+enum PoolGap {
+    Open,
+    /// The pod has chosen the pool's key, and needs nothing.
+    Closed,
+    /// An earlier pass sent the pod to this pool, and an overwrite has since taken the toleration away. Without it the
+    /// pod would require nodes that it cannot enter.
+    LacksToleration,
 }
 
 impl Pass<'_> {
-    fn apply(&mut self, resolved: &ResolvedRule) -> Result<(), TooLarge> {
+    fn apply(&mut self, resolved: &ResolvedRule) -> Result<(), MergeError> {
+        self.budget.spend_each(1 + resolved.node_selector.len(), 2 * ENTRY)?;
         match resolved.rule.strategy() {
             MergeStrategy::OverwriteAll => {
-                self.clear(resolved);
+                self.clear(resolved)?;
                 self.merge(resolved)?;
             }
             MergeStrategy::IfUnset => self.fill(resolved)?,
             _ => self.merge(resolved)?,
         }
         let mut anti_affinity = resolved.injection.anti_affinity.iter();
-        anti_affinity
-            .try_for_each(|forbidden| terms::forbid(self.fields.terms_mut(), &forbidden.key, &forbidden.values))
+        anti_affinity.try_for_each(|forbidden| terms::forbid(self.fields.terms_mut(), forbidden, self.budget))
     }
 
-    fn merge(&mut self, resolved: &ResolvedRule) -> Result<(), TooLarge> {
+    fn merge(&mut self, resolved: &ResolvedRule) -> Result<(), MergeError> {
         let rule = &resolved.injection.fields;
         for (key, value) in resolved.node_selector.iter() {
             if !self.kept.is_some_and(|kept| kept.node_selector.contains_key(key)) {
                 self.fields.node_selector.insert(key.clone(), value.clone());
             }
         }
-        terms::require(self.fields.terms_mut(), rule.terms())?;
-        let affinity = &mut self.fields.affinity;
-        add_new(&mut affinity.node.preferred, &rule.affinity.node.preferred);
-        add_pod_terms(&mut affinity.pod, &rule.affinity.pod);
-        add_pod_terms(&mut affinity.pod_anti, &rule.affinity.pod_anti);
-        rule.tolerations.iter().for_each(|toleration| self.tolerate(toleration.clone()));
+        terms::require(self.fields.terms_mut(), rule.terms(), self.budget)?;
+        self.prefer(&rule.affinity.node.preferred)?;
+        add_pod_terms(&mut self.fields.affinity.pod, &rule.affinity.pod, self.budget)?;
+        add_pod_terms(&mut self.fields.affinity.pod_anti, &rule.affinity.pod_anti, self.budget)?;
+        rule.tolerations.iter().try_for_each(|toleration| self.tolerate(toleration.clone()))?;
         for constraint in &rule.spread {
-            let is_like =
-                |other: &Value| ["topologyKey", "whenUnsatisfiable"].iter().all(|f| other[f] == constraint[f]);
-            put(&mut self.fields.spread, constraint.clone(), is_like);
+            self.budget.spend_each(self.fields.spread.len() + 1, 2 * COMPARE)?;
+            match self.fields.spread.iter_mut().find(|own| own.spreads_like(constraint)) {
+                Some(own) => *own = constraint.clone(),
+                None => self.fields.spread.push(constraint.clone()),
+            }
         }
         if rule.scheduler_name.is_some() {
             self.fields.scheduler_name.clone_from(&rule.scheduler_name);
             self.scheduler_is_enforced |= resolved.rule.enforced;
         }
         for pool in &resolved.pools {
-            place(&mut self.fields, pool)?;
-            pool.tolerations().into_iter().for_each(|toleration| self.tolerate(toleration));
+            self.place(pool)?;
+            pool.tolerations().into_iter().try_for_each(|toleration| self.tolerate(toleration))?;
         }
         Ok(())
     }
 
     /// Empties the fields that the rule sets. A node pin, a RuntimeClass's entries and Kubernetes' own tolerations stay.
-    fn clear(&mut self, resolved: &ResolvedRule) {
+    fn clear(&mut self, resolved: &ResolvedRule) -> Result<(), Exhausted> {
         let (rule, fields) = (&resolved.injection.fields, &mut self.fields);
+        self.budget.spend(self.kept.map_or(0, |kept| budget::of_spec(kept) + budget::of_spec(fields)))?;
         if !resolved.node_selector.is_empty() {
             fields.node_selector = self.kept.map(|kept| kept.node_selector.clone()).unwrap_or_default();
         }
@@ -136,68 +156,88 @@ impl Pass<'_> {
             }
         }
         if !rule.tolerations.is_empty() {
+            self.budget.spend_each(fields.tolerations.len(), (rule.tolerations.len() + 1) * COMPARE)?;
             let is_vital = |own: &Toleration| {
                 own.is_for_node_condition()
                     && !rule.tolerations.iter().any(|given| given.key == own.key && given.effect == own.effect)
             };
-            let is_kept = |own: &Toleration| self.kept.is_some_and(|kept| kept.tolerations.contains(own));
-            fields.tolerations.retain(|own| is_vital(own) || is_kept(own));
+            let kept: HashSet<_> = self.kept.iter().flat_map(|kept| &kept.tolerations).collect();
+            fields.tolerations.retain(|own| is_vital(own) || kept.contains(own));
             self.tolerations_were_replaced = true;
         }
         if !rule.spread.is_empty() {
             fields.spread.clear();
         }
+        Ok(())
     }
 
-    fn fill(&mut self, resolved: &ResolvedRule) -> Result<(), TooLarge> {
-        let rule = &resolved.injection.fields;
+    fn fill(&mut self, resolved: &ResolvedRule) -> Result<(), MergeError> {
+        let (rule, node) = (&resolved.injection.fields, &resolved.injection.fields.affinity.node);
+        let all_terms = node.required.terms.iter().chain(node.preferred.iter().map(|term| &term.preference));
+        let affinity_keys = all_terms.flat_map(Term::requirements).map(|wanted| &wanted.key);
+
         // Gaps are judged on the pod as the rule found it, so that one part of a rule does not shut out another.
-        let found = self.fields.clone();
-        for (key, value) in resolved.node_selector.iter().filter(|(key, _)| !found.has_chosen(key)) {
+        let found = &self.fields;
+        let keys = resolved.node_selector.len() + affinity_keys.clone().count() + resolved.pools.len();
+        if keys > 0 {
+            self.budget.spend_each(keys + 1, (found.terms().len() + found.requirements().count() + 8) * COMPARE)?;
+        }
+        self.budget.spend_each(rule.tolerations.len(), found.tolerations.len() * COMPARE)?;
+        let selector: Vec<_> = resolved.node_selector.iter().filter(|(key, _)| !found.has_chosen(key)).collect();
+        let affinity_is_open = !affinity_keys.clone().any(|key| found.has_chosen(key));
+        let lacks = |given: &&Toleration| !found.tolerations.iter().any(|own| own.key == given.key);
+        let tolerations: Vec<_> = rule.tolerations.iter().filter(lacks).collect();
+        let pools = resolved.pools.iter().map(|pool| self.gap_for(pool)).collect::<Result<Vec<_>, _>>()?;
+
+        for (key, value) in selector {
             self.fields.node_selector.insert(key.clone(), value.clone());
-            if self.is_contradictory() {
+            if self.is_contradictory()? {
                 self.fields.node_selector.remove(key);
             }
         }
-
-        let node = &rule.affinity.node;
-        let all_terms = node.required.terms.iter().chain(node.preferred.iter().map(|term| &term.preference));
-        if !all_terms.flat_map(Term::requirements).any(|wanted| found.has_chosen(&wanted.key))
-            && self.attempt(|fields| terms::require(fields.terms_mut(), rule.terms()))?
-        {
-            add_new(&mut self.fields.affinity.node.preferred, &node.preferred);
+        let require = |pass: &mut Self| terms::require(pass.fields.terms_mut(), rule.terms(), pass.budget);
+        if affinity_is_open && (rule.terms().is_empty() || self.attempt(require)?) {
+            self.prefer(&node.preferred)?;
         }
         let affinity = &mut self.fields.affinity;
         for (own, given) in [(&mut affinity.pod, &rule.affinity.pod), (&mut affinity.pod_anti, &rule.affinity.pod_anti)]
         {
             if is_empty(own) {
-                add_pod_terms(own, given);
+                add_pod_terms(own, given, self.budget)?;
             }
         }
-
-        let lacks = |given: &&Toleration| !found.tolerations.iter().any(|own| own.key == given.key);
-        rule.tolerations.iter().filter(lacks).for_each(|toleration| self.tolerate(toleration.clone()));
+        tolerations.into_iter().try_for_each(|toleration| self.tolerate(toleration.clone()))?;
         if self.fields.spread.is_empty() {
             self.fields.spread.clone_from(&rule.spread);
         }
-        let has_default_scheduler = found.scheduler() == DEFAULT_SCHEDULER;
-        if rule.scheduler_name.is_some() && has_default_scheduler && !self.scheduler_is_enforced {
+        if rule.scheduler_name.is_some() && self.fields.scheduler() == DEFAULT_SCHEDULER && !self.scheduler_is_enforced
+        {
             self.fields.scheduler_name.clone_from(&rule.scheduler_name);
         }
-        resolved.pools.iter().try_for_each(|pool| self.fill_pool(pool, &found))
+        resolved.pools.iter().zip(pools).try_for_each(|(pool, gap)| self.fill_pool(pool, gap))
     }
 
-    fn fill_pool(&mut self, pool: &ResolvedPool, found: &SchedulingSpec) -> Result<(), TooLarge> {
-        let tolerates = if found.has_chosen(&pool.requirement.key) {
-            // An earlier pass may have sent the pod to this pool. If an overwrite has since taken the
-            // toleration away, the pod would require nodes that it cannot enter.
-            let implied = |term: &Term| Domains::of(&term.match_expressions).implies(&pool.requirement);
-            let is_required = !found.terms().is_empty() && found.terms().iter().filter(|t| !t.is_empty()).all(implied);
-            self.tolerations_were_replaced && pool.placement == Placement::Require && is_required
-        } else {
-            self.attempt(|fields| place(fields, pool))?
+    fn gap_for(&mut self, pool: &ResolvedPool) -> Result<PoolGap, Exhausted> {
+        let terms = self.fields.terms();
+        if !self.fields.has_chosen(&pool.requirement.key) {
+            return Ok(PoolGap::Open);
+        }
+        if !self.tolerations_were_replaced || pool.placement != Placement::Require || terms.is_empty() {
+            return Ok(PoolGap::Closed);
+        }
+        self.budget.spend(2 * budget::of_terms(terms) + terms.len() * budget::of_requirement(&pool.requirement))?;
+        let implied = |term: &Term| term.is_empty() || Domains::of(&term.match_expressions).implies(&pool.requirement);
+        Ok(if terms.iter().all(implied) { PoolGap::LacksToleration } else { PoolGap::Closed })
+    }
+
+    fn fill_pool(&mut self, pool: &ResolvedPool, gap: PoolGap) -> Result<(), MergeError> {
+        let tolerates = match gap {
+            PoolGap::Open => self.attempt(|pass| pass.place(pool))?,
+            PoolGap::Closed => false,
+            PoolGap::LacksToleration => true,
         };
-        for toleration in pool.tolerations().into_iter().filter(|_| tolerates) {
+        for toleration in tolerates.then(|| pool.tolerations()).into_iter().flatten() {
+            self.budget.spend(ENTRY + self.fields.tolerations.len() * COMPARE)?;
             if !self.fields.tolerations.iter().any(|own| own.is_like(&toleration)) {
                 self.fields.tolerations.push(toleration);
             }
@@ -206,67 +246,77 @@ impl Pass<'_> {
     }
 
     /// Makes the change, unless it narrows the required terms so that no node could take the pod.
-    fn attempt(&mut self, change: impl FnOnce(&mut SchedulingSpec) -> Result<(), TooLarge>) -> Result<bool, TooLarge> {
+    fn attempt(&mut self, change: impl FnOnce(&mut Self) -> Result<(), MergeError>) -> Result<bool, MergeError> {
+        self.budget.spend(budget::of_terms(self.fields.terms()))?;
         let before = self.fields.terms().to_vec();
-        change(&mut self.fields)?;
-        let yields = self.fields.terms() != before && self.is_contradictory();
+        change(self)?;
+        let yields = self.fields.terms() != before && self.is_contradictory()?;
         if yields {
             *self.fields.terms_mut() = before;
         }
         Ok(!yields)
     }
 
-    fn is_contradictory(&self) -> bool {
+    fn is_contradictory(&mut self) -> Result<bool, Exhausted> {
         let exclusions: Vec<_> = self.exclusions.iter().map(|exclusion| &exclusion.not_in).collect();
-        terms::contradiction(&self.fields.node_selector, self.fields.terms(), &exclusions).is_some()
+        Ok(terms::contradiction(&self.fields.node_selector, self.fields.terms(), &exclusions, self.budget)?.is_some())
     }
 
-    /// Updates a toleration for the same taints instead of adding one, since the first toleration that matches a taint sets the time of eviction.
-    fn tolerate(&mut self, toleration: Toleration) {
-        if !self.kept.is_some_and(|kept| kept.tolerations.iter().any(|own| own.is_like(&toleration))) {
+    /// Updates a toleration for the same taints instead of adding one, since the first toleration that matches a taint
+    /// sets the time of eviction.
+    fn tolerate(&mut self, toleration: Toleration) -> Result<(), Exhausted> {
+        let kept = self.kept.map_or(&[][..], |kept| &kept.tolerations);
+        let comparison = COMPARE + toleration.key.len() / 16;
+        self.budget.spend(ENTRY + (kept.len() + self.fields.tolerations.len()) * comparison)?;
+        if !kept.iter().any(|own| own.is_like(&toleration)) {
             match self.fields.tolerations.iter_mut().find(|own| own.is_like(&toleration)) {
                 Some(own) => own.toleration_seconds = toleration.toleration_seconds,
                 None => self.fields.tolerations.push(toleration),
             }
         }
+        Ok(())
+    }
+
+    /// Adds a pool's node affinity.
+    fn place(&mut self, pool: &ResolvedPool) -> Result<(), MergeError> {
+        let (wanted, terms) = (&pool.requirement, self.fields.terms_mut());
+        match pool.placement {
+            Placement::Forbid if wanted.operator == Operator::NotIn => terms::forbid(terms, wanted, self.budget),
+            Placement::Require | Placement::Forbid => terms::require(terms, &[Term::of(wanted.clone())], self.budget),
+            Placement::Prefer | Placement::Avoid => {
+                let preference = Term::of(wanted.clone());
+                Ok(self.prefer(&[Preferred { weight: pool.weight, preference, ..Preferred::default() }])?)
+            }
+            // Allow asks for no affinity.
+            _ => Ok(()),
+        }
+    }
+
+    fn prefer(&mut self, given: &[Preferred]) -> Result<(), Exhausted> {
+        let price = |term: &Preferred| budget::of_term(&term.preference);
+        add_new(&mut self.fields.affinity.node.preferred, given, price, self.budget)
     }
 }
 
-/// Adds a pool's node affinity.
-fn place(fields: &mut SchedulingSpec, pool: &ResolvedPool) -> Result<(), TooLarge> {
-    let wanted = &pool.requirement;
-    match pool.placement {
-        Placement::Forbid if wanted.operator == Operator::NotIn => {
-            terms::forbid(fields.terms_mut(), &wanted.key, &wanted.values)?;
-        }
-        Placement::Require | Placement::Forbid => terms::require(fields.terms_mut(), &[Term::of(wanted.clone())])?,
-        Placement::Prefer | Placement::Avoid => {
-            let term = Preferred { weight: pool.weight, preference: Term::of(wanted.clone()), ..Preferred::default() };
-            add_new(&mut fields.affinity.node.preferred, &[term]);
-        }
-        // Allow asks for no affinity.
-        _ => {}
-    }
-    Ok(())
-}
-
-/// Skips the entries that are there already: two equal preferred terms would count twice.
-fn add_new<T: Clone + PartialEq>(own: &mut Vec<T>, given: &[T]) {
+/// Skips the entries that are there already: two equal preferred terms would count twice. `price` is that of a copy.
+fn add_new<T: Clone + PartialEq>(
+    own: &mut Vec<T>,
+    given: &[T],
+    price: impl Fn(&T) -> usize,
+    budget: &mut Budget,
+) -> Result<(), Exhausted> {
     for entry in given {
+        let price = price(entry);
+        budget.spend(price + own.len() * (COMPARE + price / 16))?;
         if !own.contains(entry) {
             own.push(entry.clone());
         }
     }
+    Ok(())
 }
 
-fn add_pod_terms(own: &mut PodAffinity, given: &PodAffinity) {
-    add_new(&mut own.required, &given.required);
-    add_new(&mut own.preferred, &given.preferred);
-}
-
-fn put(list: &mut Vec<Value>, entry: Value, is_like: impl Fn(&Value) -> bool) {
-    match list.iter_mut().find(|own| is_like(own)) {
-        Some(own) => *own = entry,
-        None => list.push(entry),
-    }
+fn add_pod_terms(own: &mut PodAffinity, given: &PodAffinity, budget: &mut Budget) -> Result<(), Exhausted> {
+    let price = |term: &PodConstraint| term.text().len();
+    add_new(&mut own.required, &given.required, price, budget)?;
+    add_new(&mut own.preferred, &given.preferred, price, budget)
 }

@@ -22,6 +22,9 @@ pub enum Refusal {
     TooManyTerms(Source),
     #[error("the pod and its rules, up to {0}, are too large to merge in good time; use shorter lists")]
     TooMuchWork(RuleId),
+    #[doc(hidden)]
+    #[error("the pod and its rules are too large to review in good time; use fewer rules or shorter lists")]
+    TooLarge,
     #[error("the pod's {field} cannot be read: {cause}")]
     Unreadable { field: String, cause: String },
 }

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use valet_api::v1alpha1::{Labels, MergeStrategy, Placement, PoolRef};
+use valet_api::v1alpha1::{Labels, MergeStrategy, Placement};
 
 use super::refusal::Refusal;
 use crate::catalog::{AdmissionAttributes, Catalog, Injection, Rule};
 use crate::k8s::{Operator, Requirement, Toleration, Values};
-use crate::validation::RuleKind;
+use crate::validation::{NamedPools, RuleKind};
 
 pub(super) struct ResolvedRule<'a> {
     pub rule: &'a Rule,
@@ -42,9 +42,9 @@ impl<'a> ResolvedRule<'a> {
             node_selector.to_mut().insert(key.clone(), from_namespace(label)?);
         }
         let pools = injection.pools.iter().map(|pool| {
-            let assignments = match &pool.assignment_from_namespace_label {
+            let assignments = match &pool.from_namespace_label {
                 Some(label) => Values::from_iter([from_namespace(label)?]),
-                None => pool.assignments.iter().collect(),
+                None => pool.assignments.clone(),
             };
             Ok(ResolvedPool::new(pool, catalog.key_of_group(&pool.group), assignments))
         });
@@ -57,6 +57,22 @@ impl<'a> ResolvedRule<'a> {
         let may_grant = self.rule.id.kind() == RuleKind::Cluster;
         let opened = self.pools.iter().filter(move |pool| may_grant && pool.group == group && pool.lets_in());
         opened.flat_map(|pool| pool.requirement.values.iter())
+    }
+
+    /// At most how many keys [`Self::binds`] compares.
+    pub fn keys_bound(&self) -> usize {
+        let Injection { fields, anti_affinity, .. } = self.injection;
+        8 + fields.terms().len() + fields.requirements().count() + anti_affinity.len() + self.pools.len()
+    }
+
+    /// A warning for each label of the namespace that should name a pool and does not.
+    pub fn unknown_pools(&self, catalog: &Catalog, namespace: &str) -> impl Iterator<Item = String> {
+        self.injection.pools.iter().zip(&self.pools).filter_map(move |(named, pool)| {
+            let (label, value) = (named.from_namespace_label.as_ref()?, pool.requirement.values.single()?);
+            let problem =
+                catalog.named_group(&named.group).problem_with_label(&named.group, namespace, label, value)?;
+            Some(format!("{}: {problem}", self.rule.id))
+        })
     }
 
     /// Whether it constrains this node label even if the pod has chosen another value.
@@ -72,7 +88,7 @@ impl<'a> ResolvedRule<'a> {
 }
 
 impl<'a> ResolvedPool<'a> {
-    fn new(pool: &'a PoolRef, key: String, values: Values) -> Self {
+    fn new(pool: &'a NamedPools, key: String, values: Values) -> Self {
         let operator = match (pool.placement, values.is_empty()) {
             (Placement::Avoid | Placement::Forbid, true) => Operator::DoesNotExist,
             (Placement::Avoid | Placement::Forbid, false) => Operator::NotIn,
@@ -80,7 +96,7 @@ impl<'a> ResolvedPool<'a> {
             (_, false) => Operator::In,
         };
         let requirement = Requirement { key, operator, values, ..Requirement::default() };
-        Self { group: &pool.group, placement: pool.placement, weight: pool.weight.unwrap_or(100), requirement }
+        Self { group: &pool.group, placement: pool.placement, weight: pool.weight, requirement }
     }
 
     fn lets_in(&self) -> bool {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use valet_api::v1alpha1::{LabelSelector, Labels};
 
-use crate::k8s::{Affinity, SchedulingSpec, Selector, Term};
+use crate::k8s::{Affinity, PodConstraint, SchedulingSpec, Selector, Term};
 use crate::text::{is_line, line};
 
 /// `kubectl describe` cuts longer lines of an annotation.
@@ -37,9 +37,9 @@ pub(super) fn placement(affinity: &Affinity, impossible: Option<&BTreeSet<&str>>
 pub(crate) fn all_lines(fields: &SchedulingSpec) -> Vec<String> {
     let selector = fields.node_selector.iter().map(|(key, value)| format!("nodeSelector: {key}={value}"));
     let tolerations = fields.tolerations.iter().map(|toleration| format!("tolerates: {toleration}"));
-    let spread = fields.spread.iter().map(|constraint| {
+    let spread = fields.spread.iter().map(PodConstraint::to_value).map(|constraint| {
         let (skew, mode) = (&constraint["maxSkew"], constraint["whenUnsatisfiable"].as_str().unwrap_or_default());
-        format!("spreads: {}, maxSkew {skew}, {mode}", pods_per_topology(constraint))
+        format!("spreads: {}, maxSkew {skew}, {mode}", pods_per_topology(&constraint))
     });
     let scheduler = fields.scheduler_name.iter().map(|name| format!("scheduler: {}", line(name, MAX_LINE)));
     selector.chain(affinity_lines(&fields.affinity)).chain(tolerations).chain(spread).chain(scheduler).collect()
@@ -52,9 +52,11 @@ fn affinity_lines(affinity: &Affinity) -> impl Iterator<Item = String> {
     let preferred = preferred.flat_map(|term| clause(&format!("prefers ({})", term.weight), &term.preference));
     let pods =
         [("near", &affinity.pod), ("away from", &affinity.pod_anti)].into_iter().flat_map(|(relation, terms)| {
-            let required =
-                terms.required.iter().map(move |term| format!("requires: {relation} {}", pods_per_topology(term)));
-            required.chain(terms.preferred.iter().map(move |term| {
+            let required = terms
+                .required
+                .iter()
+                .map(move |term| format!("requires: {relation} {}", pods_per_topology(&term.to_value())));
+            required.chain(terms.preferred.iter().map(PodConstraint::to_value).map(move |term| {
                 format!("prefers ({}): {relation} {}", term["weight"], pods_per_topology(&term["podAffinityTerm"]))
             }))
         });

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::HashSet;
 use valet_api::Labels;
 
+use super::budget::{self, Budget, COMPARE, Exhausted, VALUE};
 use crate::k8s::domain::Domains;
 use crate::k8s::{Operator, Requirement, Term, Values};
 
@@ -12,20 +13,36 @@ pub(super) const MAX_TERMS: usize = 256;
 /// More than etcd would store in a pod. Terms multiply, so without this a small pod and a small rule could fill memory.
 pub(super) const MAX_VALUES: usize = 131_072;
 
-/// A merge would pass [`MAX_TERMS`] or [`MAX_VALUES`].
 #[derive(Debug)]
-pub(super) struct TooLarge;
+pub(super) enum MergeError {
+    /// The result would pass [`MAX_TERMS`] or [`MAX_VALUES`].
+    TooLarge,
+    TooMuchWork,
+}
 
-pub(super) fn size(term: &Term) -> usize {
+impl From<Exhausted> for MergeError {
+    fn from(_: Exhausted) -> Self {
+        Self::TooMuchWork
+    }
+}
+
+fn size(term: &Term) -> usize {
     term.requirements().map(|requirement| requirement.values.len().max(1)).sum()
 }
 
 /// Narrows `terms` to the nodes that also match one of `wanted`.
-pub(super) fn require(terms: &mut Vec<Term>, wanted: &[Term]) -> Result<(), TooLarge> {
+pub(super) fn require(terms: &mut Vec<Term>, wanted: &[Term], budget: &mut Budget) -> Result<(), MergeError> {
+    budget.spend_each(terms.len().max(1), budget::of_terms(wanted))?;
     if terms.is_empty() || wanted.is_empty() {
         terms.extend_from_slice(wanted);
         return Ok(());
     }
+    budget.spend_each(wanted.len(), budget::of_terms(terms))?;
+    // Whether a term implies a requirement can depend on each of the term's values.
+    budget.spend_each(
+        wanted.iter().flat_map(Term::requirements).count(),
+        terms.iter().map(size).sum::<usize>() * VALUE,
+    )?;
     let mut joined = Vec::with_capacity(terms.len());
     let (mut values, mut grew) = (0, false);
     for mut term in std::mem::take(terms) {
@@ -37,7 +54,7 @@ pub(super) fn require(terms: &mut Vec<Term>, wanted: &[Term]) -> Result<(), TooL
         grew = true;
         values += additions.iter().map(|addition| size(&term) + size(addition)).sum::<usize>();
         if values > MAX_VALUES || joined.len() + additions.len() > MAX_TERMS {
-            return Err(TooLarge);
+            return Err(MergeError::TooLarge);
         }
         let last = additions.len() - 1;
         for (i, addition) in additions.iter_mut().enumerate() {
@@ -48,7 +65,7 @@ pub(super) fn require(terms: &mut Vec<Term>, wanted: &[Term]) -> Result<(), TooL
         }
     }
     if grew && joined.len() > MAX_TERMS {
-        return Err(TooLarge);
+        return Err(MergeError::TooLarge);
     }
     *terms = joined;
     Ok(())
@@ -72,9 +89,10 @@ fn additions(term: &Term, wanted: &[Term]) -> Option<Vec<Term>> {
 }
 
 /// Puts `key NotIn values` into every term.
-pub(super) fn forbid(terms: &mut Vec<Term>, key: &str, values: &Values) -> Result<(), TooLarge> {
-    add_not_in(terms, key, |term| {
-        let present = term.match_expressions.iter().filter(|r| r.operator == Operator::NotIn && r.key == key);
+pub(super) fn forbid(terms: &mut Vec<Term>, not_in: &Requirement, budget: &mut Budget) -> Result<(), MergeError> {
+    let Requirement { key, values, .. } = not_in;
+    add_not_in(terms, not_in, budget, |term| {
+        let present = term.match_expressions.iter().filter(|r| r.operator == Operator::NotIn && r.key == *key);
         if values.len() == 1 && present.clone().next().is_none() {
             return values.clone();
         }
@@ -84,14 +102,27 @@ pub(super) fn forbid(terms: &mut Vec<Term>, key: &str, values: &Values) -> Resul
 }
 
 /// As [`forbid`], but leaves out the values that a term rules out already, in whatever way.
-pub(super) fn exclude(terms: &mut Vec<Term>, key: &str, values: &Values) -> Result<(), TooLarge> {
-    add_not_in(terms, key, |term| {
-        let left = Domains::of(term.match_expressions.iter().filter(|requirement| requirement.key == key));
+pub(super) fn exclude(terms: &mut Vec<Term>, not_in: &Requirement, budget: &mut Budget) -> Result<(), MergeError> {
+    let Requirement { key, values, .. } = not_in;
+    add_not_in(terms, not_in, budget, |term| {
+        let left = Domains::of(term.match_expressions.iter().filter(|requirement| requirement.key == *key));
         values.iter().filter(|value| left.allows(key, value)).collect()
     })
 }
 
-fn add_not_in(terms: &mut Vec<Term>, key: &str, missing: impl Fn(&Term) -> Values) -> Result<(), TooLarge> {
+fn add_not_in(
+    terms: &mut Vec<Term>,
+    not_in: &Requirement,
+    budget: &mut Budget,
+    missing: impl Fn(&Term) -> Values,
+) -> Result<(), MergeError> {
+    let key = not_in.key.as_str();
+    let reading = terms
+        .iter()
+        .flat_map(Term::requirements)
+        .map(|it| if it.key == key { budget::of_requirement(it) } else { 2 * COMPARE });
+    budget.spend(reading.sum())?;
+    budget.spend_each(terms.len().max(1), 2 * budget::of_requirement(not_in))?;
     if terms.is_empty() {
         terms.push(Term::of(Requirement::new(key, Operator::NotIn, missing(&Term::default()))));
         return Ok(());
@@ -104,7 +135,7 @@ fn add_not_in(terms: &mut Vec<Term>, key: &str, missing: impl Fn(&Term) -> Value
         }
         values += missing.len();
         if count > MAX_TERMS || values > MAX_VALUES {
-            return Err(TooLarge);
+            return Err(MergeError::TooLarge);
         }
         // A NotIn with no values is a fault that makes its term match nothing; values would open that term.
         let is_not_in = |r: &&mut Requirement| r.operator == Operator::NotIn && r.key == key && r.is_valid();
@@ -121,6 +152,17 @@ pub(super) fn contradiction<'a>(
     node_selector: &Labels,
     terms: &'a [Term],
     also: &[&'a Requirement],
+    budget: &mut Budget,
+) -> Result<Option<BTreeSet<&'a str>>, Exhausted> {
+    budget.spend(budget::of_terms(terms))?;
+    budget.spend_each(terms.len().max(1), also.iter().map(|it| budget::of_requirement(it)).sum())?;
+    Ok(impossible_keys(node_selector, terms, also))
+}
+
+fn impossible_keys<'a>(
+    node_selector: &Labels,
+    terms: &'a [Term],
+    also: &[&'a Requirement],
 ) -> Option<BTreeSet<&'a str>> {
     if also.is_empty() && (terms.is_empty() || terms.iter().any(|term| is_plainly_satisfiable(term, node_selector))) {
         return None;
@@ -134,11 +176,11 @@ pub(super) fn contradiction<'a>(
     }
     let mut keys = BTreeSet::new();
     for term in terms.iter().filter(|term| !term.is_empty()) {
-        let mut found = impossible(&term.match_expressions, &term.match_fields);
+        let found = impossible(&term.match_expressions, &term.match_fields);
         if found.is_empty() {
             return None;
         }
-        keys.append(&mut found);
+        keys.extend(found);
     }
     Some(keys)
 }

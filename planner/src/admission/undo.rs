@@ -7,14 +7,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::k8s::{PodAffinity, Requirement, SchedulingSpec, Term, Toleration, is_empty};
+use super::budget;
+use crate::k8s::{PodAffinity, PodConstraint, Requirement, SchedulingSpec, Term, Toleration, is_empty};
 
 /// A small part of the 256 KiB that all of a pod's annotations may take.
 const MAX_BYTES: usize = 16 << 10;
-/// A pod can bring any annotation, and terms times requirements could fill memory.
-const MAX_COPIED_REQUIREMENTS: usize = 4096;
 /// Stands for changes that did not fit, so that a second review does not take the pod for unchanged.
 const TOO_LARGE: &str = "\"too large\"";
 
@@ -41,7 +39,7 @@ pub(crate) struct Undo {
     #[serde(skip_serializing_if = "is_empty")]
     pod_anti_affinity: Option<PodAffinity>,
     #[serde(skip_serializing_if = "is_empty")]
-    topology_spread_constraints: Option<Vec<Value>>,
+    topology_spread_constraints: Option<Vec<PodConstraint>>,
     #[serde(skip_serializing_if = "is_empty")]
     scheduler_name: Option<String>,
 }
@@ -49,7 +47,7 @@ pub(crate) struct Undo {
 impl Undo {
     /// `None` if the annotation does not say what changed.
     pub fn parse(annotation: &str) -> Option<Self> {
-        serde_json::from_str(annotation).ok().filter(|_| annotation.len() <= MAX_BYTES)
+        serde_json::from_str(Some(annotation).filter(|text| text.len() <= MAX_BYTES)?).ok()
     }
 
     /// The annotation for a pod that came as `incoming` and leaves as `result`. It may bring an `earlier` one: from
@@ -144,7 +142,8 @@ impl Undo {
         let mut later = terms.iter().map(|term| only(term, |requirement| !known.contains(&requirement.key)));
         let in_every_term = later.next().filter(|first| later.all(|other| other == *first)).unwrap_or_default();
         let mut restored = earlier.clone();
-        if earlier.len() * in_every_term.requirements().count() > MAX_COPIED_REQUIREMENTS {
+        // A pod can bring any annotation, and terms times requirements could fill memory.
+        if earlier.len() * budget::of_term(&in_every_term) > budget::QUICK {
             return restored;
         }
         for term in restored.iter_mut().filter(|term| !term.is_empty()) {

@@ -1,6 +1,6 @@
 //! A group, compiled.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -24,6 +24,8 @@ pub struct Group {
     pub status: GroupStatus,
     /// Empty if the group is valid.
     pub errors: Vec<Problem>,
+    /// The names of its assignments.
+    pub(crate) pools: BTreeSet<String>,
     pub(crate) mode: GroupMode,
     pub(crate) layout: Layout,
     pub(crate) closed: Option<ClosedPools>,
@@ -76,6 +78,7 @@ impl Group {
             Some(spec) if !meta.is_deleted => Layout::new(name, spec),
             _ => Layout::empty(name),
         };
+        let pools = spec.iter().flat_map(GroupSpec::all_assignments).map(|pool| pool.name.clone()).collect();
         let closed = spec.as_ref().and_then(|spec| ClosedPools::new(name, spec));
         Self {
             name: name.into(),
@@ -83,6 +86,7 @@ impl Group {
             spec,
             status: GroupStatus::default(),
             errors: report.errors,
+            pools,
             mode,
             layout,
             closed,

@@ -13,6 +13,10 @@ use super::attributes::AdmissionAttributes;
 use super::rule::Rule;
 use crate::k8s::{Operator, Selector};
 
+/// A rule that takes more values of a label than this is filed under the key alone. A bucket takes far more memory
+/// than a value.
+const MAX_BUCKETS: usize = 64;
+
 #[derive(Clone, Copy, Hash)]
 enum IndexKey<'a> {
     /// A label of the pod: its key, and its value unless any will do.
@@ -107,7 +111,7 @@ fn choices(rule: &Rule) -> impl Iterator<Item = Vec<IndexKey<'_>>> {
         key: fn(&'a str, Option<&'a str>) -> IndexKey<'a>,
     ) -> impl Iterator<Item = Vec<IndexKey<'a>>> {
         let wanted = selector.requirements().iter().filter(move |wanted| wanted.operator == operator);
-        wanted.map(move |wanted| match wanted.values.is_empty() {
+        wanted.map(move |wanted| match wanted.values.is_empty() || wanted.values.len() > MAX_BUCKETS {
             true => vec![key(&wanted.key, None)],
             false => wanted.values.iter().map(|value| key(&wanted.key, Some(value))).collect(),
         })

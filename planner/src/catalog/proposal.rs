@@ -1,18 +1,18 @@
 //! The verdict on a rule or a group that is about to be stored.
 
 use serde_json::Value;
-use valet_api::v1alpha1::PoolRef;
 
 use super::set::Catalog;
 use super::source::Source;
-use crate::{Problem, validation};
+use crate::Problem;
+use crate::validation::{self, NamedPools};
 
 #[derive(Clone, Debug)]
 pub struct Proposal {
     /// Why it is refused. Empty if it is valid.
     pub errors: Vec<Problem>,
     pub warnings: Vec<Problem>,
-    pools: Vec<PoolRef>,
+    pools: Vec<NamedPools>,
 }
 
 impl Proposal {
@@ -25,7 +25,10 @@ impl Proposal {
             }
             Source::Rule(id) => {
                 let report = validation::rule(id.kind(), spec);
-                let pools = report.spec.map(|rule| rule.scheduling.pools).unwrap_or_default();
+                let pools = report
+                    .spec
+                    .map(|rule| rule.scheduling.pools.iter().map(NamedPools::from).collect())
+                    .unwrap_or_default();
                 Self { errors: report.errors, warnings: report.warnings, pools }
             }
         }

@@ -4,13 +4,13 @@ use std::cmp::Ordering;
 
 use serde::Deserialize;
 use serde_json::Value;
-use valet_api::v1alpha1::{Action, Labels, MergeStrategy, OnConflict, PoolRef, RuleSpec, RuleStatus, Scheduling};
+use valet_api::v1alpha1::{Action, Labels, MergeStrategy, OnConflict, RuleSpec, RuleStatus, Scheduling};
 
 use super::rule_selector::RuleSelector;
 use super::source::RuleId;
 use crate::Problem;
-use crate::k8s::{ObjectMeta, Operator, Requirement, SchedulingSpec, StoredObject};
-use crate::validation::{self, RuleKind};
+use crate::k8s::{NamespaceLabels, ObjectMeta, Operator, Requirement, SchedulingSpec, StoredObject};
+use crate::validation::{self, NamedPools, RuleKind};
 
 /// A rule of either kind. It deserializes from the API's JSON, however wrong its spec is.
 #[derive(Debug, Deserialize)]
@@ -37,12 +37,12 @@ pub(crate) struct Injection {
     pub selector_from_namespace: Labels,
     /// Each is a NotIn.
     pub anti_affinity: Vec<Requirement>,
-    pub pools: Vec<PoolRef>,
+    pub pools: Vec<NamedPools>,
 }
 
 impl Injection {
     fn new(scheduling: Scheduling) -> Result<Self, Vec<Problem>> {
-        let fields = serde_json::to_value(&scheduling).and_then(serde_json::from_value);
+        let fields = serde_json::to_vec(&scheduling).and_then(|json| serde_json::from_slice(&json));
         let anti_affinity = scheduling.node_anti_affinity.iter();
         let anti_affinity =
             anti_affinity.map(|it| Requirement::new(&it.key, Operator::NotIn, it.values.iter().collect()));
@@ -51,7 +51,7 @@ impl Injection {
                 .map_err(|error| vec![Problem { field: "spec.scheduling".into(), message: error.to_string() }])?,
             selector_from_namespace: scheduling.node_selector_from_namespace,
             anti_affinity: anti_affinity.collect(),
-            pools: scheduling.pools,
+            pools: scheduling.pools.iter().map(NamedPools::from).collect(),
         })
     }
 }
@@ -86,6 +86,7 @@ impl Rule {
     pub fn reports_like(&self, other: &Self) -> bool {
         (self.meta.generation, &self.status) == (other.meta.generation, &other.status)
             && (self.errors(), self.pools()) == (other.errors(), other.pools())
+            && self.selector.namespace == other.selector.namespace
     }
 
     pub(super) fn has_spec_of(&self, other: &Self) -> bool {
@@ -106,8 +107,19 @@ impl Rule {
                 == (&other.denies_conflicts, &other.merge_strategy, &other.priority)
     }
 
-    pub(crate) fn pools(&self) -> &[PoolRef] {
+    pub(crate) fn pools(&self) -> &[NamedPools] {
         self.injection.as_ref().map_or(&[], |injection| &injection.pools)
+    }
+
+    /// Whether its status depends on the labels of namespaces.
+    pub fn names_pools_by_namespace(&self) -> bool {
+        self.pools().iter().any(|pool| pool.from_namespace_label.is_some())
+    }
+
+    /// Those of the namespaces in which it can select pods.
+    pub(crate) fn reached<'a>(&self, namespaces: NamespaceLabels<'a>) -> Vec<(&'a str, &'a Labels)> {
+        let own = namespaces.iter().filter(|(name, _)| self.id.namespace().is_none_or(|own| own == *name));
+        own.filter(|(_, labels)| self.selector.namespace.matches(labels)).copied().collect()
     }
 
     pub(crate) fn is_audit(&self) -> bool {
@@ -127,7 +139,7 @@ impl Rule {
     pub(crate) fn reads_namespaces(&self) -> bool {
         let injects_from_it = |injection: &Injection| {
             !injection.selector_from_namespace.is_empty()
-                || injection.pools.iter().any(|pool| pool.assignment_from_namespace_label.is_some())
+                || injection.pools.iter().any(|pool| pool.from_namespace_label.is_some())
         };
         self.is_live() && (!self.selector.namespace.is_empty() || self.injection.as_ref().is_ok_and(injects_from_it))
     }

@@ -7,7 +7,8 @@ use valet_api::v1alpha1::{LabelSelector, Labels, RuleSpec};
 
 use super::attributes::AdmissionAttributes;
 use crate::Problem;
-use crate::k8s::{Requirement, Selector};
+use crate::k8s::{Requirement, Selector, names};
+use crate::validation::MAX_FINDINGS;
 
 /// Why a rule or an exclusive pool leaves a pod alone.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,15 +89,22 @@ pub(crate) struct RuleSelector {
 impl RuleSelector {
     /// What `errors` point at is left out, so that an invalid enforced rule picks too many pods rather than too few.
     pub fn new(spec: &RuleSpec, errors: &[Problem]) -> Self {
-        let is_valid = |field: &str| !errors.iter().any(|error| error.field.starts_with(field));
+        // Past the limit, further errors are not listed.
+        let is_valid =
+            |field: &str| errors.len() < MAX_FINDINGS && !errors.iter().any(|error| error.field.starts_with(field));
         let list = |field: &str, list: &[String]| if is_valid(field) { list.to_vec() } else { Vec::new() };
+        let valid_labels = |labels: &Labels| -> Labels {
+            let valid = labels.iter().filter(|(key, value)| names::is_label_key(key) && names::is_label_value(value));
+            valid.map(|(key, value)| (key.clone(), value.clone())).collect()
+        };
         let selector = |field: &str, labels: &Labels, selector: &Option<LabelSelector>| {
             let mut selector = selector.clone().unwrap_or_default();
             let mut index = 0..;
+            selector.match_labels = valid_labels(&selector.match_labels);
             selector
                 .match_expressions
                 .retain(|_| index.next().is_some_and(|i| is_valid(&format!("{field}.matchExpressions[{i}]"))));
-            Selector::compile(labels, Some(&selector))
+            Selector::compile(&valid_labels(labels), Some(&selector))
         };
         Self {
             pod: selector("spec.targetSelector", &spec.target_labels, &spec.target_selector),
@@ -108,15 +116,8 @@ impl RuleSelector {
     }
 
     pub fn check<'a>(&'a self, pod: &'a AdmissionAttributes, enforced: bool) -> Result<(), BorrowedMiss<'a>> {
-        let lists_owner = |kinds: &[String]| kinds.iter().any(|kind| kind == pod.owner_kind);
-        if let Some(clause) = self.namespace.first_miss(pod.namespace_labels) {
-            Err(BorrowedMiss::NamespaceLabel(clause))
-        } else if let Some(clause) = self.pod.first_miss(pod.labels) {
-            Err(BorrowedMiss::PodLabel(clause))
-        } else if !self.owner_kinds.is_empty() && !lists_owner(&self.owner_kinds) {
-            Err(BorrowedMiss::OwnerKind(pod.owner_kind))
-        } else if lists_owner(&self.excluded_owner_kinds) {
-            Err(BorrowedMiss::ExcludedOwnerKind(pod.owner_kind))
+        if let Some(miss) = self.miss_by_metadata(pod) {
+            Err(miss)
         } else if !self.resources.is_empty() && !self.wants_any(pod.resources()) {
             Err(BorrowedMiss::Resources(&self.resources))
         } else if pod.is_mirror {
@@ -131,6 +132,24 @@ impl RuleSelector {
             Err(BorrowedMiss::Special(&Miss::OptedOut))
         } else {
             Ok(())
+        }
+    }
+
+    /// Whether [`Self::check`] would go on to the pod's resources.
+    pub fn reads_resources_of(&self, pod: &AdmissionAttributes) -> bool {
+        !self.resources.is_empty() && self.miss_by_metadata(pod).is_none()
+    }
+
+    fn miss_by_metadata<'a>(&'a self, pod: &'a AdmissionAttributes) -> Option<BorrowedMiss<'a>> {
+        let lists_owner = |kinds: &[String]| kinds.iter().any(|kind| kind == pod.owner_kind);
+        if let Some(clause) = self.namespace.first_miss(pod.namespace_labels) {
+            Some(BorrowedMiss::NamespaceLabel(clause))
+        } else if let Some(clause) = self.pod.first_miss(pod.labels) {
+            Some(BorrowedMiss::PodLabel(clause))
+        } else if !self.owner_kinds.is_empty() && !lists_owner(&self.owner_kinds) {
+            Some(BorrowedMiss::OwnerKind(pod.owner_kind))
+        } else {
+            lists_owner(&self.excluded_owner_kinds).then_some(BorrowedMiss::ExcludedOwnerKind(pod.owner_kind))
         }
     }
 

@@ -1,5 +1,6 @@
 //! The set of rules and groups.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use super::rule::Rule;
 use super::scope::Scope;
 use super::source::{RuleId, Source};
 use super::validity::Validity;
-use crate::k8s::ObjectMeta;
+use crate::k8s::{NamespaceLabels, ObjectMeta};
 use crate::validation::NamedGroup;
 
 /// Compiled rules and groups, valid or not, and the webhook's scope. A change to one object leaves the others as they are.
@@ -110,25 +111,38 @@ impl Catalog {
         self.groups.get(name)
     }
 
+    pub fn contains(&self, source: &Source) -> bool {
+        self.meta_of(source).is_some()
+    }
+
     /// Whether any rule looks at the labels of a pod's namespace.
     pub fn reads_namespaces(&self) -> bool {
         self.namespace_readers > 0
     }
 
-    pub fn validity_of(&self, rule: &Rule) -> Validity {
-        Validity::of(rule, |name| self.named_group(name))
+    /// `namespaces` are those that are known. They matter only to a rule that names pools by their labels.
+    pub fn validity_of(&self, rule: &Rule, namespaces: NamespaceLabels) -> Validity {
+        Validity::of(rule, |name| self.named_group(name), namespaces)
     }
 
-    /// The status that the rule should have.
-    pub fn status_of(&self, rule: &Rule, now: Timestamp) -> RuleStatus {
-        self.validity_of(rule).status(&rule.status, rule.meta.generation, now)
+    /// The status that the rule should have. Without `namespaces`, a stored status that may come from them stands.
+    pub fn status_of(&self, rule: &Rule, namespaces: Option<NamespaceLabels>, now: Timestamp) -> RuleStatus {
+        let validity = self.validity_of(rule, namespaces.unwrap_or_default());
+        let is_undecided = namespaces.is_none() && rule.names_pools_by_namespace() && validity == Validity::Valid;
+        if is_undecided && rule.status.observed_generation == rule.meta.generation {
+            return rule.status.clone();
+        }
+        validity.status(&rule.status, rule.meta.generation, now)
     }
 
-    pub(super) fn named_group(&self, name: &str) -> NamedGroup<'_> {
-        match self.groups.get(name).map(|group| group.spec.as_ref().filter(|_| group.errors.is_empty())) {
+    pub(crate) fn named_group(&self, name: &str) -> NamedGroup<'_> {
+        match self.groups.get(name) {
             None => NamedGroup::Missing,
-            Some(None) => NamedGroup::Invalid,
-            Some(Some(spec)) => spec.into(),
+            Some(group) if !group.errors.is_empty() => NamedGroup::Invalid,
+            Some(group) => NamedGroup::Valid {
+                pools: Cow::Borrowed(&group.pools),
+                is_open_ended: group.pools.is_empty() && group.existing_label().is_some(),
+            },
         }
     }
 
@@ -139,13 +153,9 @@ impl Catalog {
         }
     }
 
-    /// The rules that select the pod, in the order of application.
-    pub(crate) fn rules_for(&self, pod: &AdmissionAttributes) -> Vec<&Rule> {
-        let mut rules = self.index.candidates(pod);
-        rules.retain(|rule| rule.selector.check(pod, rule.enforced).is_ok());
-        rules.sort_unstable_by(|a, b| a.order(b));
-        rules.dedup_by_key(|rule| std::ptr::from_ref(*rule));
-        rules
+    /// Every rule that selects the pod, and few that do not.
+    pub(crate) fn candidates_for(&self, pod: &AdmissionAttributes) -> Vec<&Rule> {
+        self.index.candidates(pod)
     }
 
     /// By the group's name.

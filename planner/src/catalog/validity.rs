@@ -5,20 +5,31 @@ use valet_api::v1alpha1::RuleStatus;
 
 use super::rule::Rule;
 use crate::Problem;
-use crate::k8s::condition;
+use crate::k8s::{NamespaceLabels, condition};
 use crate::validation::{self, NamedGroup};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Validity {
     Valid,
     Invalid(Vec<Problem>),
-    /// It applies, but names a pool that is missing, or whose group is invalid.
+    /// It applies, but it or a namespace names a pool that is missing, or whose group is invalid.
     UnknownPool(Vec<Problem>),
 }
 
 impl Validity {
-    pub(crate) fn of<'a>(rule: &Rule, group: impl Fn(&str) -> NamedGroup<'a>) -> Self {
-        match (rule.errors(), validation::unknown_pools(rule.pools(), group)) {
+    pub(crate) fn of<'a>(rule: &Rule, group: impl Fn(&str) -> NamedGroup<'a>, namespaces: NamespaceLabels) -> Self {
+        let mut unknown = validation::unknown_pools(rule.pools(), &group);
+        let reached = if rule.names_pools_by_namespace() { rule.reached(namespaces) } else { Vec::new() };
+        for (i, pool) in rule.pools().iter().enumerate() {
+            let Some(label) = &pool.from_namespace_label else { continue };
+            let group = group(&pool.group);
+            let messages = reached
+                .iter()
+                .filter_map(|(name, labels)| group.problem_with_label(&pool.group, name, label, labels.get(label)?));
+            let field = format!("spec.scheduling.pools[{i}].assignmentFromNamespaceLabel");
+            unknown.extend(messages.map(|message| Problem { field: field.clone(), message }));
+        }
+        match (rule.errors(), unknown) {
             ([], unknown) if unknown.is_empty() => Self::Valid,
             ([], unknown) => Self::UnknownPool(unknown),
             (errors, _) => Self::Invalid(errors.to_vec()),

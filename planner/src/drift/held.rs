@@ -2,12 +2,10 @@
 
 use std::cmp::Ordering;
 
-use serde_json::Value;
-
 use super::incoming::Certainty;
 use super::replacement::Replacement;
 use super::verdict::{Drift, RuleChange};
-use crate::k8s::{FilterFailure, Fit, NODE_NAME_FIELD, SchedulingSpec};
+use crate::k8s::{FilterFailure, Fit, NODE_NAME_FIELD, PodConstraint, SchedulingSpec};
 
 impl Replacement<'_> {
     /// `None` unless the rules have changed since the pod was created, and its replacement would be better off for it.
@@ -51,12 +49,13 @@ impl Replacement<'_> {
 /// Whether `then` has a binding pod affinity or spread constraint that `now` lacks. Only the scheduler can say which
 /// nodes these close. The API server rewrites their label selectors, so those are not compared.
 fn drops_a_pod_constraint(then: &SchedulingSpec, now: &SchedulingSpec) -> bool {
-    fn binding(spec: &SchedulingSpec) -> [Vec<[&Value; 2]>; 3] {
-        [&spec.affinity.pod.required, &spec.affinity.pod_anti.required, &spec.spread].map(|list| {
-            let binding = list.iter().filter(|entry| entry["whenUnsatisfiable"] != "ScheduleAnyway");
-            binding.map(|entry| [&entry["topologyKey"], &entry["maxSkew"]]).collect()
-        })
-    }
-    let mut lists = binding(then).into_iter().zip(binding(now));
-    lists.any(|(then, now)| then.len() > now.len() || then.iter().any(|entry| !now.contains(entry)))
+    let lists = [
+        (&then.affinity.pod.required, &now.affinity.pod.required),
+        (&then.affinity.pod_anti.required, &now.affinity.pod_anti.required),
+        (&then.spread, &now.spread),
+    ];
+    lists.into_iter().any(|(then, now)| {
+        let [then, now] = [then, now].map(|list| Vec::from_iter(list.iter().filter_map(PodConstraint::binding)));
+        then.len() > now.len() || then.iter().any(|entry| !now.contains(entry))
+    })
 }

@@ -10,7 +10,7 @@ use super::attribution::{Attributor, Effect, applied_effects};
 use super::incoming::{Certainty, before_valet};
 use super::verdict::RuleChange;
 use super::view::ClusterView;
-use crate::admission::{self, Evaluation, MutationPlan, Refusal, RuleOutcome};
+use crate::admission::{self, Budget, Evaluation, FULL, MutationPlan, Refusal, RuleOutcome};
 use crate::catalog::{AdmissionAttributes, Catalog, Source};
 use crate::k8s::{PodClass, SchedulingSpec};
 
@@ -48,16 +48,17 @@ impl<'a> Replacement<'a> {
     pub(super) fn new(view: ClusterView<'a>, class: Arc<PodClass>, history: History) -> Self {
         let labels = view.namespaces.labels_of(&class.namespace);
         let pod = AdmissionAttributes::replacing(&class, &labels);
+        let budget = &mut Budget::new(FULL);
         let plan = match view.catalog.scope.excludes(&class.namespace, &labels) {
             Some(_) => Ok(MutationPlan::default()),
-            None => MutationPlan::new(view.catalog, &pod),
+            None => MutationPlan::new(view.catalog, &pod, budget),
         };
         let changes = plan.as_ref().map(|plan| changes(plan, &pod, &class, &history)).unwrap_or_default();
         let (incoming, certainty) = before_valet(&class, view.owners, !changes.is_empty());
         let (applied, audited) = plan.as_ref().map(|plan| (plan.sources(), plan.audited.clone())).unwrap_or_default();
         let admitted = plan.and_then(|plan| {
-            let result = admission::merge(&plan, &pod, &incoming)?;
-            admission::warnings(&plan, &pod, (&incoming, &result)).map(|_| result)
+            let result = admission::merge(&plan, &pod, &incoming, budget)?;
+            admission::warnings(&plan, &pod, (&incoming, &result), budget).map(|_| result)
         });
         Self {
             view,
@@ -133,7 +134,7 @@ fn changes(plan: &MutationPlan, pod: &AdmissionAttributes, class: &PodClass, his
     // A namespace's labels have no date. But the same rules, applied to their own result, change nothing. The API
     // server rewrites the selectors in pod affinity and spread constraints, so those are not compared.
     let differs = || {
-        admission::merge(plan, pod, &class.spec).is_ok_and(|again| {
+        admission::merge(plan, pod, &class.spec, &mut Budget::new(FULL)).is_ok_and(|again| {
             again.node_constraints() != class.spec.node_constraints() || again.scheduler() != class.spec.scheduler()
         })
     };

@@ -1,8 +1,9 @@
 //! Which values a label can still have under a set of requirements. This tells whether one requirement implies
 //! another, and whether requirements contradict each other.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use foldhash::HashSet;
 use valet_api::Labels;
 
 use super::requirement::{Operator, Requirement};
@@ -43,8 +44,8 @@ impl<'a> Domains<'a> {
 struct Domain<'a> {
     may_be_absent: bool,
     /// The only values left; `None` while all but `excluded` are.
-    only: Option<BTreeSet<&'a str>>,
-    excluded: BTreeSet<&'a str>,
+    only: Option<HashSet<&'a str>>,
+    excluded: HashSet<&'a str>,
     /// With Gt or Lt, the value is a number strictly between these.
     above: Option<i64>,
     below: Option<i64>,
@@ -52,7 +53,7 @@ struct Domain<'a> {
 
 impl<'a> Domain<'a> {
     fn any() -> Self {
-        Self { may_be_absent: true, only: None, excluded: BTreeSet::new(), above: None, below: None }
+        Self { may_be_absent: true, only: None, excluded: HashSet::default(), above: None, below: None }
     }
 
     fn narrow(&mut self, requirement: &'a Requirement) {
@@ -96,6 +97,10 @@ impl<'a> Domain<'a> {
         }
         if wanted.operator == Operator::NotIn {
             return wanted.values.iter().all(|value| !self.allows(value));
+        }
+        if wanted.operator == Operator::In {
+            let listed: HashSet<_> = wanted.values.iter().collect();
+            return self.all_values(|value| listed.contains(value)).unwrap_or(false);
         }
         self.all_values(|value| wanted.allows(Some(value))).unwrap_or_else(|| match wanted.operator {
             Operator::Exists => true,

@@ -9,7 +9,7 @@ use valet_api::{Labels, keys};
 
 use super::quantity::Quantity;
 use super::scheduling::SchedulingSpec;
-use crate::json::{bounded_list, bounded_map, decode_bounded};
+use crate::json::{bounded_list, bounded_list_of_small, bounded_map, check_bound, decode_bounded};
 
 const MAX_RESOURCE_BYTES: usize = 1 << 20;
 
@@ -120,6 +120,20 @@ impl<'a> IncomingPod<'a> {
         serde_json::from_str(self.annotations()?.get(key)?.get()).ok()
     }
 
+    /// The text of each field that [`Self::scheduling_spec`] would decode, or why it would not.
+    pub(crate) fn scheduling_json(&self) -> impl Iterator<Item = Result<&str, Unreadable>> {
+        let fields = self.spec.iter().flat_map(|spec| {
+            [
+                ("nodeSelector", spec.node_selector),
+                ("affinity", spec.affinity),
+                ("tolerations", spec.tolerations),
+                ("topologySpreadConstraints", spec.topology_spread_constraints),
+            ]
+        });
+        let fields = fields.filter_map(|(field, raw)| Some((field, raw?.get())));
+        fields.map(|(field, text)| check_bound(text).map(|()| text).map_err(|error| Unreadable::new(field, &error)))
+    }
+
     pub(crate) fn scheduling_spec(&self) -> Result<SchedulingSpec, Unreadable> {
         let Some(spec) = &self.spec else { return Ok(SchedulingSpec::default()) };
         Ok(SchedulingSpec {
@@ -155,7 +169,7 @@ impl<'a> IncomingPod<'a> {
             .flat_map(|spec| [("containers", spec.containers), ("initContainers", spec.init_containers)]);
         for (field, list) in lists.filter_map(|(field, list)| Some((field, list?))) {
             let containers: Vec<Container> =
-                serde_json::from_str(list.get()).map_err(|error| Unreadable::new(field, &error))?;
+                bounded_list_of_small(list.get()).map_err(|error| Unreadable::new(field, &error))?;
             for raw in containers.into_iter().filter_map(|container| container.resources) {
                 bytes += raw.get().len();
                 if bytes > MAX_RESOURCE_BYTES {

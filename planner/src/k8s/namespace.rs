@@ -1,9 +1,12 @@
 //! The labels of namespaces.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use valet_api::Labels;
+
+/// Namespaces with their labels, by name.
+pub type NamespaceLabels<'a> = &'a [(&'a str, &'a Labels)];
 
 /// A namespace.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -34,12 +37,16 @@ impl From<RawNamespace> for Namespace {
 
 /// The namespaces that are known, by name.
 #[derive(Clone, Debug, Default)]
-pub struct Namespaces(HashMap<String, Labels>);
+pub struct Namespaces(BTreeMap<String, Labels>);
 
 impl Namespaces {
     /// Adds to the labels that the namespace has already, as `kubectl apply` would.
     pub fn add(&mut self, namespace: Namespace) {
         self.0.entry(namespace.name).or_default().extend(namespace.labels);
+    }
+
+    pub fn labels(&self) -> Vec<(&str, &Labels)> {
+        self.0.iter().map(|(name, labels)| (name.as_str(), labels)).collect()
     }
 
     pub fn contains(&self, name: &str) -> bool {

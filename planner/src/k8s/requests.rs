@@ -1,8 +1,8 @@
 //! A pod's requests, as the scheduler counts them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use super::condition::RawCondition;
 use super::quantity::Quantity;
@@ -20,7 +20,9 @@ pub(super) struct RawContainer {
 
 #[derive(Deserialize)]
 pub(super) struct RawResources {
-    requests: Option<BTreeMap<String, Quantity>>,
+    /// A list takes less memory than a map, and a pod can have thousands of containers.
+    #[serde(default, deserialize_with = "amounts")]
+    requests: Box<[(String, Quantity)]>,
 }
 
 #[derive(Default, Deserialize)]
@@ -33,7 +35,15 @@ pub(super) struct RawStatus {
 }
 
 fn requests(resources: &Option<RawResources>) -> impl Iterator<Item = (&String, Quantity)> {
-    (resources.iter().flat_map(|it| &it.requests).flatten()).map(|(name, amount)| (name, *amount))
+    resources.iter().flat_map(|it| &it.requests).map(|(name, amount)| (name, *amount))
+}
+
+fn amounts<'de, D: Deserializer<'de>>(input: D) -> Result<Box<[(String, Quantity)]>, D::Error> {
+    Ok(Option::<BTreeMap<_, _>>::deserialize(input)?.into_iter().flatten().collect())
+}
+
+fn bounded_requests(resources: &Option<RawResources>) -> Resources {
+    requests(resources).collect::<Resources>().bounded()
 }
 
 impl RawContainer {
@@ -47,23 +57,19 @@ impl RawStatus {
     fn condition(&self, kind: &str, reason: &str) -> Option<&RawCondition> {
         (self.conditions.iter().flatten()).find(|it| it.r#type == kind && it.reason.as_deref() == Some(reason))
     }
+}
 
-    /// While a container is resized in place, the scheduler counts the larger of what it asks for
-    /// and what it holds; of a resize that can never happen, only what it holds.
-    fn reserved_for(&self, container: &RawContainer) -> Resources {
-        let asked = requests(&container.resources).collect();
-        let mut statuses =
-            (self.container_statuses.iter().flatten()).chain(self.init_container_statuses.iter().flatten());
-        let Some(status) = statuses.find(|it| it.name == container.name && it.resources.is_some()) else {
-            return asked;
-        };
-        let mut held: Resources = requests(&status.resources).collect();
-        (status.allocated_resources.iter()).for_each(|allocated| held.raise_to(allocated));
-        if self.condition("PodResizePending", "Infeasible").is_none() {
-            held.raise_to(&asked);
-        }
-        held
+/// While a container is resized in place, the scheduler counts the larger of what it asks for and what it holds. Of
+/// a resize that can never happen, it counts only what the container holds.
+fn reserved_for(container: &RawContainer, status: Option<&RawContainer>, is_infeasible: bool) -> Resources {
+    let asked = bounded_requests(&container.resources);
+    let Some(status) = status else { return asked };
+    let mut held = bounded_requests(&status.resources);
+    status.allocated_resources.iter().for_each(|allocated| held.raise_to(&allocated.clone().bounded()));
+    if !is_infeasible {
+        held.raise_to(&asked);
     }
+    held
 }
 
 /// The pod's requests as the scheduler counts them, its slot among the node's `pods` included.
@@ -74,22 +80,29 @@ pub(super) fn effective_requests(
     overhead: &Option<Resources>,
     status: &RawStatus,
 ) -> Resources {
+    let statuses = status.container_statuses.iter().chain(&status.init_container_statuses).flatten();
+    let statuses: HashMap<_, _> = statuses.filter(|it| it.resources.is_some()).map(|it| (&it.name, it)).collect();
+    let is_infeasible = status.condition("PodResizePending", "Infeasible").is_some();
+    let with = |mut sum: Resources, container: &RawContainer| {
+        sum.add(&reserved_for(container, statuses.get(&container.name).copied(), is_infeasible));
+        sum.bounded()
+    };
     let (mut running, mut starting) = (Resources::default(), Resources::default());
     for init in init_containers {
         if init.restart_policy.as_deref() == Some("Always") {
-            running.add(&status.reserved_for(init));
+            running = with(running, init);
         } else {
-            let mut with_earlier_sidecars: Resources = requests(&init.resources).collect();
+            let mut with_earlier_sidecars = bounded_requests(&init.resources);
             with_earlier_sidecars.add(&running);
             starting.raise_to(&with_earlier_sidecars);
+            starting = starting.bounded();
         }
     }
-    for container in containers {
-        running.add(&status.reserved_for(container));
-    }
+    running = containers.iter().fold(running, with);
     running.raise_to(&starting);
-    requests(pod_level).for_each(|(name, amount)| running.set(name, amount));
-    overhead.iter().for_each(|overhead| running.add(overhead));
+    requests(pod_level).take(32).for_each(|(name, amount)| running.set(name, amount));
+    overhead.iter().for_each(|overhead| running.add(&overhead.clone().bounded()));
+    running = running.bounded();
     running.set("pods", Quantity::ONE);
     running
 }

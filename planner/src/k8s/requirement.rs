@@ -153,7 +153,7 @@ impl Term {
         self.match_expressions.is_empty() && self.match_fields.is_empty() && self.unknown.is_empty()
     }
 
-    pub fn requirements(&self) -> impl Iterator<Item = &Requirement> {
+    pub fn requirements(&self) -> impl Iterator<Item = &Requirement> + Clone {
         self.match_expressions.iter().chain(&self.match_fields)
     }
 

@@ -68,6 +68,14 @@ impl Resources {
         self.combine(other, Quantity::max);
     }
 
+    /// Drops all but the first few resources other than CPU and memory. Anyone can invent thousands of names.
+    pub(super) fn bounded(mut self) -> Self {
+        const MAX_OTHERS: usize = 32;
+        self.others.truncate(MAX_OTHERS);
+        self.others.shrink_to_fit();
+        self
+    }
+
     pub(crate) fn covers(&self, other: &Self) -> bool {
         other.iter().all(|(name, amount)| self.get(name) >= amount)
     }

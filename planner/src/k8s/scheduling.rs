@@ -1,9 +1,12 @@
 //! The scheduling fields of a pod, in a form that keeps what valet does not know.
 
+use std::hash::Hash;
+
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use valet_api::Labels;
 
+use super::pod_constraint::PodConstraint;
 use super::requirement::{Operator, Required, Requirement, Term};
 use super::taint::Taint;
 use super::toleration::Toleration;
@@ -25,7 +28,7 @@ pub struct SchedulingSpec {
     #[serde(deserialize_with = "or_default")]
     pub(crate) tolerations: Vec<Toleration>,
     #[serde(rename = "topologySpreadConstraints", deserialize_with = "or_default")]
-    pub(crate) spread: Vec<Value>,
+    pub(crate) spread: Vec<PodConstraint>,
     pub(crate) scheduler_name: Option<String>,
 }
 
@@ -66,16 +69,15 @@ pub(crate) struct Preferred {
     pub unknown: Unknown,
 }
 
-/// Its terms are only ever compared and copied, so they stay JSON.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct PodAffinity {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_empty")]
-    pub required: Vec<Value>,
+    pub required: Vec<PodConstraint>,
     #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_empty")]
-    pub preferred: Vec<Value>,
+    pub preferred: Vec<PodConstraint>,
     #[serde(flatten)]
     pub unknown: Unknown,
 }
@@ -137,14 +139,14 @@ impl SchedulingSpec {
     }
 }
 
-fn keep_order<T: Clone + PartialEq>(now: &mut Vec<T>, before: &[T]) {
+fn keep_order<T: Clone + Eq + Hash>(now: &mut Vec<T>, before: &[T]) {
     if now.len() != before.len() || now == before {
         return;
     }
-    let mut unmatched: Vec<_> = before.iter().rev().collect();
-    for entry in now.iter() {
-        let Some(at) = unmatched.iter().rposition(|other| *other == entry) else { return };
-        unmatched.remove(at);
+    let mut surplus = HashMap::<&T, isize>::default();
+    now.iter().for_each(|entry| *surplus.entry(entry).or_default() += 1);
+    before.iter().for_each(|entry| *surplus.entry(entry).or_default() -= 1);
+    if surplus.into_values().all(|count| count == 0) {
+        *now = before.to_vec();
     }
-    *now = before.to_vec();
 }

@@ -6,17 +6,21 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use jiff::Timestamp;
-use serde::Deserialize;
 
 use super::interner::Interner;
 use super::node::Node;
 use super::pod::{Phase, Pod};
 use super::resources::{Fullness, Resources};
 use super::scheduling::SchedulingSpec;
+use super::toleration::Toleration;
+
+/// The most JSON of scheduling fields that is kept for one unschedulable pod, and for all distinct ones together.
+/// Beyond either, a pod counts as allowed on every node, so that PackLeft opens too many nodes rather than too few.
+pub(super) const MAX_PENDING_BYTES: usize = 32 << 10;
+const MAX_ALL_PENDING_BYTES: usize = 2 << 20;
 
 /// The part of a [`Pod`] that planning pools reads. Two compare equal unless the difference could change a plan.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(from = "Pod")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct PodUsage(State);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +40,8 @@ enum State {
 struct Unschedulable {
     key: PendingKey,
     spec: Arc<SchedulingSpec>,
+    /// The size of the JSON that `spec` came from.
+    bytes: usize,
     since: Option<Timestamp>,
 }
 
@@ -44,29 +50,41 @@ type PendingKey = (Arc<Resources>, u64);
 
 impl From<&Pod> for PodUsage {
     fn from(pod: &Pod) -> Self {
-        let requests = pod.requests.clone();
-        Self(match (pod.phase, &pod.node, &pod.not_scheduled) {
+        match (pod.phase, &pod.node, &pod.not_scheduled) {
             (Phase::Bound | Phase::Terminating, Some(node), _) => {
                 let is_daemon_or_mirror = pod.class.has_mirror_annotation || pod.class.has_daemon_set_owner();
-                State::Bound { node: node.clone(), requests, is_daemon_or_mirror }
+                Self::bound(node.clone(), pod.requests.clone(), is_daemon_or_mirror)
             }
             (Phase::Unscheduled, _, Some(condition)) if condition.is_unschedulable => {
-                let spec = Arc::new(pod.exact_class().spec.node_constraints());
-                let key = (requests, BuildHasherDefault::<DefaultHasher>::default().hash_one(&spec));
-                State::Unschedulable(Box::new(Unschedulable { key, spec, since: condition.since }))
+                Self::unschedulable(pod.requests.clone(), Some((&pod.exact_class().spec, 0)), condition.since)
             }
-            _ => State::Nothing,
-        })
-    }
-}
-
-impl From<Pod> for PodUsage {
-    fn from(pod: Pod) -> Self {
-        Self::from(&pod)
+            _ => Self::NOTHING,
+        }
     }
 }
 
 impl PodUsage {
+    pub(super) const NOTHING: Self = Self(State::Nothing);
+
+    pub(super) fn bound(node: Arc<str>, requests: Arc<Resources>, is_daemon_or_mirror: bool) -> Self {
+        Self(State::Bound { node, requests, is_daemon_or_mirror })
+    }
+
+    /// With the pod's fields and the size of their JSON, or with `None` for a pod that any node will do for.
+    pub(super) fn unschedulable(
+        requests: Arc<Resources>,
+        spec: Option<(&SchedulingSpec, usize)>,
+        since: Option<Timestamp>,
+    ) -> Self {
+        let anywhere = || {
+            let every_taint = Toleration { operator: "Exists".into(), ..Toleration::default() };
+            (SchedulingSpec { tolerations: vec![every_taint], ..SchedulingSpec::default() }, 0)
+        };
+        let (spec, bytes) = spec.map_or_else(anywhere, |(spec, bytes)| (spec.node_constraints(), bytes));
+        let key = (requests, BuildHasherDefault::<DefaultHasher>::default().hash_one(&spec));
+        Self(State::Unschedulable(Box::new(Unschedulable { key, spec: Arc::new(spec), bytes, since })))
+    }
+
     /// Whether the pod neither takes room on a node nor was found unschedulable.
     pub(crate) fn is_nothing(&self) -> bool {
         self.0 == State::Nothing
@@ -85,6 +103,8 @@ impl PodUsage {
 pub struct ClusterUsage {
     nodes: HashMap<Arc<str>, NodeUsage>,
     pending: BTreeMap<PendingKey, PendingPods>,
+    /// The sum of their `bytes`.
+    pending_bytes: usize,
     requests: Interner<Resources>,
 }
 
@@ -99,6 +119,7 @@ struct NodeUsage {
 pub(crate) struct PendingPods {
     pub requests: Arc<Resources>,
     pub spec: Arc<SchedulingSpec>,
+    bytes: usize,
     /// How many have waited since each time.
     pub since: BTreeMap<Option<Timestamp>, usize>,
 }
@@ -122,10 +143,10 @@ impl ClusterUsage {
             }
             State::Unschedulable(waiting) => {
                 let pending = self.pending.entry(waiting.key.clone());
-                let pending = pending.or_insert_with(|| PendingPods {
-                    requests: waiting.key.0.clone(),
-                    spec: waiting.spec.clone(),
-                    since: BTreeMap::new(),
+                let pending = pending.or_insert_with(|| {
+                    self.pending_bytes += waiting.bytes;
+                    let (requests, spec) = (waiting.key.0.clone(), waiting.spec.clone());
+                    PendingPods { requests, spec, bytes: waiting.bytes, since: BTreeMap::new() }
                 });
                 *pending.since.entry(waiting.since).or_default() += 1;
             }
@@ -151,6 +172,7 @@ impl ClusterUsage {
                     _ => drop(pending.since.remove(&waiting.since)),
                 }
                 if pending.since.is_empty() {
+                    self.pending_bytes -= pending.bytes;
                     self.pending.remove(&waiting.key);
                 }
             }
@@ -159,13 +181,21 @@ impl ClusterUsage {
     }
 
     /// An equal usage that shares its memory with those seen before, for a caller that keeps
-    /// one for each pod.
+    /// one for each pod. Once the unschedulable pods' constraints take too much, it leaves out those of further ones.
     pub fn share(&mut self, mut pod: PodUsage) -> PodUsage {
         if let State::Bound { node, requests, .. } = &mut pod.0 {
             if let Some((known, _)) = self.nodes.get_key_value(&**node) {
                 *node = known.clone();
             }
             self.requests.share(requests);
+        }
+        if let State::Unschedulable(waiting) = &mut pod.0 {
+            self.requests.share(&mut waiting.key.0);
+            match self.pending.get(&waiting.key) {
+                Some(known) => waiting.spec = known.spec.clone(),
+                None if self.pending_bytes + waiting.bytes <= MAX_ALL_PENDING_BYTES || waiting.bytes == 0 => {}
+                None => return self.share(PodUsage::unschedulable(waiting.key.0.clone(), None, waiting.since)),
+            }
         }
         pod
     }

@@ -26,6 +26,11 @@ impl Values {
         self.len == 0
     }
 
+    /// The length of all the values together, with a separator for each.
+    pub fn bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &str> + Clone {
         self.slices().map(|value| str::from_utf8(value).unwrap_or_default())
     }

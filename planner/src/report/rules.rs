@@ -35,8 +35,9 @@ pub fn rules(view: ClusterView, pods: &[Pod]) -> Vec<RuleRow> {
     for pod in pods.iter().filter(|pod| pod.phase == Phase::Bound) {
         detector.selecting(pod).into_iter().for_each(|source| *counts.entry(source).or_default() += 1);
     }
+    let namespaces = view.namespaces.labels();
     let rows = view.catalog.rules().map(|rule| {
-        let (name, validity) = (Source::Rule(rule.id.clone()), view.catalog.validity_of(rule));
+        let (name, validity) = (Source::Rule(rule.id.clone()), view.catalog.validity_of(rule, &namespaces));
         RuleRow {
             pods: counts.get(&name).copied().unwrap_or_default(),
             name,

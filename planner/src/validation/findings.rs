@@ -10,6 +10,9 @@ use crate::text::quoted;
 
 const NAME_SYNTAX: &str = "at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end";
 
+/// For errors, and again for warnings. An object with more repeats one mistake.
+pub(crate) const MAX_FINDINGS: usize = 256;
+
 #[derive(Default)]
 pub(super) struct Findings {
     pub errors: Vec<Problem>,
@@ -21,16 +24,20 @@ pub(super) struct Findings {
 impl Findings {
     pub fn refuse(&mut self, field: impl Into<String>, message: impl Into<String>) {
         let field = field.into();
-        if !self.is_replaced(&field) {
+        if !self.is_full() && !self.is_replaced(&field) {
             self.errors.push(Problem { field, message: message.into() });
         }
     }
 
     pub fn warn(&mut self, field: impl Into<String>, message: impl Into<String>) {
         let field = field.into();
-        if !self.is_replaced(&field) {
+        if self.warnings.len() < MAX_FINDINGS && !self.is_replaced(&field) {
             self.warnings.push(Problem { field, message: message.into() });
         }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.errors.len() >= MAX_FINDINGS
     }
 
     /// Ends the check against the schema.

@@ -38,7 +38,10 @@ pub(super) fn check(name: &str, spec: &GroupSpec, found: &mut Findings) {
 
     match &spec.existing_label {
         Some(key) => existing_label(key, spec, found),
-        None => selection(name, spec, found),
+        None => {
+            selection(name, spec, found);
+            sizes(spec, found);
+        }
     }
 }
 
@@ -107,6 +110,14 @@ fn existing_label(key: &str, spec: &GroupSpec, found: &mut Findings) {
         ];
         for field in size_fields(pool).chain(others.into_iter().filter_map(|(field, set)| set.then_some(field))) {
             found.refuse(format!("{at}.{field}"), WHY);
+        }
+    }
+}
+
+fn sizes(spec: &GroupSpec, found: &mut Findings) {
+    for (at, pool) in entries("spec.assignments", &spec.assignments) {
+        if pool.num_desired == 0 && pool.percent_desired == 0 && pool.capacity_desired.is_empty() {
+            found.warn(at, "has no size, so it gets no node, where kube-valet gave it one; set numDesired");
         }
     }
 }

@@ -12,7 +12,8 @@ mod scheduling;
 mod shape;
 mod spec;
 
+pub(crate) use findings::MAX_FINDINGS;
 pub use object_meta::type_and_metadata;
-pub(crate) use pool_refs::{NamedGroup, unknown_pools};
+pub(crate) use pool_refs::{NamedGroup, NamedPools, unknown_pools};
 pub use rule::RuleKind;
 pub use spec::{Report, group, rule};

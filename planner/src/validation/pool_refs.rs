@@ -1,43 +1,86 @@
 //! Whether the pools that a rule names exist.
 
-use valet_api::v1alpha1::{GroupSpec, PoolRef};
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 
+use valet_api::v1alpha1::{Placement, PoolRef};
+
+use crate::k8s::Values;
 use crate::{Problem, text};
+
+/// A rule can name 65,000 pools, and its status is checked often.
+const MAX_PROBLEMS: usize = 64;
+/// Looking for a similar name is slow, so only the first problems get one.
+const MAX_HINTS: usize = 3;
+
+/// An entry of a rule's `pools`, in little memory.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct NamedPools {
+    pub group: String,
+    pub assignments: Values,
+    pub from_namespace_label: Option<String>,
+    pub placement: Placement,
+    pub weight: i32,
+}
+
+impl From<&PoolRef> for NamedPools {
+    fn from(pool: &PoolRef) -> Self {
+        Self {
+            group: pool.group.clone(),
+            assignments: pool.assignments.iter().collect(),
+            from_namespace_label: pool.assignment_from_namespace_label.clone(),
+            placement: pool.placement,
+            weight: pool.weight.unwrap_or(100),
+        }
+    }
+}
 
 /// What stands behind the name of a group.
 pub(crate) enum NamedGroup<'a> {
     Missing,
     /// The controller does not keep its pools.
     Invalid,
-    /// With the names of its assignments.
-    Valid(Vec<&'a str>),
+    Valid {
+        pools: Cow<'a, BTreeSet<String>>,
+        /// It has `existingLabel` and lists none of that label's values, so a namespace may name any.
+        is_open_ended: bool,
+    },
 }
 
-impl<'a> From<&'a GroupSpec> for NamedGroup<'a> {
-    fn from(spec: &'a GroupSpec) -> Self {
-        Self::Valid(spec.all_assignments().map(|assignment| assignment.name.as_str()).collect())
+impl NamedGroup<'_> {
+    /// What is wrong with a namespace whose `label` has this `value`, if the group exists and has no such pool.
+    pub fn problem_with_label(&self, group: &str, namespace: &str, label: &str, value: &str) -> Option<String> {
+        let Self::Valid { pools, is_open_ended: false } = self else { return None };
+        (!pools.contains(value)).then(|| {
+            let (namespace, value) = (text::line(namespace, 80), text::line(value, 80));
+            format!("the namespace {namespace} has {label}={value}, but the group {group} has no such assignment")
+        })
     }
 }
 
 /// A problem for each group or assignment among `pools` that is missing or invalid.
-pub(crate) fn unknown_pools<'a>(pools: &[PoolRef], look_up: impl Fn(&str) -> NamedGroup<'a>) -> Vec<Problem> {
+pub(crate) fn unknown_pools<'a>(pools: &[NamedPools], look_up: impl Fn(&str) -> NamedGroup<'a>) -> Vec<Problem> {
     let mut problems = Vec::new();
     for (i, pool) in pools.iter().enumerate() {
-        let mut add = |field: &str, message| {
-            problems.push(Problem { field: format!("spec.scheduling.pools[{i}].{field}"), message });
-        };
-        let group = text::quoted(&pool.group);
+        let problem = |field: &str, message| Problem { field: format!("spec.scheduling.pools[{i}].{field}"), message };
+        let group = || text::quoted(&pool.group);
         match look_up(&pool.group) {
-            NamedGroup::Missing => add("group", format!("there is no NodeAssignmentGroup {group}; create it")),
-            NamedGroup::Invalid => add("group", format!("the NodeAssignmentGroup {group} is invalid; fix it")),
-            NamedGroup::Valid(known) => {
-                for (j, name) in pool.assignments.iter().enumerate().filter(|(_, name)| !known.contains(&name.as_str()))
-                {
-                    let like = text::closest(name, known.iter().copied());
-                    let remedy = like.map_or("add it there".to_owned(), |like| format!("did you mean {like}?"));
+            NamedGroup::Missing => {
+                problems.push(problem("group", format!("there is no NodeAssignmentGroup {}; create it", group())))
+            }
+            NamedGroup::Invalid => {
+                problems.push(problem("group", format!("the NodeAssignmentGroup {} is invalid; fix it", group())))
+            }
+            NamedGroup::Valid { pools: known, .. } => {
+                let unknown = pool.assignments.iter().enumerate().filter(|(_, name)| !known.contains(*name));
+                for (j, name) in unknown.take(MAX_PROBLEMS.saturating_sub(problems.len())) {
+                    let like =
+                        (problems.len() < MAX_HINTS).then(|| text::closest(name, known.iter().map(String::as_str)));
+                    let remedy =
+                        like.flatten().map_or("add it there".to_owned(), |like| format!("did you mean {like}?"));
                     let message =
                         format!("the group {} has no assignment {}; {remedy}", pool.group, text::quoted(name));
-                    add(&format!("assignments[{j}]"), message);
+                    problems.push(problem(&format!("assignments[{j}]"), message));
                 }
             }
         }

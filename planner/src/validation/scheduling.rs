@@ -51,9 +51,10 @@ fn injects_nothing(rule: &Scheduling) -> bool {
         affinity.node_affinity.iter().all(|node| *node == Default::default())
             && affinity.pod_affinity.iter().chain(&affinity.pod_anti_affinity).all(|pod| *pod == Default::default())
     });
-    let mut rest = rule.clone();
-    (rest.merge_strategy, rest.affinity) = Default::default();
-    no_affinity && rest == Scheduling::default()
+    no_affinity
+        && (rule.node_selector.is_empty() && rule.node_selector_from_namespace.is_empty())
+        && (rule.tolerations.is_empty() && rule.topology_spread_constraints.is_empty() && rule.scheduler_name.is_none())
+        && (rule.node_anti_affinity.is_empty() && rule.pools.is_empty())
 }
 
 fn affinity(affinity: &Affinity, found: &mut Findings) {

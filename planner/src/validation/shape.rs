@@ -20,6 +20,7 @@ fn read(schema: &Schema, value: &Value, at: &str, found: &mut Findings) -> Optio
     let read = match (kind, value) {
         ("object", Value::Object(fields)) => Ok(Value::Object(object(schema, fields, at, found))),
         ("array", Value::Array(entries)) => Ok(Value::Array(array(schema, entries, at, found))),
+        ("string", Value::String(_)) if found.is_full() && schema.enum_.is_some() => choice_silently(schema, value),
         ("string", Value::String(text)) => choice(schema, text).map(|()| value.clone()),
         ("boolean", Value::Bool(_)) | ("quantity", Value::String(_)) => Ok(value.clone()),
         ("integer" | "quantity", Value::Number(number)) => integer(schema, number, kind),
@@ -37,6 +38,7 @@ fn object(schema: &Schema, fields: &Map<String, Value>, at: &str, found: &mut Fi
             (Some(JSONSchemaPropsOrBool::Schema(entry)), _) => entry,
             (_, Some(_)) if value.is_null() => continue,
             (_, Some(field)) => field,
+            (_, None) if found.is_full() => continue,
             (_, None) => {
                 found.refuse(at, unknown_field(schema, name));
                 continue;
@@ -58,16 +60,32 @@ fn array(schema: &Schema, entries: &[Value], at: &str, found: &mut Findings) -> 
     if entries.is_empty() && schema.min_items.is_some_and(|least| least > 0) {
         found.refuse(at, "is empty; give at least one entry");
     }
+    // A list that is far too long is refused already, and some later checks compare each entry with every other.
+    let most = schema.max_items.map_or(usize::MAX, |most| 2 * most as usize);
     let Some(JSONSchemaPropsOrArray::Schema(schema)) = &schema.items else { return Vec::new() };
     // A bad entry keeps its place, so that later errors give the right index.
-    let entry = |(i, entry)| read(schema, entry, &format!("{at}[{i}]"), found).unwrap_or_else(|| placeholder(schema));
-    entries.iter().enumerate().map(entry).collect()
+    let entry = |(i, entry): (usize, &Value)| match entry {
+        Value::String(_) if schema.type_.as_deref() == Some("string") && schema.enum_.is_none() => entry.clone(),
+        _ => read(schema, entry, &format!("{at}[{i}]"), found).unwrap_or_else(|| placeholder(schema)),
+    };
+    entries.iter().take(most).enumerate().map(entry).collect()
 }
 
 fn limit(most: Option<i64>, count: usize, at: &str, found: &mut Findings) {
     if let Some(most) = most.filter(|most| usize::try_from(*most).is_ok_and(|most| count > most)) {
         found.refuse(at, format!("has {count} entries; give at most {most}"));
     }
+}
+
+/// Spares the search for a similar word once no more errors are listed.
+fn choice_silently(schema: &Schema, value: &Value) -> Result<Value, String> {
+    schema
+        .enum_
+        .iter()
+        .flatten()
+        .find(|choice| choice.0 == *value)
+        .map(|choice| choice.0.clone())
+        .ok_or_else(String::new)
 }
 
 fn choice(schema: &Schema, given: &str) -> Result<(), String> {

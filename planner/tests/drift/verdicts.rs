@@ -119,7 +119,7 @@ fn changes_too_large_to_record_leave_the_annotation_small() {
 fn a_rule_that_names_an_invalid_group_says_so() {
     let world = world().injecting(json!({"pools": [{"group": "g", "assignments": ["a"]}]}));
     let validity = |world: &World| {
-        let validity = world.catalog.validity_of(world.catalog.rules().next().unwrap());
+        let validity = world.catalog.validity_of(world.catalog.rules().next().unwrap(), &[]);
         (validity.reason(), validity.problems().first().map(|problem| problem.message.clone()).unwrap_or_default())
     };
     assert_eq!(validity(&world), ("UnknownPool", r#"there is no NodeAssignmentGroup "g"; create it"#.into()));

@@ -1,6 +1,7 @@
 //! What rules do to pods, with no cluster.
 
 mod conflicts;
+mod limits;
 mod pools;
 mod properties;
 mod selection;
