@@ -110,6 +110,11 @@ webhook:
   failurePolicy: Fail
   timeoutSeconds: 10
 
+  # The budget of each namespace's PodAssignmentRules: how many, and how many bytes of JSON their
+  # specs have together. Growth past it is refused. Null: 500 rules, and 1 MiB.
+  maxRulesPerNamespace: null
+  maxRuleBytesPerNamespace: null
+
   # The scope. The API server applies it, so it holds while the webhook is down. kube-system and the
   # release's namespace are always out.
   # Leaves out namespaces with the label kube-valet.io/ignore, whatever its value.

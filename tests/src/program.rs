@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -64,6 +65,14 @@ impl Program {
         let peak =
             status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")?.trim().parse::<f64>().ok());
         peak.expect("a running program's VmHWM") / 1024.0
+    }
+
+    /// The CPU time of all its threads so far, in steps of 10 ms.
+    pub fn cpu_time(&self) -> Duration {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.pid())).expect("a running program");
+        let fields = stat.rsplit_once(") ").expect("the program's name in brackets").1.split(' ');
+        let ticks: u64 = fields.skip(11).take(2).map(|ticks| ticks.parse::<u64>().expect("utime and stime")).sum();
+        Duration::from_millis(10 * ticks)
     }
 
     pub fn port(&self) -> u16 {

@@ -4,12 +4,19 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use hyper::StatusCode;
 use serde::Serialize;
 
+use crate::metrics::ReviewOutcome;
 use crate::review::{self, API_VERSION, KIND};
 
 /// The decision about the object in a review.
 pub(crate) enum AdmissionResponse {
     Allow { patch: Option<String>, warnings: Vec<String> },
     Deny { code: StatusCode, message: String, warnings: Vec<String> },
+}
+
+/// An AdmissionReview with a decision.
+pub(crate) struct Answer {
+    pub(crate) outcome: ReviewOutcome,
+    pub(crate) json: Vec<u8>,
 }
 
 /// An answer without a decision. The API server then applies the webhook's `failurePolicy` to the object.
@@ -67,7 +74,17 @@ impl AdmissionResponse {
     }
 
     /// The AdmissionReview that answers request `uid`.
-    pub(crate) fn encode(&self, uid: &str) -> serde_json::Result<Vec<u8>> {
+    pub(crate) fn answer(&self, uid: &str) -> Result<Answer, HttpError> {
+        let outcome = match self {
+            Self::Allow { patch: Some(_), .. } => ReviewOutcome::Patched,
+            Self::Allow { patch: None, .. } => ReviewOutcome::Allowed,
+            Self::Deny { .. } => ReviewOutcome::Denied,
+        };
+        let json = self.encode(uid).map_err(|error| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+        Ok(Answer { outcome, json })
+    }
+
+    fn encode(&self, uid: &str) -> serde_json::Result<Vec<u8>> {
         let response = match self {
             Self::Allow { patch, warnings } => ResponseJson {
                 uid,

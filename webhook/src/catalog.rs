@@ -2,7 +2,8 @@
 
 use std::{
     collections::HashSet,
-    sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
+    hash::{BuildHasher, RandomState},
+    sync::{Arc, PoisonError, RwLock, RwLockReadGuard},
 };
 
 use futures::StreamExt;
@@ -12,10 +13,14 @@ use valet_client::{Cache, Key, Query, Resource, Watch};
 use valet_planner::catalog::{Catalog, Group, Rule, RuleId, Source};
 use valet_runtime::{Gate, Runtime};
 
-use crate::{kind::WatchedKind, metrics::Metrics, problems::summary};
+use crate::{kind::WatchedKind, metrics::Metrics, problems::summary, rule_sizes::RuleSizes};
 
+/// A larger spec is compiled on a thread of its own, because that may take more than a millisecond.
+const QUICK_BYTES: usize = 16 << 10;
+
+/// A change is made in place, unless a slow review still has a snapshot.
 #[derive(Clone, Default)]
-pub(crate) struct WatchedCatalog(Arc<RwLock<Catalog>>);
+pub(crate) struct WatchedCatalog(Arc<RwLock<Arc<Catalog>>>);
 
 /// The spec stays text, so that decoding cannot fail, and an edit of the status alone compiles nothing.
 #[derive(Deserialize)]
@@ -31,7 +36,7 @@ fn source_of(kind: WatchedKind, key: &Key) -> Source {
 }
 
 impl WatchedCatalog {
-    pub(crate) fn start(runtime: &Runtime, metrics: &Metrics) -> Self {
+    pub(crate) fn start(runtime: &Runtime, metrics: &Metrics, sizes: &Arc<RuleSizes>) -> Self {
         let catalog = Self::default();
         for (kind, gate, resource) in [
             (WatchedKind::ClusterRule, "clusterpodassignmentrules", Resource::CLUSTER_RULES),
@@ -39,32 +44,58 @@ impl WatchedCatalog {
             (WatchedKind::Group, "nodeassignmentgroups", Resource::GROUPS),
         ] {
             let gate = runtime.readiness.gate(gate);
-            tokio::spawn(catalog.clone().follow(kind, runtime.api.watch(Query::all(resource)), gate, metrics.clone()));
+            let events = runtime.api.watch(Query::all(resource));
+            tokio::spawn(catalog.clone().follow(kind, events, gate, metrics.clone(), sizes.clone()));
         }
         catalog
     }
 
-    pub(crate) fn read(&self) -> RwLockReadGuard<'_, Catalog> {
+    /// For a quick review only: changes wait for the guard, and further reviews for them.
+    pub(crate) fn read(&self) -> RwLockReadGuard<'_, Arc<Catalog>> {
         self.0.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn follow(self, kind: WatchedKind, mut events: Watch<Stored>, gate: Gate, metrics: Metrics) {
-        let mut specs = Cache::<Box<str>>::default();
+    pub(crate) fn snapshot(&self) -> Arc<Catalog> {
+        self.read().clone()
+    }
+
+    async fn follow(
+        self,
+        kind: WatchedKind,
+        mut events: Watch<Stored>,
+        gate: Gate,
+        metrics: Metrics,
+        sizes: Arc<RuleSizes>,
+    ) {
+        // Only a hash of each spec is kept.
+        let (mut specs, hasher) = (Cache::<u64>::default(), RandomState::new());
         let mut invalid = HashSet::new();
         while let Some(event) = events.next().await {
-            let event = event.filter_map(|stored| Some(stored.spec.map_or_else(|| "null".into(), Into::into)));
-            specs.apply(event, |key, _, spec| {
-                invalid.remove(key);
-                let source = source_of(kind, key);
-                let Some(spec) = spec else {
-                    self.write().remove(&source);
-                    return metrics.forget(source);
-                };
-                if let Err(cause) = self.set(source, spec) {
-                    tracing::warn!(kind = kind.short_name(), name = %key, cause, "a stored object is invalid");
-                    invalid.insert(key.clone());
-                }
+            let (mut text, mut changes) = (None::<Box<str>>, Vec::new());
+            let event = event.filter_map(|stored| {
+                Some(hasher.hash_one(text.insert(stored.spec.map_or_else(|| "null".into(), Into::into))))
             });
+            specs.apply(event, |key, _, _| changes.push((key.clone(), text.take())));
+            for (key, spec) in changes {
+                invalid.remove(&key);
+                let source = source_of(kind, &key);
+                if let Source::Rule(id) = &source {
+                    sizes.stored(id, spec.as_ref().map(|spec| spec.len()));
+                }
+                let Some(spec) = spec else {
+                    self.change(|catalog| catalog.remove(&source));
+                    metrics.forget(source);
+                    continue;
+                };
+                let result = match spec.len() {
+                    ..=QUICK_BYTES => self.set(source, &spec),
+                    _ => tokio::task::block_in_place(|| self.set(source, &spec)),
+                };
+                if let Err(cause) = result {
+                    tracing::warn!(kind = kind.short_name(), name = %key, cause, "a stored object is invalid");
+                    invalid.insert(key);
+                }
+            }
             metrics.loaded(kind, specs.count() - invalid.len(), invalid.len());
             if specs.is_loaded() {
                 gate.open();
@@ -82,12 +113,12 @@ impl WatchedCatalog {
         let problems = match source {
             Source::Rule(id) => {
                 let rule = Arc::new(Rule::compile(id, spec));
-                self.write().insert_rule(rule.clone());
+                self.change(|catalog| catalog.insert_rule(rule.clone()));
                 rule.errors().to_vec()
             }
             Source::Group(name) => {
                 let group = Arc::new(Group::compile(&name, spec));
-                self.write().insert_group(group.clone());
+                self.change(|catalog| catalog.insert_group(group.clone()));
                 group.errors.clone()
             }
         };
@@ -98,7 +129,7 @@ impl WatchedCatalog {
         }
     }
 
-    fn write(&self) -> RwLockWriteGuard<'_, Catalog> {
-        self.0.write().unwrap_or_else(PoisonError::into_inner)
+    fn change(&self, change: impl FnOnce(&mut Catalog)) {
+        change(Arc::make_mut(&mut self.0.write().unwrap_or_else(PoisonError::into_inner)));
     }
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, bail};
 use clap::{ArgGroup, Args, Parser};
 use jiff::{Span, SpanRelativeTo};
 use valet_certs::{Resolver, Settings};
+use valet_planner::catalog::RuleBudget;
 use valet_runtime::Runtime;
 
 /// Sends new pods to their nodes, and validates valet's own objects
@@ -22,10 +23,32 @@ pub struct Flags {
     pub(crate) shutdown_delay: Duration,
 
     #[command(flatten)]
+    pub(crate) budget: Budget,
+
+    #[command(flatten)]
     pub(crate) common: valet_runtime::Flags,
 
     #[command(flatten)]
     pub(crate) tls: Tls,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Budget {
+    /// Refuse a PodAssignmentRule that would give its namespace more rules than this
+    #[arg(long, env = "VALET_MAX_RULES_PER_NAMESPACE", value_name = "COUNT")]
+    #[arg(default_value_t = RuleBudget::DEFAULT.rules)]
+    max_rules_per_namespace: usize,
+
+    /// Refuse a PodAssignmentRule that would give its namespace's specs more bytes of JSON than this
+    #[arg(long, env = "VALET_MAX_RULE_BYTES_PER_NAMESPACE", value_name = "BYTES")]
+    #[arg(default_value_t = RuleBudget::DEFAULT.bytes)]
+    max_rule_bytes_per_namespace: usize,
+}
+
+impl From<Budget> for RuleBudget {
+    fn from(flags: Budget) -> Self {
+        Self { rules: flags.max_rules_per_namespace, bytes: flags.max_rule_bytes_per_namespace }
+    }
 }
 
 #[derive(Debug, Args)]

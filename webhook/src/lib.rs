@@ -10,8 +10,12 @@ mod mutate;
 mod namespaces;
 mod problems;
 mod review;
+mod reviewer;
 mod routes;
+mod rule_series;
+mod rule_sizes;
 mod server;
+mod slow_lane;
 mod validate;
 
 use anyhow::Context;
@@ -35,7 +39,8 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let metrics = metrics::Metrics::new(&runtime.metrics);
     let handshake_failures = metrics.handshake_failures.clone();
     let port = Port::new(Limits::https(), &runtime.metrics);
-    let router = routes::start(&runtime, metrics);
+    let reviewer = reviewer::Reviewer::start(&runtime, metrics, flags.budget.into());
+    let router = routes::router(reviewer, body::Budget::new(&runtime.metrics));
     runtime.started();
 
     // The listener runs on a worker thread, so that a new connection is not handed from one thread to another.

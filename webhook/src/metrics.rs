@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use prometheus_client::encoding::{EncodeLabelSet, LabelSetEncoder};
 use prometheus_client::metrics::{
     counter::Counter,
     family::Family,
@@ -11,7 +10,7 @@ use prometheus_client::metrics::{
 };
 use valet_planner::catalog::Source;
 
-use crate::kind::WatchedKind;
+use crate::{kind::WatchedKind, rule_series::RuleSeries};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Endpoint {
@@ -42,32 +41,18 @@ const ENDPOINTS: [&str; 2] = ["mutate", "validate"];
 const OUTCOMES: [&str; 5] = ["patched", "allowed", "denied", "bad_request", "error"];
 
 type Fixed<const N: usize> = [(&'static str, &'static str); N];
-type ByRule = Family<Series, Counter>;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct Series(Source);
-
-impl EncodeLabelSet for Series {
-    fn encode(&self, encoder: &mut LabelSetEncoder) -> std::fmt::Result {
-        let (kind, namespace, name) = match &self.0 {
-            Source::Rule(id) if id.namespace().is_some() => (WatchedKind::Rule, id.namespace(), id.name()),
-            Source::Rule(id) => (WatchedKind::ClusterRule, None, id.name()),
-            Source::Group(name) => (WatchedKind::Group, None, &**name),
-        };
-        // Prometheus uses the label `namespace` for the namespace of the scraped pod.
-        [("kind", kind.short_name()), ("rule_namespace", namespace.unwrap_or_default()), ("name", name)].encode(encoder)
-    }
-}
 
 #[derive(Clone)]
 pub(crate) struct Metrics {
     /// Every series exists from the start, so that a rate sees the first error too.
     reviews: [[Counter; OUTCOMES.len()]; ENDPOINTS.len()],
     durations: [Histogram; ENDPOINTS.len()],
-    matches: ByRule,
-    audits: ByRule,
+    matches: RuleSeries,
+    audits: RuleSeries,
     objects: Family<Fixed<2>, Gauge>,
     pub(crate) handshake_failures: Counter,
+    /// By the slow lane.
+    pub(crate) turned_away: Counter,
 }
 
 impl Metrics {
@@ -84,16 +69,17 @@ impl Metrics {
                 OUTCOMES.map(|outcome| reviews.get_or_create_owned(&[("endpoint", endpoint), ("outcome", outcome)]))
             }),
             durations: ENDPOINTS.map(|endpoint| durations.get_or_create_owned(&[("endpoint", endpoint)])),
-            matches: registry.register(
+            matches: RuleSeries::register(
+                registry,
                 "valet_webhook_rule_matches",
                 "Reviews that a rule or pool was applied to",
-                ByRule::default(),
             ),
-            audits: registry.register(
+            audits: RuleSeries::register(
+                registry,
                 "valet_webhook_audit_matches",
                 "Reviews that an Audit rule or pool recorded",
-                ByRule::default(),
             ),
+            turned_away: registry.shed("https", "slow_reviews"),
             objects: registry.register("valet_webhook_objects", "Rules and groups loaded", Family::default()),
             handshake_failures: registry.register(
                 "valet_webhook_handshake_failures",
@@ -109,17 +95,13 @@ impl Metrics {
     }
 
     pub(crate) fn matched(&self, applied: Vec<Source>, audited: Vec<Source>) {
-        for (family, sources) in [(&self.matches, applied), (&self.audits, audited)] {
-            for source in sources {
-                family.get_or_create(&Series(source)).inc();
-            }
-        }
+        applied.into_iter().for_each(|source| self.matches.count(source));
+        audited.into_iter().for_each(|source| self.audits.count(source));
     }
 
     pub(crate) fn forget(&self, source: Source) {
-        let series = Series(source);
-        self.matches.remove(&series);
-        self.audits.remove(&series);
+        self.matches.forget(source.clone());
+        self.audits.forget(source);
     }
 
     pub(crate) fn loaded(&self, kind: WatchedKind, valid: usize, invalid: usize) {

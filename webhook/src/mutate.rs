@@ -1,67 +1,49 @@
-//! `/mutate`: asks the planner about a new pod.
-
-use std::{borrow::Cow, sync::Arc};
+//! `/mutate`: a review becomes a question for the planner, and its decision a response.
 
 use hyper::StatusCode;
 use serde::de::IgnoredAny;
 use valet_planner::{
     Labels,
-    admission::{self, Refusal},
-    catalog::{self, Catalog, Source},
+    admission::{Admission, Refusal},
+    catalog::{self, Source},
     k8s::IncomingPod,
 };
 
 use crate::{
-    answer::{AdmissionResponse, HttpError},
-    catalog::WatchedCatalog,
+    answer::{AdmissionResponse, Answer, HttpError},
     metrics::Metrics,
-    namespaces::Namespaces,
     review::{self, Request},
 };
 
-/// The review's uid, and the response.
-pub(crate) async fn mutate<'a>(
-    body: &'a [u8],
-    watched: &WatchedCatalog,
-    namespaces: &Namespaces,
-    metrics: &Metrics,
-) -> Result<(Cow<'a, str>, AdmissionResponse), HttpError> {
-    let request = match review::parse::<IncomingPod>(body) {
+#[allow(clippy::large_enum_variant, reason = "nearly every review is of a pod")]
+pub(crate) enum Parsed<'a> {
+    Pod(Request<'a, IncomingPod<'a>>, IncomingPod<'a>),
+    /// There is nothing to decide.
+    Answered(Answer),
+}
+
+pub(crate) fn parse(body: &[u8]) -> Result<Parsed<'_>, HttpError> {
+    let mut request = match review::parse::<IncomingPod>(body) {
         Ok(request) => request,
-        Err(review::Error::Json(cause)) => return unreadable(body, &cause),
+        Err(review::Error::Json(cause)) => return unreadable(body, &cause).map(Parsed::Answered),
         Err(error) => return Err(error.into()),
     };
     if !creates_pod(&request) {
-        return Ok((request.uid, AdmissionResponse::UNCHANGED));
+        return AdmissionResponse::UNCHANGED.answer(&request.uid).map(Parsed::Answered);
     }
-    let Some(pod) = &request.object else {
-        return Err(HttpError::new(StatusCode::BAD_REQUEST, "the review has no request.object"));
-    };
-
-    // One lock covers both the test and the decision, or a rule that reads namespaces could arrive between them.
-    let response = {
-        let catalog = &watched.read();
-        (!catalog.reads_namespaces()).then(|| decide(catalog, pod, &request, &Labels::new(), metrics))
-    };
-    let response = match response {
-        Some(response) => response,
-        None => match labels(namespaces, &request.namespace).await? {
-            Some(labels) => decide(&watched.read(), pod, &request, &labels, metrics),
-            None => {
-                AdmissionResponse::deny(StatusCode::NOT_FOUND, format!("there is no namespace {:?}", request.namespace))
-            }
-        },
-    };
-    Ok((request.uid, response))
+    match request.object.take() {
+        Some(pod) => Ok(Parsed::Pod(request, pod)),
+        None => Err(HttpError::new(StatusCode::BAD_REQUEST, "the review has no request.object")),
+    }
 }
 
-fn creates_pod<O>(request: &Request<O>) -> bool {
+pub(crate) fn creates_pod<O>(request: &Request<O>) -> bool {
     request.operation == "CREATE" && request.kind.group.is_empty() && request.kind.kind == "Pod"
 }
 
 /// A valid review of an unreadable pod is denied. An HTTP error would let
 /// the pod past every enforced rule under `failurePolicy: Ignore`.
-fn unreadable<'a>(body: &'a [u8], cause: &serde_json::Error) -> Result<(Cow<'a, str>, AdmissionResponse), HttpError> {
+fn unreadable(body: &[u8], cause: &serde_json::Error) -> Result<Answer, HttpError> {
     let request = review::parse::<IgnoredAny>(body)?;
     let response = match creates_pod(&request) {
         true => AdmissionResponse::deny(
@@ -70,29 +52,23 @@ fn unreadable<'a>(body: &'a [u8], cause: &serde_json::Error) -> Result<(Cow<'a, 
         ),
         false => AdmissionResponse::UNCHANGED,
     };
-    Ok((request.uid, response))
+    response.answer(&request.uid)
 }
 
-async fn labels(namespaces: &Namespaces, name: &str) -> Result<Option<Arc<Labels>>, HttpError> {
-    namespaces.labels(name).await.map_err(|error| {
-        tracing::warn!(namespace = name, error, "cannot fetch a pod's namespace");
-        HttpError::new(StatusCode::SERVICE_UNAVAILABLE, format!("valet cannot fetch the namespace {name}: {error}"))
-    })
+pub(crate) fn no_namespace(name: &str) -> AdmissionResponse {
+    AdmissionResponse::deny(StatusCode::NOT_FOUND, format!("there is no namespace {name:?}"))
 }
 
-fn decide(
-    catalog: &Catalog,
-    pod: &IncomingPod,
-    request: &Request<IncomingPod>,
-    namespace_labels: &Labels,
-    metrics: &Metrics,
-) -> AdmissionResponse {
-    let namespace = &*request.namespace;
-    match admission::admit(
-        catalog,
-        pod,
-        &catalog::Request { namespace, namespace_labels, username: &request.user_info.username },
-    ) {
+/// `labels` are the namespace's, or `None` where no rule reads them.
+pub(crate) fn attributes<'a>(request: &'a Request<IncomingPod>, labels: Option<&'a Labels>) -> catalog::Request<'a> {
+    static NO_LABELS: Labels = Labels::new();
+    let (namespace, username) = (&request.namespace, &request.user_info.username);
+    catalog::Request { namespace, namespace_labels: labels.unwrap_or(&NO_LABELS), username }
+}
+
+/// Call it under the catalog's lock, or a rule's series could come back after its deletion.
+pub(crate) fn response(decision: Result<Admission, Refusal>, namespace: &str, metrics: &Metrics) -> AdmissionResponse {
+    match decision {
         Ok(admission) => {
             let names = |sources: &[Source]| Vec::from_iter(sources.iter().map(Source::to_string)).join(",");
             tracing::debug!(
@@ -101,7 +77,6 @@ fn decide(
                 audit = names(&admission.audited),
                 "admitted a pod"
             );
-            // Still under the catalog's lock, or a rule's series could come back after its deletion.
             metrics.matched(admission.applied, admission.audited);
             AdmissionResponse::Allow { patch: admission.patch, warnings: admission.warnings }
         }

@@ -6,10 +6,13 @@ use std::{
 };
 
 use futures::StreamExt;
+use hyper::StatusCode;
 use prometheus_client::metrics::counter::Counter;
 use valet_client::{Cache, Client, Key, Query, Resource};
 use valet_planner::{Labels, k8s::Namespace};
 use valet_runtime::Runtime;
+
+use crate::answer::HttpError;
 
 /// A lookup gives up early enough for its error to reach the API server before the review times out.
 const LOOKUP: Duration = Duration::from_secs(4);
@@ -42,9 +45,15 @@ impl Namespaces {
         }
     }
 
+    /// Every namespace that the watch has brought.
+    pub(crate) fn all(&self) -> Vec<(Key, Arc<Labels>)> {
+        let cache = self.cache.read().unwrap_or_else(PoisonError::into_inner);
+        cache.iter().map(|(key, labels)| (key.clone(), labels.clone())).collect()
+    }
+
     /// `None` if there is no such namespace. A pod's review can arrive before the watch event
     /// of its namespace, so a namespace that is not in the cache is fetched from the API server.
-    pub(crate) async fn labels(&self, name: &str) -> Result<Option<Arc<Labels>>, String> {
+    pub(crate) async fn labels(&self, name: &str) -> Result<Option<Arc<Labels>>, HttpError> {
         let key = Key::new(None, name);
         if let Some(labels) = self.cache.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
             return Ok(Some(labels.clone()));
@@ -55,12 +64,16 @@ impl Namespaces {
         }
         self.lookups.inc();
         // The answer is not cached, because it could overwrite a later watch event.
-        match tokio::time::timeout(LOOKUP, Box::pin(self.client.get::<Namespace>(Resource::NAMESPACES, None, name)))
-            .await
-        {
-            Ok(Ok(found)) => Ok(found.map(|found| Arc::new(found.labels))),
-            Ok(Err(error)) => Err(error.describe()),
-            Err(_) => Err(format!("the API server did not answer within {LOOKUP:?}")),
-        }
+        let lookup = Box::pin(self.client.get::<Namespace>(Resource::NAMESPACES, None, name));
+        let error = match tokio::time::timeout(LOOKUP, lookup).await {
+            Ok(Ok(found)) => return Ok(found.map(|found| Arc::new(found.labels))),
+            Ok(Err(error)) => error.describe(),
+            Err(_) => format!("the API server did not answer within {LOOKUP:?}"),
+        };
+        tracing::warn!(namespace = name, error, "cannot fetch a pod's namespace");
+        Err(HttpError::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            format!("valet cannot fetch the namespace {name}: {error}"),
+        ))
     }
 }

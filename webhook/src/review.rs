@@ -47,6 +47,7 @@ pub struct Request<'a, O> {
     pub namespace: Cow<'a, str>,
     #[serde(borrow, default)]
     pub user_info: User<'a>,
+    pub dry_run: Option<bool>,
     pub object: Option<O>,
     pub old_object: Option<O>,
 }

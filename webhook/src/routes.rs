@@ -5,33 +5,26 @@ use std::{sync::Arc, time::Instant};
 use axum::{
     Router,
     body::Body,
-    extract::State,
+    extract::{Request, State},
     http::{HeaderValue, StatusCode, header::CONTENT_TYPE},
     response::Response,
     routing::{any, post},
 };
-use valet_runtime::{Readiness, Runtime};
 
 use crate::{
-    answer::{AdmissionResponse, HttpError},
+    answer::{Answer, HttpError},
     body::{self, Budget},
-    catalog::WatchedCatalog,
-    metrics::{Endpoint, Metrics, ReviewOutcome},
-    mutate::mutate,
-    namespaces::Namespaces,
-    validate::validate,
+    metrics::{Endpoint, ReviewOutcome},
+    reviewer::Reviewer,
 };
 
-/// Starts the watches that reviews are answered from, and returns the router that answers them.
-pub(crate) fn start(runtime: &Runtime, metrics: Metrics) -> Router {
-    let reviewer = Reviewer {
-        catalog: WatchedCatalog::start(runtime, &metrics),
-        namespaces: Namespaces::start(runtime),
-        readiness: runtime.readiness.clone(),
-        budget: Budget::new(&runtime.metrics),
-        metrics,
-    };
-    let reviews = |endpoint| post(move |State(reviewer), body| respond(reviewer, endpoint, body));
+struct Shared {
+    reviewer: Arc<Reviewer>,
+    budget: Budget,
+}
+
+pub(crate) fn router(reviewer: Arc<Reviewer>, budget: Budget) -> Router {
+    let reviews = |endpoint| post(move |State(shared), request| respond(shared, endpoint, request));
     let fixed = |status, message| {
         move |body| async move {
             body::discard(body);
@@ -44,22 +37,17 @@ pub(crate) fn start(runtime: &Runtime, metrics: Metrics) -> Router {
         .method_not_allowed_fallback(fixed(StatusCode::METHOD_NOT_ALLOWED, "POST an AdmissionReview"))
         .route("/healthz", any(fixed(StatusCode::OK, "ok")))
         .fallback(fixed(StatusCode::NOT_FOUND, "the paths are /mutate, /validate and /healthz"))
-        .with_state(Arc::new(reviewer))
+        .with_state(Arc::new(Shared { reviewer, budget }))
 }
 
-/// What every review shares.
-struct Reviewer {
-    metrics: Metrics,
-    catalog: WatchedCatalog,
-    namespaces: Namespaces,
-    readiness: Readiness,
-    budget: Budget,
-}
-
-async fn respond(reviewer: Arc<Reviewer>, endpoint: Endpoint, body: Body) -> Response {
-    let began = Instant::now();
-    let (outcome, response) = match reviewer.review(endpoint, body).await {
-        Ok((outcome, json)) => (outcome, response(StatusCode::OK, "application/json", json)),
+async fn respond(shared: Arc<Shared>, endpoint: Endpoint, request: Request) -> Response {
+    let (began, (head, body)) = (Instant::now(), request.into_parts());
+    let answer = match shared.budget.read(body).await {
+        Ok(body) => shared.reviewer.review(endpoint, body, &head.uri).await,
+        Err(error) => Err(HttpError::new(error.status(), error)),
+    };
+    let (outcome, response) = match answer {
+        Ok(Answer { outcome, json }) => (outcome, response(StatusCode::OK, "application/json", json)),
         Err(HttpError { status, message }) => {
             // The message is not logged, because it may quote the body.
             tracing::debug!(path = endpoint.path(), status = status.as_u16(), "cannot answer a review");
@@ -67,29 +55,8 @@ async fn respond(reviewer: Arc<Reviewer>, endpoint: Endpoint, body: Body) -> Res
             (if ours { ReviewOutcome::Error } else { ReviewOutcome::BadRequest }, text(status, &message))
         }
     };
-    reviewer.metrics.reviewed(endpoint, outcome, began.elapsed());
+    shared.reviewer.metrics.reviewed(endpoint, outcome, began.elapsed());
     response
-}
-
-impl Reviewer {
-    async fn review(&self, endpoint: Endpoint, body: Body) -> Result<(ReviewOutcome, Vec<u8>), HttpError> {
-        let body = self.budget.read(body).await.map_err(|error| HttpError::new(error.status(), error))?;
-        // Until every rule is loaded, an answer could admit a pod that a missing rule would refuse.
-        if !self.readiness.is_ready() {
-            return Err(HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "valet is starting and is not ready yet"));
-        }
-        let (uid, response) = match endpoint {
-            Endpoint::Mutate => mutate(&body.bytes, &self.catalog, &self.namespaces, &self.metrics).await?,
-            Endpoint::Validate => validate(&body.bytes, &self.catalog)?,
-        };
-        let outcome = match response {
-            AdmissionResponse::Allow { patch: Some(_), .. } => ReviewOutcome::Patched,
-            AdmissionResponse::Allow { patch: None, .. } => ReviewOutcome::Allowed,
-            AdmissionResponse::Deny { .. } => ReviewOutcome::Denied,
-        };
-        let json = response.encode(&uid).map_err(|error| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
-        Ok((outcome, json))
-    }
 }
 
 fn text(status: StatusCode, message: &str) -> Response {

@@ -1,6 +1,4 @@
-//! `/validate`: asks the planner about a new or changed rule or group.
-
-use std::borrow::Cow;
+//! `/validate`: asks the planner about a rule or group that is created, changed or deleted.
 
 use hyper::StatusCode;
 use serde::Deserialize;
@@ -8,15 +6,16 @@ use serde_json::{Value, value::RawValue};
 use valet_api::keys::API_GROUP;
 use valet_planner::{
     Problem,
-    catalog::{Proposal, Source},
+    catalog::{Catalog, Proposal, Source},
     decode_bounded,
 };
 
 use crate::{
-    answer::{AdmissionResponse, HttpError},
-    catalog::WatchedCatalog,
+    answer::{AdmissionResponse, Answer, HttpError},
+    namespaces::Namespaces,
     problems::{MOST_PROBLEMS, summary},
-    review,
+    review::{self, Request},
+    rule_sizes::RuleSizes,
 };
 
 #[derive(Deserialize)]
@@ -32,6 +31,10 @@ impl Object<'_> {
         self.spec.map_or(Ok(Value::Null), decode_bounded)
     }
 
+    fn spec_bytes(&self) -> usize {
+        self.spec.map_or(0, |spec| spec.get().len())
+    }
+
     /// The API server writes keys in order, so equal specs are equal text.
     fn has_spec_of(&self, other: &Self) -> bool {
         self.spec.map(RawValue::get) == other.spec.map(RawValue::get)
@@ -44,31 +47,62 @@ struct Metadata {
     name: String,
 }
 
-/// The review's uid, and the response.
-pub(crate) fn validate<'a>(
-    body: &'a [u8],
-    catalog: &WatchedCatalog,
-) -> Result<(Cow<'a, str>, AdmissionResponse), HttpError> {
+pub(crate) fn validate(
+    body: &[u8],
+    catalog: &Catalog,
+    namespaces: &Namespaces,
+    sizes: &RuleSizes,
+) -> Result<Answer, HttpError> {
     let request = review::parse::<Object>(body)?;
-    // An object that is stored already must be able to lose its finalizer, however invalid it is.
-    let changed = |object: &Object| request.old_object.as_ref().is_none_or(|old| !old.has_spec_of(object));
-    let Some(object) = request.object.filter(|object| request.kind.group == API_GROUP && changed(object)) else {
-        return Ok((request.uid, AdmissionResponse::UNCHANGED));
+    let source = request.object.as_ref().or(request.old_object.as_ref()).filter(|_| request.kind.group == API_GROUP);
+    let source = source.and_then(|it| Source::of_object(&request.kind.kind, &request.namespace, &it.metadata.name));
+    let response = match (source, &request.object, &request.old_object) {
+        (Some(Source::Group(name)), None, _) => {
+            let warnings = Vec::from_iter(catalog.warn_of_deletion(&name).as_ref().map(Problem::to_string));
+            AdmissionResponse::Allow { patch: None, warnings }
+        }
+        // An object that is stored already must be able to lose its finalizer, however invalid it is.
+        (Some(source), Some(object), old) if old.as_ref().is_none_or(|old| !old.has_spec_of(object)) => {
+            judge(&request, &source, object, catalog, namespaces, sizes)
+        }
+        _ => AdmissionResponse::UNCHANGED,
     };
+    response.answer(&request.uid)
+}
+
+fn judge(
+    request: &Request<Object>,
+    source: &Source,
+    object: &Object,
+    catalog: &Catalog,
+    namespaces: &Namespaces,
+    sizes: &RuleSizes,
+) -> AdmissionResponse {
     let spec = match object.spec() {
         Ok(spec) => spec,
-        Err(error) => {
-            return Ok((request.uid, AdmissionResponse::deny(StatusCode::BAD_REQUEST, format!("spec: {error}"))));
+        Err(error) => return AdmissionResponse::deny(StatusCode::BAD_REQUEST, format!("spec: {error}")),
+    };
+    let Proposal { errors, mut warnings, .. } = Proposal::new(source, &spec).against(catalog);
+    let old = request.old_object.as_ref();
+    let refusal = match source {
+        _ if !errors.is_empty() => Some((StatusCode::BAD_REQUEST, summary(&errors))),
+        Source::Rule(id) => {
+            let within =
+                sizes.admit(id, old.map(Object::spec_bytes), object.spec_bytes(), request.dry_run == Some(true));
+            within.err().map(|problem| (StatusCode::FORBIDDEN, problem.to_string()))
+        }
+        Source::Group(name) => {
+            if let Some(Ok(old)) = old.map(Object::spec) {
+                let namespaces = namespaces.all();
+                let namespaces = Vec::from_iter(namespaces.iter().map(|(key, labels)| (key.name(), &**labels)));
+                warnings.splice(..0, catalog.warn_of_dropped_pools(name, &old, &spec, &namespaces));
+            }
+            None
         }
     };
-    let Some(source) = Source::of_object(&request.kind.kind, &request.namespace, &object.metadata.name) else {
-        return Ok((request.uid, AdmissionResponse::UNCHANGED));
-    };
-    let Proposal { errors, warnings, .. } = Proposal::new(&source, &spec).against(&catalog.read());
     let warnings = warnings.iter().take(MOST_PROBLEMS).map(Problem::to_string).collect();
-    let response = match errors.is_empty() {
-        true => AdmissionResponse::Allow { patch: None, warnings },
-        false => AdmissionResponse::Deny { code: StatusCode::BAD_REQUEST, message: summary(&errors), warnings },
-    };
-    Ok((request.uid, response))
+    match refusal {
+        None => AdmissionResponse::Allow { patch: None, warnings },
+        Some((code, message)) => AdmissionResponse::Deny { code, message, warnings },
+    }
 }

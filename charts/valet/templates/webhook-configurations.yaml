@@ -82,4 +82,16 @@ webhooks:
         expression: >-
           request.operation == 'CREATE' || has(object.spec) != has(oldObject.spec)
           || (has(object.spec) && object.spec != oldObject.spec)
+  # It only warns, so a group can be deleted while the webhook is down.
+  - name: deletions.kube-valet.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: {{ min 2 $webhook.timeoutSeconds }}
+    clientConfig: {{- include "valet.clientConfig" (list . "/validate") | nindent 6 }}
+    rules:
+      - apiGroups: [assignments.kube-valet.io]
+        apiVersions: [v1alpha1]
+        resources: [nodeassignmentgroups]
+        operations: [DELETE]
 {{- end }}

@@ -5,6 +5,9 @@
 {{- end }}
 {{- $own := dict "root" . "component" "webhook" "ports" (list (dict "name" "https" "containerPort" $webhook.port)) }}
 {{- $args := list (printf "--listen=%s:%d" .Values.listenAddress (int $webhook.port)) }}
+{{- range $flag, $value := dict "max-rules" $webhook.maxRulesPerNamespace "max-rule-bytes" $webhook.maxRuleBytesPerNamespace }}
+{{- if not (kindIs "invalid" $value) }}{{ $args = append $args (printf "--%s-per-namespace=%d" $flag (int64 $value)) }}{{ end }}
+{{- end }}
 {{- if eq $tls.mode "selfManaged" }}
 {{- $args = concat $args (list
   (print "--cert-secret=" $tls.secretName)

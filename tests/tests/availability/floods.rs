@@ -13,14 +13,14 @@ fn cluster(options: Options) -> Cluster {
 
 /// Each request comes on a new connection, as a probe does, and as a review does from an API server that has just started.
 #[track_caller]
-fn assert_serves(webhook: &Program) {
+pub fn assert_serves(webhook: &Program) {
     let probe = Endpoint::new(&format!("http://127.0.0.1:{}", webhook.admin_port())).get("/readyz");
     assert_eq!(probe.unwrap().code, 200);
     assert_eq!(webhook.https().post("/mutate", review(pod_for("flooded")).to_string()).unwrap().code, 200);
 }
 
 #[track_caller]
-fn assert_shed(program: &Program, port: &str, limit: &str) {
+pub fn assert_shed(program: &Program, port: &str, limit: &str) {
     let shed = program.metric("valet_shed_total", &[("port", port), ("limit", limit)]);
     assert!(shed > Some(0.0), "nothing was shed for {limit} on the {port} port");
 }
@@ -60,15 +60,6 @@ fn streams(path: &str, sent: usize) -> Vec<u8> {
         bytes.extend(frame(data, 0, stream, &vec![b' '; sent]));
     }
     bytes
-}
-
-#[test]
-fn idle_connections_and_stalled_bodies_fail_no_pod() {
-    let cluster = cluster(Options::new());
-    let webhook = cluster.webhook();
-    withstands(&cluster, &[("idle connections and stalled bodies", 12_000, &|_| Flood::start(&webhook))]);
-    assert_shed(&webhook, "https", "connections");
-    assert_shed(&webhook, "https", "bytes");
 }
 
 #[test]

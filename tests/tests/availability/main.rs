@@ -8,5 +8,6 @@ mod proxy;
 mod requests;
 mod restore;
 mod support;
+mod tenant;
 mod watches;
 mod wire;

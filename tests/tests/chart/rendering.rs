@@ -27,6 +27,25 @@ fn the_charts_version_is_the_programs() {
 }
 
 #[test]
+fn the_budget_of_rules_reaches_the_webhook_only_where_it_is_set() {
+    let budget = |values: Value| {
+        let objects = render_chart(&json!({"webhook": values}));
+        let args = &find(&objects, "Deployment", "valet-webhook")["spec"]["template"]["spec"]["containers"][0]["args"];
+        args.as_array()
+            .unwrap()
+            .iter()
+            .filter(|arg| arg.as_str().unwrap().starts_with("--max-"))
+            .cloned()
+            .collect::<Value>()
+    };
+    assert_eq!(budget(json!({})), json!([]));
+    assert_eq!(
+        budget(json!({"maxRulesPerNamespace": 0, "maxRuleBytesPerNamespace": 16_777_216})),
+        json!(["--max-rule-bytes-per-namespace=16777216", "--max-rules-per-namespace=0"])
+    );
+}
+
+#[test]
 fn rendering_gives_the_same_bytes_every_time_and_the_same_objects_in_helm_3_and_4() {
     for mode in ["selfManaged", "cert-manager", "existingSecret"] {
         let mut values = everything();

@@ -1,8 +1,10 @@
 //! Rules, end to end: the real API server calls the webhook, and the real scheduler places the pods.
 
 mod admission;
+mod budget;
 mod enforcement;
 mod generated;
+mod missing_pools;
 mod outside_data;
 mod recipes;
 mod second_webhook;

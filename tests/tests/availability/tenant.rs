@@ -1,0 +1,169 @@
+//! One tenant does its worst, all at once, and nobody else notices.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use valet_tests::{Api, Cluster, Flood, Options, PodBuilder, Program, group, namespace, node, pod, rule};
+
+use crate::floods::{assert_serves, assert_shed};
+use crate::support::{answer, marking_rule, review, under_traffic};
+
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+/// Half of the chart's limit.
+const MOST_MIB: f64 = 128.0;
+/// The limit is for the build that ships. One that is not optimised takes up to twenty times as long.
+const MOST_CPU: Duration = Duration::from_millis(if cfg!(debug_assertions) { 20 * 250 } else { 250 });
+
+fn expressions(salt: usize, count: usize, values: usize) -> Value {
+    let expression = |i: usize| {
+        let values = Vec::from_iter((0..values).map(|value| format!("{value:x}")));
+        json!({"key": format!("k{salt}-{i}"), "operator": "In", "values": values})
+    };
+    json!({"matchExpressions": Vec::from_iter((0..count).map(expression))})
+}
+
+fn requiring(terms: Vec<Value>) -> Value {
+    json!({"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}})
+}
+
+fn huge_rule(number: usize) -> Value {
+    let terms = (0..3).map(|term| expressions(3 * number + term, 64, 1024)).collect();
+    rule("tenant", &format!("huge-{number}"), json!({"targetLabels": {"no": "pod"}, "scheduling": requiring(terms)}))
+}
+
+fn small_rule(number: usize) -> Value {
+    let scheduling = json!({"mergeStrategy": "IfUnset", "nodeSelector": {format!("key-{number}"): "a"}});
+    rule("tenant", &format!("small-{number}"), json!({"targetLabels": {"all": "rules"}, "scheduling": scheduling}))
+}
+
+fn matched_by_all() -> PodBuilder {
+    pod("matched").namespace("tenant").label("all", "rules")
+}
+
+fn with_pod_affinity() -> PodBuilder {
+    let term = json!({"topologyKey": "zone", "labelSelector": expressions(0, 100, 1000)});
+    matched_by_all().spec(json!({"affinity": {"podAffinity": {REQUIRED: [term]}}}))
+}
+
+fn with_node_affinity() -> PodBuilder {
+    matched_by_all().spec(requiring(vec![expressions(0, 100, 1000)]))
+}
+
+fn unschedulable(number: usize) -> PodBuilder {
+    pod(&format!("pending-{number}")).namespace("tenant").spec(requiring(vec![expressions(number, 150, 1000)]))
+}
+
+/// The rules are stored while nothing validates them, as under a release without a budget.
+fn cluster_with_tenant() -> (Cluster, Api) {
+    let cluster = Options::new().cert_files().scheduler().controller_manager().start();
+    cluster.create(namespace("tenant", &[]));
+    cluster.kubectl(&["create", "rolebinding", "edit", "-n=tenant", "--clusterrole=edit", "--user=tenant"]).success();
+    let tenant = cluster.as_user("tenant", &[]);
+    cluster.eventually("the tenant has its rights", || tenant.dry_run(small_rule(0)));
+    cluster.create_all(["a", "b", "c"].map(node));
+    cluster.create(group("packed", json!({"defaultAssignment": {"name": "all", "schedulingMode": "PackLeft"}})));
+    cluster.create(marking_rule("flooded"));
+
+    let validation = cluster.get("ValidatingWebhookConfiguration", "valet")["webhooks"].take();
+    cluster.patch("ValidatingWebhookConfiguration", "valet", json!({"webhooks": []}));
+    cluster.eventually("nothing validates", || tenant.dry_run(huge_rule(0)));
+    tenant.create_all((0..2000).map(small_rule));
+    (0..20).for_each(|number| drop(tenant.create(huge_rule(number))));
+    cluster.patch("ValidatingWebhookConfiguration", "valet", json!({"webhooks": validation}));
+    cluster
+        .eventually("one more rule is refused", || tenant.dry_run(small_rule(2000)).err().filter(|it| it.code == 403));
+    cluster.sync_webhook();
+    (cluster, tenant)
+}
+
+#[track_caller]
+fn assert_small(name: &str, program: &Program) {
+    let peak = program.peak_memory_mib();
+    println!("{name} peaked at {peak:.1} MiB");
+    assert!(peak < MOST_MIB, "{name} peaked at {peak} MiB");
+}
+
+#[test]
+fn a_tenant_cannot_use_up_the_servers_or_fail_anothers_pods() {
+    let (cluster, tenant) = cluster_with_tenant();
+    let (webhook, controller) = (cluster.webhook(), cluster.controller());
+
+    // The stored rules keep working, with a bounded number of series.
+    let admitted = tenant.dry_run(matched_by_all()).unwrap().object;
+    assert_eq!(admitted["spec"]["nodeSelector"].as_object().unwrap().len(), 2000);
+    assert_eq!(webhook.metrics().matches(r#"rule_namespace="tenant""#).count(), 101);
+    let matches = |labels: &[_]| webhook.metric("valet_webhook_rule_matches_total", labels);
+    assert_eq!(
+        (matches(&[("rule_namespace", "tenant")]), matches(&[("name", "_other")])),
+        (Some(2000.0), Some(1900.0))
+    );
+
+    let heavy = [
+        ("/mutate", with_pod_affinity().json()),
+        ("/mutate", with_node_affinity().json()),
+        ("/mutate", pod("huge").namespace("tenant").label("no", "pod").json()),
+        ("/mutate", unschedulable(0).json()),
+        ("/validate", huge_rule(20)),
+    ];
+    for (path, object) in &heavy {
+        let (review, before) = (review(object.clone()), webhook.cpu_time());
+        let response = answer(&webhook, path, &review)["response"].take();
+        let cpu = webhook.cpu_time() - before;
+        println!("{path} took {cpu:?} of CPU: {}", response["status"]["message"].as_str().unwrap_or("allowed"));
+        assert!(cpu < MOST_CPU, "{path} took {cpu:?} of CPU for {}", object["metadata"]);
+    }
+
+    let (stop, reviewed) = (AtomicBool::new(false), AtomicUsize::new(0));
+    let keep_sending = |object: &Value| {
+        while !stop.load(SeqCst) {
+            // Anything but a decision would be a timeout or a broken connection.
+            if let Err(failure) = tenant.dry_run(object.clone()) {
+                assert!(failure.message.contains("denied the request"), "{failure}");
+            }
+            reviewed.fetch_add(1, SeqCst);
+        }
+    };
+    under_traffic(&cluster, "flooded", || {
+        std::thread::scope(|scope| {
+            let senders = [0, 0, 1, 1].map(|case| &heavy[case].1).map(|object| scope.spawn(|| keep_sending(object)));
+            let story = scope.spawn(|| {
+                (0..16).for_each(|number| {
+                    drop(cluster.eventually("it is admitted", || tenant.try_create(unschedulable(number))))
+                });
+                let flood = Flood::start(&webhook);
+                println!("{} connections were opened", flood.opened());
+                assert!(flood.opened() > 11_000);
+                let goal = reviewed.load(SeqCst) + 4;
+                cluster.eventually("more slow reviews are done", || {
+                    assert_serves(&webhook);
+                    reviewed.load(SeqCst) > goal || senders.iter().any(|sender| sender.is_finished())
+                });
+                senders
+            });
+            let senders = story.join();
+            stop.store(true, SeqCst);
+            senders.unwrap().into_iter().for_each(|sender| sender.join().unwrap());
+        });
+    });
+    assert_shed(&webhook, "https", "connections");
+    assert_shed(&webhook, "https", "bytes");
+
+    // The controller has seen the pods once they have made PackLeft open its last node.
+    cluster.eventually("every pod is unschedulable", || {
+        cluster.list_in("Pod", "tenant").iter().all(|pod| pod["status"]["conditions"][0]["reason"] == "Unschedulable")
+    });
+    cluster.eventually("no node is denied", || {
+        cluster.list_labelled("Node", "nag.packleft.scheduling.kube-valet.io/packed=Deny").is_empty()
+    });
+    for (name, program) in [("the webhook", &webhook), ("the controller", &controller)] {
+        assert_small(name, program);
+        program.restart();
+    }
+    controller.wait_until("has listed the pods", || controller.metric("kubevalet_packleft_full_percent", &[]));
+    controller.wait_until("has listed the rules", || {
+        controller.metric("valet_watch_lists_total", &[("resource", "podassignmentrules")]) > Some(0.0)
+    });
+    assert_small("the restarted webhook", &webhook);
+    assert_small("the restarted controller", &controller);
+}

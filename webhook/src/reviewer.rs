@@ -1,0 +1,170 @@
+//! Answers a review: on the spot if that is quick, and otherwise in the slow lane.
+
+use std::{sync::Arc, time::Duration};
+
+use hyper::{StatusCode, Uri};
+use serde::de::IgnoredAny;
+use valet_planner::{admission, catalog::RuleBudget};
+use valet_runtime::{Readiness, Runtime};
+
+use crate::{
+    answer::{AdmissionResponse, Answer, HttpError},
+    body::BufferedBody,
+    catalog::WatchedCatalog,
+    metrics::{Endpoint, Metrics},
+    mutate::{self, Parsed},
+    namespaces::Namespaces,
+    review,
+    rule_sizes::RuleSizes,
+    slow_lane::SlowLane,
+    validate::validate,
+};
+
+/// Decoding a larger body may take more than a millisecond by itself.
+const QUICK_BYTES: usize = 64 << 10;
+/// The API server's default.
+const TIMEOUT_SECONDS: u64 = 10;
+
+/// What every review shares.
+pub(crate) struct Reviewer {
+    pub(crate) metrics: Metrics,
+    catalog: WatchedCatalog,
+    sizes: Arc<RuleSizes>,
+    namespaces: Namespaces,
+    readiness: Readiness,
+    slow_lane: Arc<SlowLane>,
+}
+
+impl Reviewer {
+    /// Starts the watches that reviews are answered from.
+    pub(crate) fn start(runtime: &Runtime, metrics: Metrics, budget: RuleBudget) -> Arc<Self> {
+        let sizes = Arc::new(RuleSizes::new(budget));
+        Arc::new(Self {
+            catalog: WatchedCatalog::start(runtime, &metrics, &sizes),
+            namespaces: Namespaces::start(runtime),
+            readiness: runtime.readiness.clone(),
+            slow_lane: SlowLane::new(),
+            sizes,
+            metrics,
+        })
+    }
+
+    pub(crate) async fn review(
+        self: &Arc<Self>,
+        endpoint: Endpoint,
+        body: BufferedBody,
+        uri: &Uri,
+    ) -> Result<Answer, HttpError> {
+        // Until every rule is loaded, an answer could admit a pod that a missing rule would refuse.
+        if !self.readiness.is_ready() {
+            return Err(HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "valet is starting and is not ready yet"));
+        }
+        if matches!(endpoint, Endpoint::Mutate)
+            && body.bytes.len() <= QUICK_BYTES
+            && let Some(answer) = self.mutate_quickly(&body.bytes).await?
+        {
+            return Ok(answer);
+        }
+        Box::pin(self.review_slowly(endpoint, body, patience(uri))).await
+    }
+
+    async fn mutate_quickly(&self, body: &[u8]) -> Result<Option<Answer>, HttpError> {
+        let (request, pod) = match mutate::parse(body)? {
+            Parsed::Pod(request, pod) => (request, pod),
+            Parsed::Answered(answer) => return Ok(Some(answer)),
+        };
+        let mut labels = None;
+        let response = loop {
+            {
+                // One lock covers both the test and the decision, or a rule that reads namespaces could arrive
+                // between them.
+                let catalog = self.catalog.read();
+                if labels.is_some() || !catalog.reads_namespaces() {
+                    let attributes = mutate::attributes(&request, labels.as_deref());
+                    let Some(decision) = admission::admit_quickly(&catalog, &pod, &attributes) else { return Ok(None) };
+                    break mutate::response(decision, &request.namespace, &self.metrics);
+                }
+            }
+            match self.namespaces.labels(&request.namespace).await? {
+                None => break mutate::no_namespace(&request.namespace),
+                found => labels = found,
+            }
+        };
+        response.answer(&request.uid).map(Some)
+    }
+
+    async fn review_slowly(
+        self: &Arc<Self>,
+        endpoint: Endpoint,
+        body: BufferedBody,
+        patience: Duration,
+    ) -> Result<Answer, HttpError> {
+        let request = review::parse::<IgnoredAny>(&body.bytes)?;
+        if matches!(endpoint, Endpoint::Mutate) && !mutate::creates_pod(&request) {
+            return AdmissionResponse::UNCHANGED.answer(&request.uid);
+        }
+        let turn = match self.slow_lane.turn(&request.namespace, body.bytes.len(), patience).await {
+            Ok(turn) => turn,
+            // A denial, because an HTTP error would let the pod past every enforced rule under `failurePolicy: Ignore`.
+            Err(busy) => {
+                self.metrics.turned_away.inc();
+                return AdmissionResponse::deny(StatusCode::TOO_MANY_REQUESTS, busy).answer(&request.uid);
+            }
+        };
+        let (this, catalog) = (self.clone(), self.catalog.snapshot());
+        let answer = match endpoint {
+            Endpoint::Validate => {
+                turn.run(move || validate(&body.bytes, &catalog, &this.namespaces, &this.sizes)).await
+            }
+            Endpoint::Mutate => {
+                let mut labels = None;
+                if catalog.reads_namespaces() {
+                    labels = self.namespaces.labels(&request.namespace).await?;
+                    if labels.is_none() {
+                        return mutate::no_namespace(&request.namespace).answer(&request.uid);
+                    }
+                }
+                let work = move || match mutate::parse(&body.bytes)? {
+                    Parsed::Answered(answer) => Ok(answer),
+                    Parsed::Pod(request, pod) => {
+                        let mut decision =
+                            admission::admit(&catalog, &pod, &mutate::attributes(&request, labels.as_deref()));
+                        // A rule that was deleted meanwhile must not get its series back.
+                        let current = this.catalog.read();
+                        if let Ok(admission) = &mut decision {
+                            admission.applied.retain(|source| current.contains(source));
+                            admission.audited.retain(|source| current.contains(source));
+                        }
+                        let response = mutate::response(decision, &request.namespace, &this.metrics);
+                        drop(current);
+                        response.answer(&request.uid)
+                    }
+                };
+                turn.run(work).await
+            }
+        };
+        answer.map_err(|error| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, error))?
+    }
+}
+
+/// How long a review may wait for its turn: half of the time that the API server has for it, which it gives in whole
+/// seconds, as in `/mutate?timeout=10s`.
+fn patience(uri: &Uri) -> Duration {
+    let mut parameters = uri.query().unwrap_or_default().split('&');
+    let seconds = parameters.find_map(|it| it.strip_prefix("timeout=")?.strip_suffix('s')?.parse().ok());
+    Duration::from_secs(seconds.unwrap_or(TIMEOUT_SECONDS).min(TIMEOUT_SECONDS)) / 2
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_review_waits_for_half_of_its_timeout_and_five_seconds_at_most() {
+        for (uri, millis) in
+            [("/m?timeout=1s", 500), ("/m?a=b&timeout=4s", 2000), ("/m?timeout=30s", 5000), ("/m", 5000)]
+        {
+            assert_eq!(patience(&Uri::from_static(uri)), Duration::from_millis(millis), "{uri}");
+        }
+    }
+}
