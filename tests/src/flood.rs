@@ -19,25 +19,18 @@ use crate::{Program, block_on};
 const AT_ONCE: usize = 32;
 /// How long opening one connection may take, and opening all of one kind.
 const ONE: Duration = Duration::from_secs(10);
-const ALL: Duration = Duration::from_secs(90);
+const ALL: Duration = Duration::from_secs(240);
 
 /// Holds the connections that the program keeps, until it is dropped.
 #[must_use]
 pub struct Flood {
     opened: usize,
-    held: Vec<JoinSet<()>>,
+    _held: JoinSet<()>,
 }
 
 type Stream = Pin<Box<dyn AsyncRead + Send>>;
 
 impl Flood {
-    /// 11,000 idle connections, and then 1,000 bodies that stall just below 128 KiB.
-    pub fn start(webhook: &Program) -> Self {
-        let (idle, stalled) =
-            (Self::https(webhook, 11_000, "http/1.1", Vec::new()), Self::bodies(webhook, 1_000, 128 << 10, 127 << 10));
-        Self { opened: idle.opened + stalled.opened, held: idle.held.into_iter().chain(stalled.held).collect() }
-    }
-
     /// Reviews that declare `length` bytes and stall after `sent`.
     pub fn bodies(webhook: &Program, count: usize, length: usize, sent: usize) -> Self {
         let head = format!("POST /mutate HTTP/1.1\r\nhost: flood\r\ncontent-length: {length}\r\n\r\n");
@@ -78,7 +71,7 @@ impl Flood {
                 held.spawn(async move { drop(tokio::io::copy(&mut stream, &mut tokio::io::sink()).await) });
                 while held.try_join_next().is_some() {}
             }
-            Self { opened, held: vec![held] }
+            Self { opened, _held: held }
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use serde_json::Value;
 use valet_api::keys;
 use valet_api::v1alpha1::{Assignment, GroupSpec, Mode, TaintEffect};
 
@@ -9,7 +10,8 @@ use super::findings::{Findings, entries};
 use crate::k8s::{NODE_TAINT_PREFIX, Quantity, Selector};
 use crate::text::{line, quoted};
 
-pub(super) fn check(name: &str, spec: &GroupSpec, found: &mut Findings) {
+/// `raw` is the spec as it was written.
+pub(super) fn check(name: &str, spec: &GroupSpec, raw: &Value, found: &mut Findings) {
     found.group_name("metadata.name", name);
     found.labels("spec.targetLabels", &spec.target_labels, Findings::node_key);
     found.selector("spec.targetSelector", spec.target_selector.as_ref(), Findings::node_key);
@@ -40,7 +42,7 @@ pub(super) fn check(name: &str, spec: &GroupSpec, found: &mut Findings) {
         Some(key) => existing_label(key, spec, found),
         None => {
             selection(name, spec, found);
-            sizes(spec, found);
+            missing_sizes(raw, found);
         }
     }
 }
@@ -114,9 +116,10 @@ fn existing_label(key: &str, spec: &GroupSpec, found: &mut Findings) {
     }
 }
 
-fn sizes(spec: &GroupSpec, found: &mut Findings) {
-    for (at, pool) in entries("spec.assignments", &spec.assignments) {
-        if pool.num_desired == 0 && pool.percent_desired == 0 && pool.capacity_desired.is_empty() {
+/// Only a file can lack them all, since the API server fills in zeros. A zero that is written is taken as meant.
+fn missing_sizes(raw: &Value, found: &mut Findings) {
+    for (at, pool) in entries("spec.assignments", raw["assignments"].as_array().map_or(&[], Vec::as_slice)) {
+        if ["numDesired", "percentDesired", "capacityDesired"].iter().all(|field| pool[field].is_null()) {
             found.warn(at, "has no size, so it gets no node, where kube-valet gave it one; set numDesired");
         }
     }

@@ -30,8 +30,8 @@ pub struct Report<T> {
 }
 
 /// Validates the `spec` of the NodeAssignmentGroup `name`.
-pub fn group(name: &str, spec: &Value) -> Report<GroupSpec> {
-    check(&GROUP, spec, |spec, found| super::group::check(name, spec, found))
+pub fn group(name: &str, raw: &Value) -> Report<GroupSpec> {
+    check(&GROUP, raw, |spec, found| super::group::check(name, spec, raw, found))
 }
 
 /// Validates the `spec` of a rule.

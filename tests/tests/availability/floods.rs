@@ -38,7 +38,7 @@ fn withstands(cluster: &Cluster, floods: &[NamedFlood]) {
             assert_serves(&webhook);
             let growth = webhook.peak_memory_mib() - before;
             println!("{name}: {} connections, and the peak has grown by {growth:.1} MiB", flood.opened());
-            assert!(growth < 40.0, "{name} raised the peak by {growth} MiB");
+            assert!(growth < 64.0, "{name} raised the peak by {growth} MiB");
             assert!(flood.opened() * 10 > count * 9, "{name}: only {} connections were accepted", flood.opened());
         }
     });

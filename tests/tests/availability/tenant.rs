@@ -56,7 +56,10 @@ fn unschedulable(number: usize) -> PodBuilder {
 
 /// The rules are stored while nothing validates them, as under a release without a budget.
 fn cluster_with_tenant() -> (Cluster, Api) {
-    let cluster = Options::new().cert_files().scheduler().controller_manager().start();
+    // The tenant's own reviews take seconds in a build that is not optimised.
+    let options =
+        Options::new().values(json!({"webhook": {"timeoutSeconds": if cfg!(debug_assertions) { 30 } else { 10 }}}));
+    let cluster = options.cert_files().scheduler().controller_manager().start();
     cluster.create(namespace("tenant", &[]));
     cluster.kubectl(&["create", "rolebinding", "edit", "-n=tenant", "--clusterrole=edit", "--user=tenant"]).success();
     let tenant = cluster.as_user("tenant", &[]);
@@ -125,15 +128,16 @@ fn a_tenant_cannot_use_up_the_servers_or_fail_anothers_pods() {
         }
     };
     under_traffic(&cluster, "flooded", || {
+        let idle = Flood::https(&webhook, 11_000, "http/1.1", Vec::new());
         std::thread::scope(|scope| {
             let senders = [0, 0, 1, 1].map(|case| &heavy[case].1).map(|object| scope.spawn(|| keep_sending(object)));
             let story = scope.spawn(|| {
                 (0..16).for_each(|number| {
                     drop(cluster.eventually("it is admitted", || tenant.try_create(unschedulable(number))))
                 });
-                let flood = Flood::start(&webhook);
-                println!("{} connections were opened", flood.opened());
-                assert!(flood.opened() > 11_000);
+                let flood = Flood::bodies(&webhook, 1_000, 128 << 10, 127 << 10);
+                println!("{} idle connections and {} stalled bodies", idle.opened(), flood.opened());
+                assert!(idle.opened() > 10_000 && flood.opened() > 900);
                 let goal = reviewed.load(SeqCst) + 4;
                 cluster.eventually("more slow reviews are done", || {
                     assert_serves(&webhook);

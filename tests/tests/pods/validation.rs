@@ -132,20 +132,13 @@ fn what_may_not_be_meant_is_stored_with_one_warning() {
     let injecting = |scheduling: Value| rule("default", "case", json!({"scheduling": scheduling}));
     let cases = [
         (cluster_rule("case", json!({"scheduling": tolerating()})), "every pod in every namespace"),
+        (group("case", json!({"assignments": [{"name": "a", "mode": "LabelAndTaint"}]})), "the control plane too"),
+        (workers(json!({"name": "a", "mode": "LabelAndTaint", "taintEffect": "NoExecute"})), "NoExecute evicts"),
         (
-            group("case", json!({"assignments": [{"name": "a", "numDesired": 1, "mode": "LabelAndTaint"}]})),
-            "the control plane too",
-        ),
-        (
-            workers(json!({"name": "a", "numDesired": 1, "mode": "LabelAndTaint", "taintEffect": "NoExecute"})),
-            "NoExecute evicts",
-        ),
-        (
-            workers(json!({"name": "a", "numDesired": 1, "spreadBy": "failure-domain.beta.kubernetes.io/zone"})),
+            workers(json!({"name": "a", "spreadBy": "failure-domain.beta.kubernetes.io/zone"})),
             "use topology.kubernetes.io/zone",
         ),
         (group("case", json!({"defaultAssignment": {"name": "a", "numDesired": 2}})), "numDesired: is ignored"),
-        (workers(json!({"name": "a"})), "has no size"),
         (injecting(json!({"pools": [{"group": "unknown"}]})), "there is no NodeAssignmentGroup"),
         (injecting(json!({"pools": [{"group": "known", "assignments": ["job"]}]})), "did you mean jobs?"),
         (injecting(json!({"nodeSelector": {"beta.kubernetes.io/arch": "a"}})), "use kubernetes.io/arch"),

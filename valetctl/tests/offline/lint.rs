@@ -55,7 +55,7 @@ fn a_fault_outside_the_spec_does_not_hide_the_object() {
 #[test]
 fn warnings_alone_do_not_fail() {
     let file = manifest("PodAssignmentRule", "a", "{scheduling: {pools: [{group: work, assignments: [job]}]}}")
-        + &manifest("NodeAssignmentGroup", "work", "{assignments: [{name: jobs}]}");
+        + &manifest("NodeAssignmentGroup", "work", "{assignments: [{name: jobs, numDesired: 1}]}");
     let output = valetctl("lint -f - -o json", file);
     let finding = json!({
         "file": "<stdin>",
@@ -66,6 +66,14 @@ fn warnings_alone_do_not_fail() {
     });
     assert_eq!(output.json(), json!({"files": 1, "checked": 2, "errors": 0, "warnings": 1, "findings": [finding]}));
     assert_eq!(output.code, 0);
+}
+
+#[test]
+fn a_pool_with_no_size_is_warned_of_but_a_written_zero_is_not() {
+    let spec = "{assignments: [{name: none}, {name: zero, numDesired: 0}, {name: share, percentDesired: 5}]}";
+    let report = valetctl("lint -f - -o json", manifest("NodeAssignmentGroup", "g", spec)).json();
+    assert_eq!((&report["warnings"], &report["findings"][0]["field"]), (&json!(1), &json!("spec.assignments[0]")));
+    assert!(report["findings"][0]["message"].as_str().unwrap().contains("where kube-valet gave it one"));
 }
 
 #[test]
