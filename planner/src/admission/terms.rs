@@ -120,7 +120,8 @@ fn add_not_in(
     let reading = terms
         .iter()
         .flat_map(Term::requirements)
-        .map(|it| if it.key == key { budget::of_requirement(it) } else { 2 * COMPARE });
+        .map(|it| if it.key == key { 3 * budget::of_requirement(it) } else { 2 * COMPARE });
+    // A list on the same key is read, put into a set and written again.
     budget.spend(reading.sum())?;
     budget.spend_each(terms.len().max(1), 2 * budget::of_requirement(not_in))?;
     if terms.is_empty() {
@@ -154,7 +155,7 @@ pub(super) fn contradiction<'a>(
     also: &[&'a Requirement],
     budget: &mut Budget,
 ) -> Result<Option<BTreeSet<&'a str>>, Exhausted> {
-    budget.spend(budget::of_terms(terms))?;
+    budget.spend(budget::of_terms(terms) * 3 / 2)?;
     budget.spend_each(terms.len().max(1), also.iter().map(|it| budget::of_requirement(it)).sum())?;
     Ok(impossible_keys(node_selector, terms, also))
 }

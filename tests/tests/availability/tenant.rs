@@ -1,5 +1,6 @@
 //! One tenant does its worst, all at once, and nobody else notices.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
@@ -37,6 +38,34 @@ fn small_rule(number: usize) -> Value {
     rule("tenant", &format!("small-{number}"), json!({"targetLabels": {"all": "rules"}, "scheduling": scheduling}))
 }
 
+/// A name, the `scheduling` of each of many rules, and a pod's spec.
+type Product = (&'static str, fn(usize) -> Value, Value);
+
+/// Further fields, whose merge costs the product of the pod's and the rules' sizes.
+fn products() -> [Product; 5] {
+    fn tolerations(numbers: Range<usize>) -> Value {
+        json!({"tolerations": Vec::from_iter(numbers.map(|number| json!({"key": format!("k{number}")})))})
+    }
+    fn pod_terms(numbers: Range<usize>) -> Value {
+        let term =
+            |number: usize| json!({"topologyKey": "zone", "labelSelector": {"matchLabels": {"a": number.to_string()}}});
+        json!({"affinity": {"podAntiAffinity": {REQUIRED: Vec::from_iter(numbers.map(term))}}})
+    }
+    let overwriting =
+        |number: usize| json!({"mergeStrategy": "OverwriteAll", "nodeSelector": {"a": format!("{number}")}});
+    [
+        ("tolerations", |number| tolerations(64 * number..64 * (number + 1)), tolerations(1_000_000..1_005_000)),
+        ("terms", |number| requiring(vec![expressions(number + 1, 1, 1)]), requiring(vec![expressions(0, 40, 1000)])),
+        (
+            "anti",
+            |number| json!({"nodeAntiAffinity": [{"key": "a", "values": [number.to_string()]}]}),
+            requiring((0..250).map(|number| expressions(number, 1, 10)).collect()),
+        ),
+        ("pods", |number| pod_terms(64 * number..64 * (number + 1)), pod_terms(1_000_000..1_002_000)),
+        ("overwriting", overwriting, requiring(vec![expressions(0, 60, 1000)])),
+    ]
+}
+
 fn matched_by_all() -> PodBuilder {
     pod("matched").namespace("tenant").label("all", "rules")
 }
@@ -70,8 +99,13 @@ fn cluster_with_tenant() -> (Cluster, Api) {
 
     let validation = cluster.get("ValidatingWebhookConfiguration", "valet")["webhooks"].take();
     cluster.patch("ValidatingWebhookConfiguration", "valet", json!({"webhooks": []}));
-    cluster.eventually("nothing validates", || tenant.dry_run(huge_rule(0)));
+    let invalid = rule("tenant", "invalid", json!({"scheduling": {"nodeSelector": {"not a key": "a"}}}));
+    cluster.eventually("nothing validates", || tenant.dry_run(invalid.clone()));
     tenant.create_all((0..2000).map(small_rule));
+    for (name, scheduling, _) in products() {
+        let spec = |number| json!({"targetLabels": {"product": name}, "scheduling": scheduling(number)});
+        tenant.create_all((0..150).map(|number| rule("tenant", &format!("{name}-{number}"), spec(number))));
+    }
     (0..20).for_each(|number| drop(tenant.create(huge_rule(number))));
     cluster.patch("ValidatingWebhookConfiguration", "valet", json!({"webhooks": validation}));
     cluster
@@ -102,13 +136,15 @@ fn a_tenant_cannot_use_up_the_servers_or_fail_anothers_pods() {
         (Some(2000.0), Some(1900.0))
     );
 
-    let heavy = [
+    let mut heavy = vec![
         ("/mutate", with_pod_affinity().json()),
         ("/mutate", with_node_affinity().json()),
         ("/mutate", pod("huge").namespace("tenant").label("no", "pod").json()),
         ("/mutate", unschedulable(0).json()),
         ("/validate", huge_rule(20)),
     ];
+    let product = |(name, _, spec): Product| pod(name).namespace("tenant").label("product", name).spec(spec).json();
+    heavy.extend(products().map(|it| ("/mutate", product(it))));
     for (path, object) in &heavy {
         let (review, before) = (review(object.clone()), webhook.cpu_time());
         let response = answer(&webhook, path, &review)["response"].take();
@@ -128,7 +164,10 @@ fn a_tenant_cannot_use_up_the_servers_or_fail_anothers_pods() {
         }
     };
     under_traffic(&cluster, "flooded", || {
-        let idle = Flood::https(&webhook, 11_000, "http/1.1", Vec::new());
+        // Twice as many finish the handshake as the port holds. Handshakes for all would take minutes.
+        let idle =
+            [Flood::tcp(webhook.port(), 10_000, Vec::new()), Flood::https(&webhook, 1_000, "http/1.1", Vec::new())];
+        let idle_connections: usize = idle.iter().map(Flood::opened).sum();
         std::thread::scope(|scope| {
             let senders = [0, 0, 1, 1].map(|case| &heavy[case].1).map(|object| scope.spawn(|| keep_sending(object)));
             let story = scope.spawn(|| {
@@ -136,8 +175,8 @@ fn a_tenant_cannot_use_up_the_servers_or_fail_anothers_pods() {
                     drop(cluster.eventually("it is admitted", || tenant.try_create(unschedulable(number))))
                 });
                 let flood = Flood::bodies(&webhook, 1_000, 128 << 10, 127 << 10);
-                println!("{} idle connections and {} stalled bodies", idle.opened(), flood.opened());
-                assert!(idle.opened() > 10_000 && flood.opened() > 900);
+                println!("{idle_connections} idle connections and {} stalled bodies", flood.opened());
+                assert!(idle_connections > 10_000 && flood.opened() > 900);
                 let goal = reviewed.load(SeqCst) + 4;
                 cluster.eventually("more slow reviews are done", || {
                     assert_serves(&webhook);
