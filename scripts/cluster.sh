@@ -6,7 +6,7 @@
 #
 # The cluster has its own network, mounts and process ids, and ends with the command. It has no way
 # out, so its images are the archive and localhost/sleep:1. The command finds its kubeconfig in
-# KUBECONFIG and VALET_TEST_CLUSTER.
+# KUBECONFIG and VALET_TEST_CLUSTER. A kubelet that ends is started again; kubelet.pid beside the kubeconfig names it.
 set -euo pipefail
 
 scripts=$(cd "$(dirname "$0")" && pwd)
@@ -94,6 +94,14 @@ YAML
     --use-service-account-credentials --root-ca-file="$ca" --flex-volume-plugin-dir="$work/volume-plugins"
 }
 
+keep_kubelet() {
+  while true; do
+    kubelet --config=kubelet.yaml --kubeconfig="$KUBECONFIG" --hostname-override=node --node-ip=$node_ip &
+    echo $! >kubelet.pid
+    wait $! || sleep 1
+  done
+}
+
 node() {
   cp "$scripts"/cluster/* .
   sed -i "s|@TOOLS@|$tools|; s|@WORK@|$work|" containerd.toml kubelet.yaml
@@ -103,7 +111,7 @@ node() {
   for archive in sleep.tar "$image"; do
     ctr --namespace k8s.io images import "$archive" >/dev/null
   done
-  start kubelet --config=kubelet.yaml --kubeconfig="$KUBECONFIG" --hostname-override=node --node-ip=$node_ip
+  keep_kubelet >kubelet.log 2>&1 &
   start kube-proxy --kubeconfig="$KUBECONFIG" --hostname-override=node --oom-score-adj=0 \
     --proxy-mode=nftables --feature-gates=NFTablesProxyMode=true --conntrack-max-per-core=0 \
     --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0

@@ -23,6 +23,7 @@ fn a_release_is_installed_survives_and_is_uninstalled() {
     step("install", install);
     step("a Deployment's pod runs, mutated", a_deployments_pod_runs_mutated);
     step("the kubelet fails a forbidden pod with nodeName", the_kubelet_fails_a_forbidden_pod);
+    step("a restarted kubelet and a pod whose label has moved", a_restarted_kubelet_meets_a_pod_without_its_label);
     step("rolling restart under load", a_rolling_restart_loses_no_pod);
     step("every webhook pod deleted", the_webhook_comes_back_by_itself);
     step("upgrade under load", an_upgrade_loses_no_pod_and_brings_the_crds);
@@ -78,6 +79,34 @@ fn the_kubelet_fails_a_forbidden_pod(release: &Release) {
     let status = settled("pinned");
     assert_eq!((&status["phase"], &status["reason"]), (&json!("Failed"), &json!("NodeAffinity")));
     assert_eq!(settled("allowed")["phase"], "Running");
+}
+
+fn a_restarted_kubelet_meets_a_pod_without_its_label(release: &Release) {
+    const KEY: &str = "nag.assignments.kube-valet.io/moving";
+    let with_size =
+        |size: u32| drop(release.apply(group("moving", json!({"assignments": [{"name": "p", "numDesired": size}]}))));
+    let status = |name| release.get("Pod", name)["status"].take();
+    with_size(1);
+    let tied = |name| sleeper(name).spec(json!({"nodeSelector": {KEY: "p"}}));
+    release.create_all([tied("tied"), sleeper("untied")]);
+    release.kubectl(&["wait", "--for=condition=Ready", "pod/tied", "pod/untied", "--timeout=2m"]).success();
+
+    with_size(0);
+    eventually("the label has gone", || release.get("Node", "node")["metadata"]["labels"][KEY].is_null());
+    // The kubelet has seen that once it refuses a new pod for it.
+    release.create(tied("late").on_node("node"));
+    eventually("the kubelet knows", || status("late")["phase"] != "Pending");
+    assert_eq!(status("tied")["phase"], "Running");
+
+    release.restart_kubelet();
+    let failed =
+        eventually("the new kubelet has judged the pod", || Some(status("tied")).filter(|it| it["phase"] != "Running"));
+    println!("after the restart: {failed}");
+    assert_eq!((&failed["phase"], &failed["reason"]), (&json!("Failed"), &json!("NodeAffinity")));
+    let untied = status("untied");
+    assert_eq!((&untied["phase"], &untied["containerStatuses"][0]["restartCount"]), (&json!("Running"), &json!(0)));
+    release.delete("NodeAssignmentGroup", "moving");
+    release.wait_mutating();
 }
 
 fn a_rolling_restart_loses_no_pod(release: &Release) {

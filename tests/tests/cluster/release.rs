@@ -5,6 +5,8 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 use valet_tests::{Api, NAMESPACE, eventually, run, tool};
@@ -36,6 +38,14 @@ impl Release {
 
     pub fn helm_chart(&self, helm: &str, verb: &str, chart: &Path, values: &Value) -> String {
         run(self.command(helm, verb).arg(chart).arg("--values=-"), values.to_string()).success()
+    }
+
+    /// Ends the kubelet, which `scripts/cluster.sh` then starts again.
+    pub fn restart_kubelet(&self) {
+        let pid = || std::fs::read_to_string(self.kubeconfig().with_file_name("kubelet.pid")).unwrap();
+        let old = pid();
+        kill(Pid::from_raw(old.trim().parse().unwrap()), Signal::SIGTERM).unwrap();
+        eventually("another kubelet runs", || pid() != old);
     }
 
     pub fn uninstall(&self, helm: &str) {
