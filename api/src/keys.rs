@@ -11,6 +11,12 @@ pub const ASSIGNMENT_PREFIX: &str = "nag.assignments.kube-valet.io/";
 pub const PACK_LEFT_PREFIX: &str = "nag.packleft.scheduling.kube-valet.io/";
 /// Followed by a group's name: the key of the PackLeft taint under `autoscalerSafe`.
 pub const AUTOSCALER_SAFE_PREFIX: &str = "status-taint.cluster-autoscaler.kubernetes.io/";
+/// Followed by a group's name: the key of the taint on a member that waits for its pods before it leaves its pool.
+#[doc(hidden)]
+pub const LEAVING_PREFIX: &str = "leaving.kube-valet.io/";
+/// Followed by a group's name: the key of a label that tells the members of its PackLeft pools apart.
+#[doc(hidden)]
+pub const PACKED_NODE_PREFIX: &str = "node.packleft.kube-valet.io/";
 
 /// A node with this label set to `true` is in no group.
 pub const PROTECTED_NODE_LABEL: &str = "nags.kube-valet.io/protected";

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use valet_planner::catalog::{Catalog, Group, Rule, Scope};
 use valet_planner::drift::ClusterView;
-use valet_planner::k8s::{ClusterUsage, Namespaces, Node, Owners, Pod, PodInterner, PodUsage};
+use valet_planner::k8s::{ClusterUsage, Namespaces, Node, Owners, Pod, PodInterner, PodUsage, Volumes};
 
 use crate::error::{CallError, ErrorKind};
 use crate::{client::Client, query::Query, resource::Resource};
@@ -42,6 +42,7 @@ pub enum LoadWarning {
     ScopeUnreadable(String),
     ScopeForbidden,
     OwnersForbidden(Resource),
+    VolumesForbidden,
 }
 
 impl fmt::Display for LoadWarning {
@@ -53,6 +54,7 @@ impl fmt::Display for LoadWarning {
             }
             Self::ScopeUnreadable(error) => write!(f, "{error}; {ASSUMED}"),
             Self::ScopeForbidden => write!(f, "you may not list {}; {ASSUMED}", Resource::MUTATING_WEBHOOKS),
+            Self::VolumesForbidden => write!(f, "you may not list {}; planning without them", Resource::VOLUMES),
             Self::OwnersForbidden(owners) => {
                 write!(f, "you may not list {owners}; judging their pods without their templates")
             }
@@ -128,6 +130,14 @@ impl Client {
         let (mut pods, mut interner) = (Vec::new(), PodInterner::default());
         self.each(Query::within(Resource::PODS, namespace), |pod| pods.push(interner.share(pod))).await?;
         Ok(pods)
+    }
+
+    pub async fn volumes(&self) -> Result<Result<Volumes, LoadWarning>, CallError> {
+        let mut volumes = Volumes::default();
+        match self.each(Query::all(Resource::VOLUMES), |volume| volumes.add(&volume)).await {
+            Err(error) if error.kind() == ErrorKind::Forbidden => Ok(Err(LoadWarning::VolumesForbidden)),
+            listed => listed.map(|()| Ok(volumes)),
+        }
     }
 
     /// Every pod, summed up by node.

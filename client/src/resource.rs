@@ -21,6 +21,7 @@ impl Resource {
     pub const NODES: Self = Self::of::<core::v1::Node>();
     pub const PODS: Self = Self::of::<core::v1::Pod>();
     pub const NAMESPACES: Self = Self::of::<core::v1::Namespace>();
+    pub const VOLUMES: Self = Self::of::<core::v1::PersistentVolume>();
     pub const SECRETS: Self = Self::of::<core::v1::Secret>();
     pub const EVENTS: Self = Self::of::<core::v1::Event>();
     pub const LEASES: Self = Self::of::<coordination::v1::Lease>();

@@ -90,6 +90,13 @@ impl Collector for LastPlan {
             }
         }
 
+        let help = "The share of a pool's scarcest resource that pods request, from 0 to 1.";
+        let mut family = encoder.encode_descriptor("valet_pool_full_ratio", help, None, MetricType::Gauge)?;
+        for (group, pool) in groups.iter().flat_map(|group| group.fullness.iter().map(move |pool| (group, pool))) {
+            let labels = [("group", &*group.name), ("assignment", &*pool.assignment)];
+            family.encode_family(&labels)?.encode_gauge(&pool.scarcest.fullness.ratio().min(1.0))?;
+        }
+
         let help = "1 if the group is Ready, else 0.";
         let mut family = encoder.encode_descriptor("valet_group_ready", help, None, MetricType::Gauge)?;
         for (group, ready) in groups.iter().filter_map(|group| Some((group, group.status.conditions.first()?))) {

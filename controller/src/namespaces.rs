@@ -1,4 +1,5 @@
-//! The labels of namespaces. They are watched from the first time that a rule names pools by them.
+//! The labels of namespaces. They are watched from the first time that a rule's status or a pool's choice of nodes
+//! depends on them.
 
 use std::cell::{Ref, RefCell};
 

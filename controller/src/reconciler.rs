@@ -62,12 +62,11 @@ impl<'a> Reconciler<'a> {
 
         let unrecorded = self.groups.record(plan.groups.iter().zip(versions)).await;
         let mut unmade = plan.withhold(&unrecorded);
-        let writes = std::mem::take(&mut plan.writes);
-        if !writes.is_empty() {
+        if !plan.writes.is_empty() {
             // The next round sees them done, and says so in the status.
             self.cluster.replan.within(Duration::ZERO);
         }
-        unmade.extend(self.writer.write(writes, &plan.moves).await);
+        unmade.extend(self.writer.write(&mut plan).await);
         let refunded = plan.refund(&unmade);
         for planned in plan.groups.iter().filter(|it| refunded.contains(&it.name) && !unrecorded.contains(&it.name)) {
             self.groups.amend(planned).await;

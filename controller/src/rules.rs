@@ -1,43 +1,32 @@
 //! Keeps the status of every rule.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 use valet_api::v1alpha1::RuleStatus;
-use valet_client::{AssumeCache, Backoff, Client, Key, Query, Resource};
+use valet_client::{AssumeCache, Backoff, Client, Key, Resource};
 use valet_planner::catalog::Rule;
 
 use crate::cluster::Cluster;
 
-const DELAY: Duration = Duration::from_millis(50);
 /// Thousands of new rules should not crowd out the writes to nodes.
 const CONCURRENCY: usize = 4;
 
 pub async fn report(client: &Client, cluster: &Cluster) {
     let (namespaced, clustered) = (&cluster.catalog.namespaced_rules, &cluster.catalog.cluster_rules);
-    let changed = || cluster.recheck_rules.within(DELAY);
-    let checks = async {
-        let mut backoff = Backoff::default();
-        loop {
-            cluster.recheck_rules.wait().await;
-            let done = check(client, Resource::CLUSTER_RULES, clustered, cluster).await
-                & check(client, Resource::RULES, namespaced, cluster).await;
-            if done {
-                backoff.reset();
-            } else {
-                cluster.recheck_rules.within(backoff.pause());
-            }
+    let mut backoff = Backoff::default();
+    loop {
+        cluster.recheck_rules.wait().await;
+        let done = check(client, Resource::CLUSTER_RULES, clustered, cluster).await
+            & check(client, Resource::RULES, namespaced, cluster).await;
+        if done {
+            backoff.reset();
+        } else {
+            cluster.recheck_rules.within(backoff.pause());
         }
-    };
-    tokio::join!(
-        namespaced.follow(client.watch(Query::all(Resource::RULES)), changed),
-        clustered.follow(client.watch(Query::all(Resource::CLUSTER_RULES)), changed),
-        cluster.namespaces.follow(client, changed),
-        checks,
-    );
+    }
 }
 
 /// Writes each status that is out of date. Returns whether all were stored.

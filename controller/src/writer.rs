@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use tokio::time::Instant;
 use valet_client::{CallError, Client, Key, Resource};
-use valet_planner::pools::{Move, NodeWrite, UnwritableNodes};
+use valet_planner::pools::{Move, NodeWrite, Plan, UnwritableNodes};
 
 use crate::{cluster::Cluster, events::EventBatcher, metrics::Metrics};
 
@@ -33,10 +33,33 @@ impl<'a> Writer<'a> {
         &self.unwritable
     }
 
-    /// Returns the writes that were certainly not stored.
-    pub async fn write(&mut self, writes: Vec<NodeWrite>, moves: &[Move]) -> Vec<NodeWrite> {
-        let (client, cluster, deadline) = (self.client, self.cluster, Instant::now() + ROUND);
-        let (mut queue, mut unmade) = (writes.into_iter(), Vec::new());
+    /// Makes the plan's writes, and returns those that were certainly not stored.
+    pub async fn write(&mut self, plan: &mut Plan) -> Vec<NodeWrite> {
+        let (deadline, mut unmade, mut failed) = (Instant::now() + ROUND, Vec::new(), Vec::new());
+        let mut is_cut_short = false;
+        while let writes = plan.next_writes(&failed)
+            && !writes.is_empty()
+        {
+            let late = self.write_all(writes, &plan.moves, deadline, &mut failed, &mut unmade).await;
+            is_cut_short |= !late.is_empty();
+            failed.extend(late.iter().cloned());
+            unmade.extend(late);
+        }
+        self.events.end_round(&self.cluster.catalog.groups.read(), is_cut_short);
+        unmade.append(&mut plan.writes);
+        unmade
+    }
+
+    /// Returns the writes that were not begun by the deadline.
+    async fn write_all(
+        &mut self,
+        writes: Vec<NodeWrite>,
+        moves: &[Move],
+        deadline: Instant,
+        failed: &mut Vec<NodeWrite>,
+        unmade: &mut Vec<NodeWrite>,
+    ) -> Vec<NodeWrite> {
+        let (client, cluster, mut queue) = (self.client, self.cluster, writes.into_iter());
         let in_time = std::iter::from_fn(|| (Instant::now() < deadline).then(|| queue.next())?);
         let mut answers = stream::iter(in_time)
             .map(|write| async move {
@@ -59,13 +82,12 @@ impl<'a> Writer<'a> {
                 Err(error) => self.failed(&write.node, moves, &error.describe()),
             }
             if failure.is_some_and(|kind| !kind.is_ambiguous()) {
-                unmade.push(write);
+                unmade.push(write.clone());
             }
+            failed.extend(failure.map(|_| write));
         }
         drop(answers);
-        self.events.end_round(&cluster.catalog.groups.read(), queue.len() > 0);
-        unmade.extend(queue);
-        unmade
+        queue.collect()
     }
 
     fn failed<'m>(&mut self, node: &str, moves: impl Iterator<Item = &'m Move>, error: &str) {

@@ -57,6 +57,11 @@ pub fn check(input: &[u8]) {
     if special & 4 != 0 {
         catalog.apply(&Source::Group(GROUP.into()), &random.group());
     }
+    if special & 128 != 0 {
+        pod["spec"]["priority"] = 1.into();
+        let packed = json!({"defaultAssignment": {"name": "all", "schedulingMode": "PackLeft"}});
+        catalog.apply(&Source::Group("packed".into()), &packed);
+    }
 
     let Ok(result) = admit_twice(&catalog, &pod.to_string()) else { return };
     let result = constraints(&result["spec"]);

@@ -402,7 +402,7 @@ pub mod nodes {
         /// Takes paced moves of this plan off the record, because they were not made.
         pub fn refund(&mut self, moves: usize) {
             let status = self.status.to_current();
-            let mut plan = pools::GroupPlan { name: String::new(), status, finished: false, charged: self.charged };
+            let mut plan = pools::GroupPlan { status, charged: self.charged, ..Default::default() };
             plan.refund(moves);
             self.status = Frozen::from_current(&plan.status).unwrap_or_default();
         }

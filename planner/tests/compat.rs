@@ -60,7 +60,8 @@ fn a_plan_reads_the_status_that_its_caller_stores_and_refunds() {
         from_value::<Node>(json!({"metadata": {"name": name, "labels": {"nag.assignments.kube-valet.io/g": "p"}}}))
     };
     let nodes = ["a", "b"].map(|name| node(name).unwrap());
-    let mut group: Group = from_value(json!({"metadata": {"name": "g"}, "spec": {"maxMovesPerMinute": 1}})).unwrap();
+    let spec = json!({"maxMovesPerMinute": 1, "assignments": [{"name": "p"}]});
+    let mut group: Group = from_value(json!({"metadata": {"name": "g"}, "spec": spec})).unwrap();
     assert_eq!(group.spec.as_ref().unwrap().max_moves_per_minute, 1);
     let (pods, now) = (Workload::default(), Timestamp::UNIX_EPOCH);
     let mut first = nodes::plan(&Snapshot::new(&nodes, [&group], Some(&pods)), now);

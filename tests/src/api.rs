@@ -229,7 +229,11 @@ fn must<T>(result: Result<T, Failure>) -> T {
 
 /// Each API version, its cluster-scoped kinds and its namespaced kinds.
 const KINDS: &[(&str, &str, &str)] = &[
-    ("v1", "Node Namespace", "Pod Secret ConfigMap Service ServiceAccount Event ResourceQuota"),
+    (
+        "v1",
+        "Node Namespace PersistentVolume",
+        "Pod PersistentVolumeClaim Secret ConfigMap Service ServiceAccount Event ResourceQuota",
+    ),
     (VALET, "NodeAssignmentGroup ClusterPodAssignmentRule", "PodAssignmentRule"),
     ("apps/v1", "", "Deployment ReplicaSet DaemonSet StatefulSet"),
     ("batch/v1", "", "Job CronJob"),

@@ -45,7 +45,7 @@ use crate::keys;
     "message": "a group with existingLabel writes no node; remove defaultAssignment and startupTaint",
     "fieldPath": ".existingLabel",
 }, {
-    "rule": "!has(self.existingLabel) || !has(self.assignments) || self.assignments.all(a, a.mode == 'LabelOnly' && a.taintEffect == 'NoSchedule' && a.numDesired == 0 && a.percentDesired == 0 && a.takeNodes == 'Any' && !has(a.capacityDesired) && !has(a.maxDesired) && !has(a.spreadBy) && !has(a.schedulingMode) && !has(a.packLeft))",
+    "rule": "!has(self.existingLabel) || !has(self.assignments) || self.assignments.all(a, a.mode == 'LabelOnly' && a.taintEffect == 'NoSchedule' && a.numDesired == 0 && a.percentDesired == 0 && a.takeNodes == 'Any' && !has(a.capacityDesired) && !has(a.maxDesired) && !has(a.spreadBy) && !has(a.schedulingMode) && !has(a.packLeft) && !has(a.targetSelector) && !has(a.elastic) && !has(a.releaseNodes) && !has(a.releaseTimeoutSeconds))",
     "message": "with existingLabel, an assignment may set only name and access",
     "fieldPath": ".assignments",
 }]))]
@@ -149,13 +149,16 @@ pub struct Assignment {
     /// The value of the members' label and taint.
     #[schemars(transform = schema::assignment_name)]
     pub name: String,
+    /// The pool takes only those of the group's nodes whose labels match.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_selector: Option<LabelSelector>,
     /// LabelOnly, or LabelAndTaint to keep out pods that do not tolerate the pool.
     #[serde(default)]
     pub mode: Mode,
     /// The effect of the taint under LabelAndTaint. NoExecute evicts running pods, whatever their disruption budgets.
     #[serde(default)]
     pub taint_effect: TaintEffect,
-    /// How many nodes the pool wants at least.
+    /// How many nodes the pool wants at least. An elastic pool is guaranteed these.
     #[serde(default)]
     pub num_desired: u32,
     /// The share of the group's nodes that the pool wants at least: rounded down, but one node or more when above 0.
@@ -169,6 +172,15 @@ pub struct Assignment {
     /// The most nodes that the pool may have.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_desired: Option<u32>,
+    /// Lets the pool grow above its size, up to maxDesired, while pods wait for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub elastic: Option<Elastic>,
+    /// When a member leaves. Now, if left out. Idle: it is tainted, and leaves once no pod depends on its label.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release_nodes: Option<ReleaseNodes>,
+    /// Under Idle, how long a member waits for its pods at most. If left out, for ever.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release_timeout_seconds: Option<u32>,
     /// A node label over whose values the members are spread evenly.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(transform = schema::label_key)]
@@ -185,6 +197,23 @@ pub struct Assignment {
     /// Tunes PackLeft.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pack_left: Option<PackLeft>,
+}
+
+/// How a pool gives back the nodes that it took above its size.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Elastic {
+    /// A node goes back once no pod has depended on it for this long. If left out, 300.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub idle_seconds: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum ReleaseNodes {
+    Now,
+    Idle,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

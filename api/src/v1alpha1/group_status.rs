@@ -25,7 +25,7 @@ pub struct GroupStatus {
     /// The latest moves that count toward maxMovesPerMinute. They are recorded before they are made, so that a restart keeps the pace.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub recent_moves: Vec<RecentMoves>,
-    /// Ready, with the reason Satisfied, Moving, NotEnoughNodes, Paused or Invalid.
+    /// Ready, with the reason Satisfied, Moving, NotEnoughNodes, Paused, Unstable or Invalid.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

@@ -60,6 +60,16 @@ spec:
                       description: Allocatable resources that the members must add up to, such as cpu or nvidia.com/gpu.
                       maxProperties: 64
                       type: object
+                    elastic:
+                      description: Lets the pool grow above its size, up to maxDesired, while pods wait for it.
+                      properties:
+                        idleSeconds:
+                          description: A node goes back once no pod has depended on it for this long. If left out, 300.
+                          format: int32
+                          maximum: 2147483647.0
+                          minimum: 0.0
+                          type: integer
+                      type: object
                     maxDesired:
                       description: The most nodes that the pool may have.
                       format: int32
@@ -80,7 +90,7 @@ spec:
                       type: string
                     numDesired:
                       default: 0
-                      description: How many nodes the pool wants at least.
+                      description: How many nodes the pool wants at least. An elastic pool is guaranteed these.
                       format: int32
                       maximum: 2147483647.0
                       minimum: 0.0
@@ -121,6 +131,18 @@ spec:
                       maximum: 100.0
                       minimum: 0.0
                       type: integer
+                    releaseNodes:
+                      description: "When a member leaves. Now, if left out. Idle: it is tainted, and leaves once no pod depends on its label."
+                      enum:
+                      - Now
+                      - Idle
+                      type: string
+                    releaseTimeoutSeconds:
+                      description: Under Idle, how long a member waits for its pods at most. If left out, for ever.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
                     schedulingMode:
                       description: PackLeft fills the pool from one side, so that the other empties.
                       enum:
@@ -147,6 +169,55 @@ spec:
                       - Free
                       - Empty
                       type: string
+                    targetSelector:
+                      description: The pool takes only those of the group's nodes whose labels match.
+                      properties:
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            description: A requirement on one label.
+                            properties:
+                              key:
+                                description: The label's key.
+                                maxLength: 317
+                                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                type: string
+                              operator:
+                                description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values for In and NotIn.
+                                items:
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                  type: string
+                                maxItems: 1024
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - fieldPath: .values
+                              message: In and NotIn need values; Exists and DoesNotExist take none
+                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                          maxItems: 64
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 63
+                            nullable: true
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          description: Labels that must be there, with these values.
+                          maxProperties: 64
+                          type: object
+                      type: object
                   required:
                   - name
                   type: object
@@ -189,6 +260,16 @@ spec:
                     description: Allocatable resources that the members must add up to, such as cpu or nvidia.com/gpu.
                     maxProperties: 64
                     type: object
+                  elastic:
+                    description: Lets the pool grow above its size, up to maxDesired, while pods wait for it.
+                    properties:
+                      idleSeconds:
+                        description: A node goes back once no pod has depended on it for this long. If left out, 300.
+                        format: int32
+                        maximum: 2147483647.0
+                        minimum: 0.0
+                        type: integer
+                    type: object
                   maxDesired:
                     description: The most nodes that the pool may have.
                     format: int32
@@ -209,7 +290,7 @@ spec:
                     type: string
                   numDesired:
                     default: 0
-                    description: How many nodes the pool wants at least.
+                    description: How many nodes the pool wants at least. An elastic pool is guaranteed these.
                     format: int32
                     maximum: 2147483647.0
                     minimum: 0.0
@@ -250,6 +331,18 @@ spec:
                     maximum: 100.0
                     minimum: 0.0
                     type: integer
+                  releaseNodes:
+                    description: "When a member leaves. Now, if left out. Idle: it is tainted, and leaves once no pod depends on its label."
+                    enum:
+                    - Now
+                    - Idle
+                    type: string
+                  releaseTimeoutSeconds:
+                    description: Under Idle, how long a member waits for its pods at most. If left out, for ever.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
                   schedulingMode:
                     description: PackLeft fills the pool from one side, so that the other empties.
                     enum:
@@ -276,6 +369,55 @@ spec:
                     - Free
                     - Empty
                     type: string
+                  targetSelector:
+                    description: The pool takes only those of the group's nodes whose labels match.
+                    properties:
+                      matchExpressions:
+                        description: Requirements that must all hold.
+                        items:
+                          description: A requirement on one label.
+                          properties:
+                            key:
+                              description: The label's key.
+                              maxLength: 317
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              type: string
+                            operator:
+                              description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: The values for In and NotIn.
+                              items:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              maxItems: 1024
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .values
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+                            rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                        maxItems: 64
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          maxLength: 63
+                          nullable: true
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          type: string
+                        description: Labels that must be there, with these values.
+                        maxProperties: 64
+                        type: object
+                    type: object
                 required:
                 - name
                 type: object
@@ -385,7 +527,7 @@ spec:
               rule: "!has(self.existingLabel) || !has(self.defaultAssignment) && !has(self.startupTaint)"
             - fieldPath: .assignments
               message: with existingLabel, an assignment may set only name and access
-              rule: "!has(self.existingLabel) || !has(self.assignments) || self.assignments.all(a, a.mode == 'LabelOnly' && a.taintEffect == 'NoSchedule' && a.numDesired == 0 && a.percentDesired == 0 && a.takeNodes == 'Any' && !has(a.capacityDesired) && !has(a.maxDesired) && !has(a.spreadBy) && !has(a.schedulingMode) && !has(a.packLeft))"
+              rule: "!has(self.existingLabel) || !has(self.assignments) || self.assignments.all(a, a.mode == 'LabelOnly' && a.taintEffect == 'NoSchedule' && a.numDesired == 0 && a.percentDesired == 0 && a.takeNodes == 'Any' && !has(a.capacityDesired) && !has(a.maxDesired) && !has(a.spreadBy) && !has(a.schedulingMode) && !has(a.packLeft) && !has(a.targetSelector) && !has(a.elastic) && !has(a.releaseNodes) && !has(a.releaseTimeoutSeconds))"
           status:
             description: What the controller last saw of the group.
             properties:
@@ -423,7 +565,7 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: Ready, with the reason Satisfied, Moving, NotEnoughNodes, Paused or Invalid.
+                description: Ready, with the reason Satisfied, Moving, NotEnoughNodes, Paused, Unstable or Invalid.
                 items:
                   description: One aspect of an object's state.
                   properties:

@@ -7,7 +7,7 @@ rules:
     resources: [nodes]
     verbs: [get, list, watch, patch]
   - apiGroups: [""]
-    resources: [pods, namespaces]
+    resources: [pods, namespaces, persistentvolumes]
     verbs: [list, watch]
   - apiGroups: [assignments.kube-valet.io]
     resources: [nodeassignmentgroups, podassignmentrules, clusterpodassignmentrules]

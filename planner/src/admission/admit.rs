@@ -64,7 +64,7 @@ fn decide(
 
     let unwritable = |error: serde_json::Error| Refusal::Unreadable { field: "spec".into(), cause: error.to_string() };
     let (mut patch, mut warnings, mut placement, mut undo) = (PatchBuilder::default(), Vec::new(), None, None);
-    if !applied.is_empty() {
+    if !applied.is_empty() || !plan.packing.is_empty() {
         let too_much = |_| plan.too_much_work();
         for field in pod.scheduling_json() {
             budget.spend(budget::of_json(field?)).map_err(too_much)?;
@@ -73,7 +73,9 @@ fn decide(
         let result = merge(&plan, &attributes, &incoming, budget)?;
         budget.spend(budget::of_writing(&result).saturating_sub(budget::of_writing(&incoming))).map_err(too_much)?;
         let impossible = terms::contradiction(&result.node_selector, result.terms(), &[], budget).map_err(too_much)?;
-        placement = summary::placement(&result.affinity, impossible.as_ref());
+        if !applied.is_empty() {
+            placement = summary::placement(&result.affinity, impossible.as_ref());
+        }
         warnings.extend(plan.rules.iter().flat_map(|rule| rule.unknown_pools(catalog, request.namespace)).take(4));
         let fields = (&incoming, &result);
         warnings.extend(conflict::review(&plan, &attributes, fields, &impossible.unwrap_or_default(), budget)?);
@@ -83,7 +85,8 @@ fn decide(
                 "nodeName skips the scheduler; the kubelet fails the pod if its node is not allowed by {applied}"
             ));
         }
-        undo = with_undo.then(|| Undo::annotation(pod.annotation(keys::UNDO_ANNOTATION), &incoming, &result));
+        undo = (with_undo && !applied.is_empty())
+            .then(|| Undo::annotation(pod.annotation(keys::UNDO_ANNOTATION), &incoming, &result));
         patch.spec(pod, &incoming, &result).map_err(unwritable)?;
     }
     let annotations = [

@@ -51,7 +51,7 @@ impl Budget {
         self.spend(times.saturating_mul(units))
     }
 
-    pub(super) fn is_exhausted(&self) -> bool {
+    pub fn is_exhausted(&self) -> bool {
         self.is_exhausted
     }
 }

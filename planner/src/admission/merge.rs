@@ -5,6 +5,7 @@ use valet_api::v1alpha1::{MergeStrategy, Placement};
 
 use super::budget::{self, Budget, COMPARE, ENTRY, Exhausted};
 use super::exclusion::Exclusion;
+use super::packing::Packing;
 use super::plan::MutationPlan;
 use super::refusal::Refusal;
 use super::resolved_rule::{ResolvedPool, ResolvedRule};
@@ -65,6 +66,9 @@ fn pass(
     };
     for resolved in &plan.rules {
         pass.apply(resolved).map_err(|error| refusal(error, Source::Rule(resolved.rule.id.clone())))?;
+    }
+    for packing in &plan.packing {
+        pass.pack(packing).map_err(|_| plan.too_much_work())?;
     }
     let Pass { mut fields, budget, .. } = pass;
     for exclusion in &plan.exclusions {
@@ -140,6 +144,12 @@ impl Pass<'_> {
             pool.tolerations().into_iter().try_for_each(|toleration| self.tolerate(toleration))?;
         }
         Ok(())
+    }
+
+    fn pack(&mut self, packing: &Packing) -> Result<(), Exhausted> {
+        packing.tolerations.iter().try_for_each(|toleration| self.tolerate(toleration.clone()))?;
+        let price = |term: &PodConstraint| term.text().len();
+        add_new(&mut self.fields.affinity.pod.preferred, packing.preference.as_slice(), price, self.budget)
     }
 
     /// Empties the fields that the rule sets. A node pin, a RuntimeClass's entries and Kubernetes' own tolerations stay.

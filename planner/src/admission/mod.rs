@@ -12,6 +12,7 @@ mod evaluate;
 mod exclusion;
 mod manifest;
 mod merge;
+mod packing;
 mod patch;
 mod plan;
 mod refusal;

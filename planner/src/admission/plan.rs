@@ -2,6 +2,7 @@
 
 use super::budget::{Budget, COMPARE, ENTRY, Exhausted, VALUE};
 use super::exclusion::{self, Exclusion};
+use super::packing::Packing;
 use super::refusal::Refusal;
 use super::resolved_rule::ResolvedRule;
 use crate::catalog::{AdmissionAttributes, Catalog, Rule, Source};
@@ -12,6 +13,8 @@ pub(crate) struct MutationPlan<'a> {
     pub(super) rules: Vec<ResolvedRule<'a>>,
     /// These apply after the rules.
     pub(super) exclusions: Vec<Exclusion>,
+    /// And these last.
+    pub(super) packing: Vec<Packing>,
     /// The audited rules and groups that would apply.
     pub audited: Vec<Source>,
 }
@@ -36,6 +39,9 @@ impl<'a> MutationPlan<'a> {
             let Ok(closed) = exclusion::closed_to(pod, group, pools, &plan.rules) else { continue };
             plan.audited.extend(closed.audited.map(|_| Source::Group(group.clone())));
             plan.exclusions.extend(closed.exclusive.map(|not_in| Exclusion { group: group.clone(), not_in }));
+        }
+        if pod.has_priority && !pod.has_node_name && !pod.is_mirror {
+            plan.packing.extend(catalog.packing_groups().map(|group| Packing::of(group, pod.is_pinned)));
         }
         Ok(plan)
     }

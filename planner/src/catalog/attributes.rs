@@ -34,6 +34,8 @@ pub(crate) struct AdmissionAttributes<'a> {
     pub is_pinned: bool,
     pub has_node_name: bool,
     pub has_runtime_class: bool,
+    /// Its priority is above 0.
+    pub has_priority: bool,
     resources: ContainerResources<'a>,
 }
 
@@ -74,6 +76,7 @@ impl<'a> AdmissionAttributes<'a> {
             is_pinned,
             has_node_name: is_set(spec.and_then(|spec| spec.node_name.as_ref())),
             has_runtime_class: is_set(spec.and_then(|spec| spec.runtime_class_name.as_ref())),
+            has_priority: spec.is_some_and(|spec| spec.priority > Some(0)),
             resources: ContainerResources::Lazy(pod, OnceCell::new()),
         }
     }
@@ -92,6 +95,7 @@ impl<'a> AdmissionAttributes<'a> {
             is_pinned,
             has_node_name: class.skipped_the_scheduler(),
             has_runtime_class: class.has_runtime_class,
+            has_priority: class.has_priority,
             resources: ContainerResources::Known(&class.container_resources),
         }
     }

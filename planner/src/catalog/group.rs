@@ -9,7 +9,7 @@ use valet_api::keys::{FINALIZER, PACK_LEFT_FINALIZER};
 use valet_api::v1alpha1::{Access, GroupSpec, GroupStatus};
 
 use super::layout::Layout;
-use crate::k8s::{ObjectMeta, StoredObject, Values, names};
+use crate::k8s::{ObjectMeta, StoredObject, Values, condition, names};
 use crate::{Problem, validation};
 
 /// A NodeAssignmentGroup. It deserializes from the API's JSON, however wrong its spec is.
@@ -130,8 +130,27 @@ impl Group {
 
     /// Whether the controller should watch pods at all times, since a failover cannot wait for a list of every pod.
     pub(crate) fn needs_pods(&self) -> bool {
+        let Layout { pools, .. } = &self.layout;
         self.mode == GroupMode::Active
-            && (self.layout.packs() || self.layout.pools.iter().any(|pool| pool.takes_emptiest))
+            && (pools.iter().any(|pool| pool.takes_emptiest || pool.idle_limit.is_some())
+                || self.layout.all_pools().any(|pool| pool.packing.is_some() || pool.release_timeout.is_some()))
+    }
+
+    pub(crate) fn is_active(&self) -> bool {
+        self.mode == GroupMode::Active
+    }
+
+    /// Whether the controller changes its nodes.
+    pub(crate) fn is_moving_nodes(&self) -> bool {
+        let is_unstable = condition::ready(&self.status.conditions).0 == "Unstable";
+        self.mode == GroupMode::Cleaning || (self.mode == GroupMode::Active && !is_unstable)
+    }
+
+    /// Whether its nodes may have PackLeft's taints. An invalid name makes no key, and the API server would refuse every pod.
+    pub(crate) fn packs(&self) -> bool {
+        matches!(self.mode, GroupMode::Active | GroupMode::Paused | GroupMode::Invalid)
+            && self.layout.packs()
+            && names::is_label_key(&self.layout.keys.packing)
     }
 }
 

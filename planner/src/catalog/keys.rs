@@ -1,6 +1,9 @@
 //! The labels and taints that a group puts on its nodes.
 
-use valet_api::keys::{ASSIGNMENT_PREFIX, AUTOSCALER_SAFE_PREFIX, PACK_LEFT_PREFIX};
+use valet_api::keys::{
+    ASSIGNMENT_PREFIX, AUTOSCALER_SAFE_PREFIX, LEAVING_PREFIX, PACK_LEFT_PREFIX, PACKED_NODE_PREFIX,
+};
+use valet_api::v1alpha1::PackLeft;
 
 use crate::k8s::{Node, Taint};
 
@@ -25,14 +28,6 @@ impl PackState {
     pub(crate) fn named(name: &str) -> Option<Self> {
         [Self::Use, Self::Avoid, Self::Deny].into_iter().find(|state| state.as_str() == name)
     }
-
-    pub(crate) fn effect(self) -> Option<&'static str> {
-        match self {
-            Self::Use => None,
-            Self::Avoid => Some("PreferNoSchedule"),
-            Self::Deny => Some("NoSchedule"),
-        }
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -43,6 +38,10 @@ pub(crate) struct Keys {
     pub packing: String,
     /// Of that taint under `autoscalerSafe`.
     pub safe_packing: String,
+    /// Of the label that has another value on each member of a PackLeft pool, and of the taint on those in reserve.
+    pub packed_node: String,
+    /// Of the taint on a member that waits for its pods before it leaves.
+    pub leaving: String,
 }
 
 impl Keys {
@@ -51,31 +50,55 @@ impl Keys {
             member: valet_api::keys::assignment_key(group),
             packing: format!("{PACK_LEFT_PREFIX}{group}"),
             safe_packing: format!("{AUTOSCALER_SAFE_PREFIX}{group}"),
+            packed_node: format!("{PACKED_NODE_PREFIX}{group}"),
+            leaving: format!("{LEAVING_PREFIX}{group}"),
         }
     }
 
     /// The group, existing or not, that one of valet's own keys belongs to.
     pub fn group_of(key: &str) -> Option<&str> {
-        key.strip_prefix(ASSIGNMENT_PREFIX).or_else(|| key.strip_prefix(PACK_LEFT_PREFIX))
+        [ASSIGNMENT_PREFIX, PACK_LEFT_PREFIX, PACKED_NODE_PREFIX, LEAVING_PREFIX]
+            .iter()
+            .find_map(|it| key.strip_prefix(it))
     }
 
     pub fn are_on(&self, node: &Node) -> bool {
-        node.labels.contains_key(&self.member) || node.has_taint(&self.member) || self.packing_is_on(node)
+        node.labels.contains_key(&self.member)
+            || node.has_taint(&self.member)
+            || node.has_taint(&self.leaving)
+            || self.packing_is_on(node)
     }
 
     pub fn packing_is_on(&self, node: &Node) -> bool {
-        node.labels.contains_key(&self.packing) || node.taints.iter().any(|taint| self.is_packing_taint(taint))
+        node.labels.contains_key(&self.packing)
+            || node.labels.contains_key(&self.packed_node)
+            || node.taints.iter().any(|taint| self.is_packing_taint(taint))
     }
 
     /// Others use the autoscaler's prefix too, so there only the value tells valet's taint from theirs.
     pub fn is_packing_taint(&self, taint: &Taint) -> bool {
-        taint.key == self.packing || (taint.key == self.safe_packing && PackState::named(&taint.value).is_some())
+        taint.key == self.packing
+            || taint.key == self.packed_node
+            || (taint.key == self.safe_packing && PackState::named(&taint.value).is_some())
     }
 
-    /// Whether the taint holds the PackLeft state that the node's label has, in whichever group.
-    pub fn holds_pack_state(taint: &Taint, node: &Node) -> bool {
+    /// The group, existing or not, whose PackLeft state the taint holds, as the node's label does.
+    pub fn packing_group_of<'t>(taint: &'t Taint, node: &Node) -> Option<&'t str> {
         let group = [PACK_LEFT_PREFIX, AUTOSCALER_SAFE_PREFIX].iter().find_map(|it| taint.key.strip_prefix(it));
-        group.is_some_and(|group| node.label(&format!("{PACK_LEFT_PREFIX}{group}")) == Some(&taint.value))
+        group.filter(|group| node.label(&format!("{PACK_LEFT_PREFIX}{group}")) == Some(&taint.value))
+    }
+
+    pub fn packing_taint(&self, packing: &PackLeft) -> &str {
+        if packing.autoscaler_safe { &self.safe_packing } else { &self.packing }
+    }
+
+    /// Whether the taint is the one that this group keeps for a membership, or for leaving it.
+    pub fn is_pool_taint(&self, taint: &Taint) -> bool {
+        taint.key == self.member || taint.key == self.leaving
+    }
+
+    pub fn labels(&self) -> [&str; 3] {
+        [&self.member, &self.packing, &self.packed_node]
     }
 
     /// Whether the node has this value and effect under the member key, and nothing else there.

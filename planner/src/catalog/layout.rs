@@ -4,10 +4,14 @@ use std::collections::HashMap;
 
 use jiff::SignedDuration;
 use valet_api::keys::PROTECTED_NODE_LABEL;
-use valet_api::v1alpha1::{Access, Assignment, GroupSpec, Mode, PackLeft, TaintEffect, TakeNodes};
+use valet_api::v1alpha1::{
+    Access, Assignment, GroupSpec, Labels, Mode, PackLeft, ReleaseNodes, TaintEffect, TakeNodes,
+};
 
 use super::keys::Keys;
 use crate::k8s::{Graces, Node, Quantity, Resources, Selector};
+
+const IDLE_SECONDS: u32 = 300;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Layout {
@@ -25,6 +29,7 @@ pub(crate) struct Layout {
 #[derive(Clone, Debug)]
 pub(crate) struct Pool {
     pub name: String,
+    selector: Selector,
     pub effect: Option<&'static str>,
     pub num: usize,
     pub percent: usize,
@@ -34,6 +39,10 @@ pub(crate) struct Pool {
     pub take: TakeNodes,
     pub takes_emptiest: bool,
     pub packing: Option<PackLeft>,
+    /// For an elastic pool: how long a node above its size may be idle.
+    pub idle_limit: Option<SignedDuration>,
+    /// Under `releaseNodes: Idle`: how long a member waits for its pods, which may be `MAX`.
+    pub release_timeout: Option<SignedDuration>,
 }
 
 /// What a node's label says of it in one group.
@@ -94,8 +103,18 @@ impl Layout {
     }
 
     pub fn matches(&self, node: &Node) -> bool {
-        self.selector.as_ref().is_some_and(|selector| selector.matches(&node.labels))
-            && node.label(PROTECTED_NODE_LABEL) != Some("true")
+        self.selector.as_ref().is_some_and(|selector| selector.matches(&node.labels)) && !Self::is_protected(node)
+    }
+
+    pub fn is_protected(node: &Node) -> bool {
+        node.label(PROTECTED_NODE_LABEL) == Some("true")
+    }
+
+    /// The keys of the node labels that decide which pool gets a node.
+    pub fn labels_read(&self) -> impl Iterator<Item = &str> {
+        let selectors = self.selector.iter().chain(self.all_pools().map(|pool| &pool.selector));
+        let keys = selectors.flat_map(Selector::requirements).map(|requirement| &*requirement.key);
+        keys.chain(self.pools.iter().filter_map(|pool| pool.spread_by.as_deref()))
     }
 
     pub fn membership_of(&self, node: &Node) -> Membership {
@@ -103,9 +122,13 @@ impl Layout {
         node.label(&self.keys.member).map_or(Membership::Unassigned, named)
     }
 
-    /// Where the nodes go that no pool takes.
-    pub fn leftover(&self) -> Membership {
-        if self.default.is_some() { Membership::Default } else { Membership::Unassigned }
+    /// Where the node goes if no pool takes it.
+    pub fn leftover(&self, node: &Node) -> Membership {
+        if self.default.as_ref().is_some_and(|default| default.selects(node)) {
+            Membership::Default
+        } else {
+            Membership::Unassigned
+        }
     }
 
     pub fn pool(&self, membership: Membership) -> Option<&Pool> {
@@ -137,16 +160,25 @@ impl Layout {
 }
 
 impl Pool {
+    pub fn selects(&self, node: &Node) -> bool {
+        self.selector.matches(&node.labels)
+    }
+
     fn new(assignment: &Assignment) -> Self {
         let effect = (assignment.mode == Mode::LabelAndTaint).then_some(match assignment.taint_effect {
             TaintEffect::PreferNoSchedule => "PreferNoSchedule",
             TaintEffect::NoExecute => "NoExecute",
             _ => "NoSchedule",
         });
+        let seconds = |seconds: u32| SignedDuration::from_secs(seconds.into());
         let capacity = assignment.capacity_desired.iter();
         Self {
             name: assignment.name.clone(),
+            selector: Selector::compile(&Labels::new(), assignment.target_selector.as_ref()),
             effect,
+            idle_limit: assignment.elastic.as_ref().map(|it| seconds(it.idle_seconds.unwrap_or(IDLE_SECONDS))),
+            release_timeout: (assignment.release_nodes == Some(ReleaseNodes::Idle))
+                .then(|| assignment.release_timeout_seconds.map_or(SignedDuration::MAX, seconds)),
             num: assignment.num_desired as usize,
             percent: assignment.percent_desired as usize,
             capacity: capacity.filter_map(|(name, amount)| Some((name, Quantity::parse(&amount.0).ok()?))).collect(),

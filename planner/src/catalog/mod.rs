@@ -2,6 +2,7 @@
 //! valetctl all hold a [`Catalog`], so they cannot disagree about an object.
 
 mod attributes;
+mod circles;
 mod group;
 mod index;
 mod keys;
@@ -18,6 +19,7 @@ mod validity;
 
 pub(crate) use attributes::AdmissionAttributes;
 pub use attributes::{DAEMON_SET_CONTROLLER, NODE_USER_PREFIX, Request};
+pub(crate) use circles::circles;
 pub use group::Group;
 pub(crate) use group::{ClosedPools, GroupMode};
 pub(crate) use keys::Keys;

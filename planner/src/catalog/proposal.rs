@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use super::circles::circles;
+use super::group::Group;
 use super::set::Catalog;
 use super::source::Source;
 use crate::Problem;
@@ -13,6 +15,7 @@ pub struct Proposal {
     pub errors: Vec<Problem>,
     pub warnings: Vec<Problem>,
     pools: Vec<NamedPools>,
+    group: Option<Group>,
 }
 
 impl Proposal {
@@ -21,7 +24,12 @@ impl Proposal {
         match source {
             Source::Group(name) => {
                 let report = validation::group(name, spec);
-                Self { errors: report.errors, warnings: report.warnings, pools: Vec::new() }
+                Self {
+                    errors: report.errors,
+                    warnings: report.warnings,
+                    pools: Vec::new(),
+                    group: Some(Group::compile(name, spec)),
+                }
             }
             Source::Rule(id) => {
                 let report = validation::rule(id.kind(), spec);
@@ -29,7 +37,7 @@ impl Proposal {
                     .spec
                     .map(|rule| rule.scheduling.pools.iter().map(NamedPools::from).collect())
                     .unwrap_or_default();
-                Self { errors: report.errors, warnings: report.warnings, pools }
+                Self { errors: report.errors, warnings: report.warnings, pools, group: None }
             }
         }
     }
@@ -37,6 +45,18 @@ impl Proposal {
     /// Adds what only the other objects can tell.
     pub fn against(mut self, catalog: &Catalog) -> Self {
         self.warnings.extend(validation::unknown_pools(&self.pools, |name| catalog.named_group(name)));
+        self.warnings.extend(self.group.as_ref().and_then(|group| circle_with(group, catalog)));
         self
     }
+}
+
+fn circle_with(group: &Group, catalog: &Catalog) -> Option<Problem> {
+    let mut groups: Vec<_> = catalog.groups().filter(|other| other.name != group.name).chain([group]).collect();
+    groups.sort_by_key(|group| &group.name);
+    let circle = circles(&groups).into_iter().find(|circle| circle.iter().any(|it| it.name == group.name))?;
+    let names = Vec::from_iter(circle.iter().map(|group| &*group.name)).join(", ");
+    let message = format!(
+        "the groups {names} select nodes by each other's labels, a circle: the earlier name wins, and if they cannot settle they stop as Unstable"
+    );
+    Some(Problem { field: "spec".into(), message })
 }

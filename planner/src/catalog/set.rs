@@ -1,7 +1,7 @@
 //! The set of rules and groups.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -31,6 +31,8 @@ pub struct Catalog {
     groups: BTreeMap<Arc<str>, Arc<Group>>,
     /// The groups with an exclusive or audited pool, which every review has to look at.
     closed_groups: BTreeMap<Arc<str>, Arc<Group>>,
+    /// The groups with a PackLeft pool, which every review of a pod with a priority has to look at.
+    packing_groups: BTreeMap<Arc<str>, Arc<Group>>,
 }
 
 impl Catalog {
@@ -47,6 +49,10 @@ impl Catalog {
         match group.closed {
             Some(_) => self.closed_groups.insert(group.name.clone(), group.clone()),
             None => self.closed_groups.remove(&group.name),
+        };
+        match group.packs() {
+            true => self.packing_groups.insert(group.name.clone(), group.clone()),
+            false => self.packing_groups.remove(&group.name),
         };
         self.groups.insert(group.name.clone(), group);
     }
@@ -76,6 +82,7 @@ impl Catalog {
             Source::Group(name) => {
                 self.groups.remove(name);
                 self.closed_groups.remove(name);
+                self.packing_groups.remove(name);
             }
         }
     }
@@ -161,6 +168,16 @@ impl Catalog {
     /// By the group's name.
     pub(crate) fn closed_pools(&self) -> impl Iterator<Item = (&Arc<str>, &ClosedPools)> {
         self.closed_groups.iter().filter_map(|(name, group)| Some((name, group.closed.as_ref()?)))
+    }
+
+    /// By name.
+    pub(crate) fn packing_groups(&self) -> impl Iterator<Item = &Group> {
+        self.packing_groups.values().map(Arc::as_ref)
+    }
+
+    /// The groups that some rule names.
+    pub(crate) fn named_groups(&self) -> BTreeSet<&str> {
+        self.rules().flat_map(|rule| rule.pools()).map(|pool| &*pool.group).collect()
     }
 
     /// The node label of a group's pools. A group that does not exist yet has the usual one, so that pods which

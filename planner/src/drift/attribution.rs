@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use valet_api::keys::LEAVING_PREFIX;
+
 use super::incoming::Certainty;
 use crate::admission::{Evaluation, RuleOutcome};
 use crate::catalog::{Catalog, Keys, Source};
@@ -14,6 +16,8 @@ pub enum Attribution {
     /// The group whose members have the taint.
     Pool(String),
     PackLeft,
+    /// PackLeft of a group that is paused, invalid, unstable or gone, and so opens no node.
+    StoppedPackLeft(String),
     Pod,
     /// It ties each of its pods to one node.
     DaemonSetController,
@@ -32,7 +36,7 @@ impl fmt::Display for Attribution {
         match self {
             Self::Valet(source) => source.fmt(f),
             Self::Pool(group) => write!(f, "nag/{group}"),
-            Self::PackLeft => f.write_str("PackLeft"),
+            Self::PackLeft | Self::StoppedPackLeft(_) => f.write_str("PackLeft"),
             Self::Pod => f.write_str("the pod's own spec"),
             Self::DaemonSetController => f.write_str("the DaemonSet controller"),
             Self::OutdatedRule => f.write_str("an outdated rule"),
@@ -76,10 +80,12 @@ impl<'a> Attributor<'a> {
 
     pub fn attribute(&self, failure: &FilterFailure, node: &Node) -> Attribution {
         if let FilterFailure::Taint(taint) = failure {
-            if Keys::holds_pack_state(taint, node) {
-                return Attribution::PackLeft;
+            if let Some(name) = Keys::packing_group_of(taint, node) {
+                let is_kept = self.catalog.group(name).is_some_and(|group| group.is_moving_nodes());
+                return if is_kept { Attribution::PackLeft } else { Attribution::StoppedPackLeft(name.into()) };
             }
-            return self.catalog.group_of_key(&taint.key).map_or(Attribution::Node, |it| Attribution::Pool(it.into()));
+            let group = self.catalog.group_of_key(&taint.key).or(taint.key.strip_prefix(LEAVING_PREFIX));
+            return group.map_or(Attribution::Node, |it| Attribution::Pool(it.into()));
         }
         if self.existing.and_then(|(class, _)| class.pin()).is_some_and(|pin| failure.requirement() == Some(pin)) {
             return Attribution::DaemonSetController;

@@ -1,6 +1,9 @@
 //! The verdict on a bound pod.
 
+use valet_api::keys::{self, LEAVING_PREFIX};
+
 use super::attribution::{Attribution, unmet};
+use super::dependence::depends_on_label;
 use super::replacement::Replacement;
 use super::verdict::{Drift, Violation};
 use crate::catalog::Source;
@@ -19,7 +22,8 @@ impl Replacement<'_> {
         // Only the scheduler heeds the other effects, and such a pod never met it.
         let is_ignored = |taint: &Taint| self.class.skipped_the_scheduler() && taint.effect != "NoExecute";
         let failures = Fit::new(admitted).ignoring_taints(&is_ignored).failures(node);
-        if failures.is_empty() {
+        let leaving = self.holds_up(node);
+        if failures.is_empty() && leaving.is_empty() {
             return None;
         }
         let attributor = self.attributor();
@@ -33,7 +37,18 @@ impl Replacement<'_> {
             (Attribution::Valet(Source::Group(group)), _) => Violation::ExclusivePool(group),
             (from, failure) => Violation::Unmet { failure, from },
         });
-        Some(violations.collect()).filter(|all: &Vec<_>| !all.is_empty()).map(Drift::Misplaced)
+        Some(violations.chain(leaving).collect()).filter(|all: &Vec<_>| !all.is_empty()).map(Drift::Misplaced)
+    }
+
+    /// The groups in which the node cannot leave its pool while the pod is there.
+    fn holds_up(&self, node: &Node) -> Vec<Violation> {
+        let groups = node.taints.iter().filter_map(|taint| taint.key.strip_prefix(LEAVING_PREFIX));
+        let depends = |group: &&str| depends_on_label(&self.class.spec, node, &keys::assignment_key(group), None);
+        groups
+            .filter(|_| !self.class.has_daemon_set_owner())
+            .filter(depends)
+            .map(|it| Violation::Leaving(it.into()))
+            .collect()
     }
 
     /// What the node fails of each enforced rule and exclusive pool taken alone. The pod's own requirements, which its

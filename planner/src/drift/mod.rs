@@ -4,19 +4,23 @@
 //! `misplaced` or `held` compare. A [`Detector`] does each of these once for a class of like pods.
 
 mod attribution;
+mod dependence;
 mod detector;
 mod held;
 mod incoming;
 mod misplaced;
 mod replacement;
+mod replacements;
 mod restart;
 mod verdict;
 mod view;
 
 pub use attribution::Attribution;
 pub(crate) use attribution::{Attributor, applied_effects};
+pub(crate) use dependence::depends_on_label;
 pub use detector::Detector;
 pub(crate) use replacement::Replacement;
+pub(crate) use replacements::Replacements;
 pub use restart::Restart;
 pub use verdict::{Drift, RuleChange, Violation};
 pub use view::ClusterView;

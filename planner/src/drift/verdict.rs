@@ -27,6 +27,8 @@ pub enum Violation {
     ExclusivePool(Arc<str>),
     /// The node fails a requirement that a rule adds, or that is on a pool's label.
     Unmet { failure: FilterFailure, from: Attribution },
+    /// The node waits for the pod before it leaves its pool in this group.
+    Leaving(Arc<str>),
 }
 
 /// What has become of the rules since a pod was created.
@@ -67,6 +69,7 @@ impl fmt::Display for Violation {
         match self {
             Self::PoolTaint(taint) => write!(f, "does not tolerate {taint}"),
             Self::ExclusivePool(group) => write!(f, "is in an exclusive pool of nag/{group}"),
+            Self::Leaving(group) => write!(f, "depends on a node that is leaving its pool in nag/{group}"),
             Self::Unmet { failure, from } => write!(f, "fails {failure}, from {from}"),
         }
     }

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use super::node::Node;
 use super::quantity::Quantity;
-use super::requirement::{Requirement, Term};
+use super::requirement::{NodeLabels, Requirement, Term};
 use super::resources::Resources;
 use super::scheduling::SchedulingSpec;
 use super::taint::Taint;
@@ -79,6 +79,7 @@ pub struct Fit<'a> {
     room: Option<(&'a Resources, &'a Resources)>,
     volumes: &'a [PersistentVolume],
     is_ignored: &'a dyn Fn(&Taint) -> bool,
+    changed_label: Option<(&'a str, Option<&'a str>)>,
 }
 
 /// Gets each filter that fails, as a function that lists its failures, and says whether to go on.
@@ -86,7 +87,7 @@ type OnFailure<'a> = &'a mut dyn FnMut(&dyn Fn() -> Vec<FilterFailure>) -> Contr
 
 impl<'a> Fit<'a> {
     pub fn new(spec: &'a SchedulingSpec) -> Self {
-        Self { spec, room: None, volumes: &[], is_ignored: &|_| false }
+        Self { spec, room: None, volumes: &[], is_ignored: &|_| false, changed_label: None }
     }
 
     /// `free` is what the node has left.
@@ -100,6 +101,11 @@ impl<'a> Fit<'a> {
 
     pub fn ignoring_taints(self, is_ignored: &'a dyn Fn(&Taint) -> bool) -> Self {
         Self { is_ignored, ..self }
+    }
+
+    /// As if the node had this value under the key, or none.
+    pub(crate) fn with_label(self, key: &'a str, value: Option<&'a str>) -> Self {
+        Self { changed_label: Some((key, value)), ..self }
     }
 
     /// Stops at the first filter that fails, and allocates nothing.
@@ -124,11 +130,12 @@ impl<'a> Fit<'a> {
                 fail(&|| vec![FilterFailure::Insufficient { resource: resource.to_owned(), requested, free }])?;
             }
         }
-        for (key, value) in self.spec.node_selector.iter().filter(|(key, value)| node.labels.get(*key) != Some(value)) {
+        let labels = NodeLabels { name: &node.name, labels: &node.labels, changed: self.changed_label };
+        for (key, value) in self.spec.node_selector.iter().filter(|(key, value)| labels.get(key) != Some(value)) {
             fail(&|| vec![FilterFailure::NodeSelector(Requirement::equals(key, value))])?;
         }
-        if !any_matches(self.spec.terms(), node) {
-            fail(&|| match closest_unmet(self.spec.terms(), node) {
+        if !any_matches(self.spec.terms(), labels) {
+            fail(&|| match closest_unmet(self.spec.terms(), labels) {
                 unmet if unmet.is_empty() => vec![FilterFailure::EmptyTerm],
                 unmet => unmet.into_iter().map(FilterFailure::NodeAffinity).collect(),
             })?;
@@ -136,18 +143,20 @@ impl<'a> Fit<'a> {
         for taint in node.scheduling_taints().filter(|taint| !self.spec.tolerates(taint) && !(self.is_ignored)(taint)) {
             fail(&|| vec![FilterFailure::Taint(taint.clone())])?;
         }
-        for PersistentVolume { name, terms } in self.volumes.iter().filter(|volume| !any_matches(&volume.terms, node)) {
-            fail(&|| vec![FilterFailure::Volume { name: name.clone(), unmet: closest_unmet(terms, node) }])?;
+        for PersistentVolume { name, terms, .. } in
+            self.volumes.iter().filter(|volume| !any_matches(&volume.terms, labels))
+        {
+            fail(&|| vec![FilterFailure::Volume { name: name.clone(), unmet: closest_unmet(terms, labels) }])?;
         }
         ControlFlow::Continue(())
     }
 }
 
-fn any_matches(terms: &[Term], node: &Node) -> bool {
-    terms.is_empty() || terms.iter().any(|term| term.matches(&node.name, &node.labels))
+fn any_matches(terms: &[Term], node: NodeLabels) -> bool {
+    terms.is_empty() || terms.iter().any(|term| term.matches(node))
 }
 
-fn closest_unmet(terms: &[Term], node: &Node) -> Vec<Requirement> {
-    let unmet = terms.iter().filter(|term| !term.is_empty()).map(|term| term.unmet(&node.name, &node.labels).collect());
+fn closest_unmet(terms: &[Term], node: NodeLabels) -> Vec<Requirement> {
+    let unmet = terms.iter().filter(|term| !term.is_empty()).map(|term| term.unmet(node).collect());
     unmet.min_by_key(Vec::<&Requirement>::len).into_iter().flatten().cloned().collect()
 }

@@ -75,6 +75,8 @@ pub(crate) struct IncomingOwner {
 pub(crate) struct Spec<'a> {
     pub node_name: Option<String>,
     pub runtime_class_name: Option<String>,
+    /// The API server has filled it in from the priority class.
+    pub priority: Option<i32>,
     scheduler_name: Option<String>,
     #[serde(borrow)]
     node_selector: Option<&'a RawValue>,

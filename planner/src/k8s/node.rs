@@ -30,6 +30,9 @@ pub struct Node {
     cordoned: Option<Outage>,
     not_ready: Option<Outage>,
     deleting: bool,
+    created: Option<Timestamp>,
+    /// When a Ready node last became so.
+    ready_since: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,6 +41,16 @@ pub(crate) struct WholeTaint {
     pub taint: Taint,
     #[serde(flatten)]
     rest: Unknown,
+}
+
+impl WholeTaint {
+    pub fn added_at(taint: Taint, time: Timestamp) -> Self {
+        Self { taint, rest: Unknown::from_iter([("timeAdded".to_owned(), format!("{time:.0}").into())]) }
+    }
+
+    fn time_added(&self) -> Option<Timestamp> {
+        self.rest.get("timeAdded")?.as_str()?.parse().ok()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,6 +93,8 @@ impl Node {
             cordoned: None,
             not_ready: None,
             deleting: false,
+            created: None,
+            ready_since: None,
         }
     }
 
@@ -109,6 +124,9 @@ impl Node {
             cordoned,
             not_ready,
             deleting,
+            created: _,
+            // This changes only together with `not_ready`.
+            ready_since: _,
         } = self;
         (name, labels, taints, whole_taints) == (&other.name, &other.labels, &other.taints, &other.whole_taints)
             && (allocatable, cordoned) == (&other.allocatable, &other.cordoned)
@@ -117,7 +135,7 @@ impl Node {
 
     /// Ready, not cordoned, and not on its way out.
     pub fn is_available(&self) -> bool {
-        self.cordoned.is_none() && self.is_ready() && !self.is_leaving()
+        self.cordoned.is_none() && self.is_ready() && !self.is_being_removed()
     }
 
     pub fn taints(&self) -> Vec<Taint> {
@@ -139,7 +157,23 @@ impl Node {
         self.not_ready.is_none()
     }
 
-    fn is_leaving(&self) -> bool {
+    /// For a node that is not Ready: since when, as far as that is known.
+    pub(crate) fn not_ready_since(&self, now: Timestamp) -> Option<Timestamp> {
+        self.not_ready.map(|outage| outage.since.map_or(now, |since| since.min(now)))
+    }
+
+    /// For a Ready node that has not been so from the start: when it was created, and when it became Ready.
+    pub(crate) fn became_ready(&self) -> Option<(Timestamp, Timestamp)> {
+        let (created, ready) = (self.created.unwrap_or(Timestamp::MIN), self.ready_since?);
+        (ready > created).then_some((created, ready))
+    }
+
+    /// The `timeAdded` of the taint with this key.
+    pub(crate) fn tainted_since(&self, key: &str) -> Option<Timestamp> {
+        self.whole_taints.iter().find(|whole| whole.taint.key == key)?.time_added()
+    }
+
+    fn is_being_removed(&self) -> bool {
         self.deleting || REMOVAL_TAINTS.iter().any(|key| self.has_taint(key))
     }
 
@@ -158,7 +192,7 @@ impl Node {
             since.checked_add(grace).unwrap_or(Timestamp::MAX)
         };
         [
-            (self.is_leaving()).then_some((Unavailable::Removal, Timestamp::MIN)),
+            (self.is_being_removed()).then_some((Unavailable::Removal, Timestamp::MIN)),
             (self.cordoned).map(|outage| (Unavailable::Cordoned, end(outage, graces.cordoned))),
             (self.not_ready).map(|outage| (Unavailable::NotReady, end(outage, graces.not_ready))),
         ]
@@ -198,6 +232,7 @@ struct RawMetadata {
     name: String,
     resource_version: Option<String>,
     labels: Option<Labels>,
+    creation_timestamp: Option<String>,
     deletion_timestamp: Option<String>,
 }
 
@@ -222,8 +257,7 @@ impl From<RawNode> for Node {
         whole_taints.shrink_to_fit();
         // The node lifecycle controller's taint is the only record of when a cordon began.
         let cordoned = spec.unschedulable.unwrap_or(false).then(|| Outage {
-            since: (whole_taints.iter().find(|whole| whole.taint.key == CORDON.key))
-                .and_then(|whole| whole.rest.get("timeAdded")?.as_str()?.parse().ok()),
+            since: (whole_taints.iter().find(|whole| whole.taint.key == CORDON.key)).and_then(WholeTaint::time_added),
         });
         let ready = (status.conditions.iter().flatten()).find(|it| it.r#type == "Ready");
         let is_ready = ready.is_some_and(|it| it.status.as_deref() == Some("True"));
@@ -237,6 +271,8 @@ impl From<RawNode> for Node {
             not_ready: (!is_ready).then(|| Outage { since: ready.and_then(RawCondition::since) }),
             allocatable: status.allocatable.unwrap_or_default(),
             deleting: raw.metadata.deletion_timestamp.is_some(),
+            created: raw.metadata.creation_timestamp.and_then(|time| time.parse().ok()),
+            ready_since: ready.filter(|_| is_ready).and_then(RawCondition::since),
         }
     }
 }

@@ -13,6 +13,7 @@ use super::requirement::{NODE_NAME_FIELD, Operator, Requirement};
 use super::resources::Resources;
 use super::scheduling::SchedulingSpec;
 use super::values::Values;
+use super::volume::ClaimId;
 
 /// The labels in which the pods of one StatefulSet or Job differ.
 pub(crate) const POD_IDENTITY_LABELS: [&str; 3] =
@@ -30,6 +31,9 @@ pub struct Pod {
     pub class: Arc<PodClass>,
     pub(crate) not_scheduled: Option<Box<NotScheduled>>,
     pub(super) identity: Option<Box<Identity>>,
+    /// When it got its node, or failing that when it was created, in seconds since 1970.
+    pub(super) bound_at: u32,
+    pub(super) claims: Box<[ClaimId]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +56,7 @@ pub(crate) struct NotScheduled {
 }
 
 /// All that decides a pod's admission and its nodes, except for what tells it from the other replicas.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PodClass {
     pub namespace: String,
     pub(crate) labels: Labels,
@@ -63,6 +67,8 @@ pub struct PodClass {
     /// The resources of which some container asks for more than zero.
     pub(crate) container_resources: Vec<String>,
     pub(crate) has_runtime_class: bool,
+    /// Its priority is above 0.
+    pub(crate) has_priority: bool,
     pub(crate) has_mirror_annotation: bool,
     pub(crate) rules_annotation: Option<String>,
     pub(crate) undo_annotation: Option<String>,
@@ -70,6 +76,8 @@ pub struct PodClass {
     pub(crate) client_fields: Option<ClientFields>,
     /// From the manifest of a pod that was made by `kubectl apply`.
     pub(crate) last_applied: Option<Arc<SchedulingSpec>>,
+    /// What rules select pods by was left out, to save memory.
+    pub(crate) is_stripped: bool,
 }
 
 /// Which fields of the spec a client wrote. Field managers are recorded before admission, and the scheduler's binding
@@ -136,6 +144,12 @@ impl PodClass {
         let is_pin = pin.key == NODE_NAME_FIELD && pin.operator == Operator::In && pin.values.len() == 1;
         let in_every_term = terms.iter().all(|term| term.match_fields.first() == Some(pin));
         (self.has_daemon_set_owner() && is_pin && in_every_term).then_some(pin)
+    }
+
+    /// Only its namespace, and what limits its nodes. Far more pods share this.
+    pub(super) fn stripped(&self) -> Self {
+        let (namespace, spec) = (self.namespace.clone(), Arc::new(self.spec.node_constraints()));
+        Self { namespace, spec, client_fields: self.client_fields, is_stripped: true, ..Self::default() }
     }
 
     /// Takes out what is one pod's own.

@@ -3,17 +3,24 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::de::{DeserializeOwned, Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+use super::condition::RawCondition;
 use super::object_meta::{ManagedFields, OwnerReference};
 use super::pod::{ClientFields, NotScheduled, Phase, Pod, PodClass};
+use super::pod_usage::PodUsage;
 use super::requests::{RawContainer, RawResources, RawStatus, effective_requests};
 use super::resources::Resources;
 use super::scheduling::SchedulingSpec;
-use super::usage::{MAX_PENDING_BYTES, PodUsage};
-use crate::json::or_default;
+use super::volume::ClaimId;
+use crate::json::{self, or_default};
+
+/// The most memory that the class of a [`PodUsage`] may take.
+const MAX_CLASS_BYTES: usize = 256 << 10;
+const MAX_CLAIMS: usize = 32;
 
 /// A field that stays text until it is needed. Decoded, a tenant's megabyte of tiny entries would take dozens.
 type Deferred = Option<Box<RawValue>>;
@@ -86,6 +93,22 @@ struct RawSpec {
     tolerations: Deferred,
     topology_spread_constraints: Deferred,
     scheduler_name: Option<String>,
+    priority: Option<i32>,
+    volumes: Option<Vec<RawVolume>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RawVolume {
+    name: Option<Box<str>>,
+    persistent_volume_claim: Option<RawClaim>,
+    ephemeral: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RawClaim {
+    claim_name: Box<str>,
 }
 
 impl RawPod {
@@ -102,9 +125,28 @@ impl RawPod {
         }
     }
 
+    fn scheduled(&self) -> Option<&RawCondition> {
+        self.status.conditions.iter().flatten().find(|condition| condition.r#type == "PodScheduled")
+    }
+
+    fn created(&self) -> Option<Timestamp> {
+        self.metadata.creation_timestamp.as_ref()?.parse().ok()
+    }
+
+    fn claims(&self) -> Box<[ClaimId]> {
+        let namespace = self.metadata.namespace.as_deref().unwrap_or_default();
+        let claim = |volume: &RawVolume| match (&volume.persistent_volume_claim, volume.ephemeral) {
+            (Some(claim), _) => Some(ClaimId::new(namespace, &claim.claim_name)),
+            (None, Some(_)) => {
+                Some(ClaimId::new(namespace, &format!("{}-{}", self.metadata.name.as_ref()?, volume.name.as_ref()?)))
+            }
+            (None, None) => None,
+        };
+        self.spec.volumes.iter().flatten().filter_map(claim).take(MAX_CLAIMS).collect()
+    }
+
     fn not_scheduled(&self) -> Option<NotScheduled> {
-        let scheduled = self.status.conditions.iter().flatten().find(|condition| condition.r#type == "PodScheduled");
-        scheduled.filter(|it| it.status.as_deref() != Some("True")).map(|condition| NotScheduled {
+        self.scheduled().filter(|it| it.status.as_deref() != Some("True")).map(|condition| NotScheduled {
             is_unschedulable: condition.reason.as_deref() == Some("Unschedulable"),
             since: condition.since(),
             message: condition.message.clone(),
@@ -130,68 +172,80 @@ impl RawPod {
         })
     }
 
-    fn scheduling_bytes(&self) -> usize {
+    /// At most how much memory the pod's class takes, judged before it is decoded.
+    fn class_bytes(&self) -> usize {
         let RawSpec { node_selector, affinity, tolerations, topology_spread_constraints, .. } = &self.spec;
-        [node_selector, affinity, tolerations, topology_spread_constraints]
-            .into_iter()
-            .flatten()
-            .map(|raw| raw.get().len())
-            .sum()
+        let fields = [&self.metadata.labels, node_selector, affinity, tolerations, topology_spread_constraints];
+        let decoded = fields.into_iter().flatten().map(|raw| {
+            let (objects, entries) = json::count(raw.get());
+            200 * objects + 50 * entries + raw.get().len()
+        });
+        let annotations = self.metadata.annotations.iter().flat_map(|it| [&it.rules, &it.undo]).flatten();
+        let owner = self.owner().into_iter().flat_map(|it| [&it.api_version, &it.kind, &it.name, &it.uid]);
+        let resources = self.containers().into_iter().flatten().flat_map(RawContainer::resource_names);
+        let texts = annotations.chain(owner).chain(resources).chain(&self.spec.scheduler_name);
+        1000 + decoded.sum::<usize>() + texts.map(|text| 40 + text.len()).sum::<usize>()
+    }
+
+    fn owner(&self) -> Option<&OwnerReference> {
+        self.metadata.owner_references.iter().flatten().find(|owner| owner.controller)
+    }
+
+    fn into_pod(mut self) -> serde_json::Result<Pod> {
+        let annotations = self.metadata.annotations.take().unwrap_or_default();
+        let asked: BTreeSet<_> =
+            self.containers().into_iter().flatten().flat_map(RawContainer::resource_names).collect();
+        let mut class = PodClass {
+            container_resources: asked.into_iter().cloned().collect(),
+            namespace: self.metadata.namespace.clone().unwrap_or_default(),
+            labels: decode(&self.metadata.labels)?,
+            owner: self.owner().cloned(),
+            spec: Arc::new(self.scheduling_spec()?),
+            has_runtime_class: self.spec.runtime_class_name.as_ref().is_some_and(|name| !name.is_empty()),
+            has_priority: self.spec.priority > Some(0),
+            has_mirror_annotation: annotations.mirror.is_some(),
+            rules_annotation: annotations.rules,
+            undo_annotation: annotations.undo,
+            client_fields: client_fields(self.metadata.managed_fields.as_deref().unwrap_or_default()),
+            last_applied: annotations.last_applied.as_deref().and_then(last_applied),
+            is_stripped: false,
+        };
+        let bound_at = self.scheduled().filter(|it| it.status.as_deref() == Some("True")).and_then(RawCondition::since);
+        // A kubelet adds the condition to a pod that never met the scheduler, and may do so late.
+        let bound_at = bound_at.filter(|_| !class.skipped_the_scheduler()).or(self.created());
+        Ok(Pod {
+            node: self.node(),
+            phase: self.phase(),
+            requests: self.requests(),
+            not_scheduled: self.not_scheduled().map(Box::new),
+            created: self.created(),
+            bound_at: bound_at.and_then(|time| time.as_second().try_into().ok()).unwrap_or(0),
+            claims: self.claims(),
+            name: self.metadata.name.unwrap_or_default(),
+            identity: class.take_identity(),
+            class: Arc::new(class),
+        })
     }
 }
 
 impl<'de> Deserialize<'de> for PodUsage {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let raw = RawPod::deserialize(deserializer)?;
-        let is_mirror = raw.metadata.annotations.as_ref().is_some_and(|annotations| annotations.mirror.is_some());
-        let is_daemon =
-            raw.metadata.owner_references.iter().flatten().any(|it| it.controller && it.kind == "DaemonSet");
-        Ok(match (raw.phase(), raw.node(), raw.not_scheduled()) {
-            (Phase::Bound | Phase::Terminating, Some(node), _) => {
-                Self::bound(node, raw.requests(), is_mirror || is_daemon)
+        let mut raw = RawPod::deserialize(deserializer)?;
+        raw.metadata.annotations.iter_mut().for_each(|annotations| annotations.last_applied = None);
+        let bytes = Some(raw.class_bytes()).filter(|&bytes| bytes <= MAX_CLASS_BYTES);
+        if bytes.is_none() {
+            let RawSpec { node_selector, affinity, tolerations, topology_spread_constraints, .. } = &mut raw.spec;
+            for field in [&mut raw.metadata.labels, node_selector, affinity, tolerations, topology_spread_constraints] {
+                *field = None;
             }
-            (Phase::Unscheduled, _, Some(condition)) if condition.is_unschedulable => {
-                let bytes = raw.scheduling_bytes();
-                let spec = (bytes <= MAX_PENDING_BYTES)
-                    .then(|| raw.scheduling_spec())
-                    .transpose()
-                    .map_err(D::Error::custom)?;
-                Self::unschedulable(raw.requests(), spec.as_ref().map(|spec| (spec, bytes)), condition.since)
-            }
-            _ => Self::NOTHING,
-        })
+        }
+        Ok(Self::new(&raw.into_pod().map_err(D::Error::custom)?, bytes))
     }
 }
 
 impl<'de> Deserialize<'de> for Pod {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut raw = RawPod::deserialize(deserializer)?;
-        let annotations = raw.metadata.annotations.take().unwrap_or_default();
-        let asked: BTreeSet<_> =
-            raw.containers().into_iter().flatten().flat_map(RawContainer::resource_names).collect();
-        let mut class = PodClass {
-            container_resources: asked.into_iter().cloned().collect(),
-            namespace: raw.metadata.namespace.take().unwrap_or_default(),
-            labels: decode(&raw.metadata.labels).map_err(D::Error::custom)?,
-            owner: raw.metadata.owner_references.take().into_iter().flatten().find(|owner| owner.controller),
-            spec: Arc::new(raw.scheduling_spec().map_err(D::Error::custom)?),
-            has_runtime_class: raw.spec.runtime_class_name.as_ref().is_some_and(|name| !name.is_empty()),
-            has_mirror_annotation: annotations.mirror.is_some(),
-            rules_annotation: annotations.rules,
-            undo_annotation: annotations.undo,
-            client_fields: client_fields(raw.metadata.managed_fields.as_deref().unwrap_or_default()),
-            last_applied: annotations.last_applied.as_deref().and_then(last_applied),
-        };
-        Ok(Self {
-            node: raw.node(),
-            phase: raw.phase(),
-            requests: raw.requests(),
-            not_scheduled: raw.not_scheduled().map(Box::new),
-            name: raw.metadata.name.unwrap_or_default(),
-            created: raw.metadata.creation_timestamp.and_then(|time| time.parse().ok()),
-            identity: class.take_identity(),
-            class: Arc::new(class),
-        })
+        RawPod::deserialize(deserializer)?.into_pod().map_err(D::Error::custom)
     }
 }
 

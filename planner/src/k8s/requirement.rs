@@ -158,15 +158,33 @@ impl Term {
     }
 
     /// The requirements that a node does not meet.
-    pub fn unmet<'a>(&'a self, name: &'a str, labels: &'a Labels) -> impl Iterator<Item = &'a Requirement> {
+    pub fn unmet<'a>(&'a self, node: NodeLabels<'a>) -> impl Iterator<Item = &'a Requirement> {
         // Older API servers store values that are no label values, which the scheduler then cannot parse.
         let parses = |wanted: &Requirement| wanted.values.iter().all(names::is_label_value);
-        let by_label = self.match_expressions.iter().filter(move |wanted| !(wanted.matches(labels) && parses(wanted)));
-        by_label.chain(self.match_fields.iter().filter(move |wanted| !wanted.allows(Some(name))))
+        let by_label = self.match_expressions.iter().filter(move |it| !(it.allows(node.get(&it.key)) && parses(it)));
+        by_label.chain(self.match_fields.iter().filter(move |wanted| !wanted.allows(Some(node.name))))
     }
 
-    pub fn matches(&self, name: &str, labels: &Labels) -> bool {
-        !self.is_empty() && self.unmet(name, labels).next().is_none()
+    pub fn matches(&self, node: NodeLabels) -> bool {
+        !self.is_empty() && self.unmet(node).next().is_none()
+    }
+}
+
+/// What a term reads of a node.
+#[derive(Clone, Copy)]
+pub(crate) struct NodeLabels<'a> {
+    pub name: &'a str,
+    pub labels: &'a Labels,
+    /// A key, and the value that it is taken to have.
+    pub changed: Option<(&'a str, Option<&'a str>)>,
+}
+
+impl<'a> NodeLabels<'a> {
+    pub fn get(self, key: &str) -> Option<&'a str> {
+        match self.changed {
+            Some((changed, value)) if changed == key => value,
+            _ => self.labels.get(key).map(String::as_str),
+        }
     }
 }
 

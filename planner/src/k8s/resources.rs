@@ -76,6 +76,12 @@ impl Resources {
         self
     }
 
+    /// Without the extended resources that fail the test. DRA may provide one that is in no node's `allocatable`.
+    pub(crate) fn without_extended(&self, is_kept: impl Fn(&str) -> bool) -> Self {
+        let others = self.others.iter().filter(|(name, _)| !name.contains('/') || is_kept(name));
+        Self { others: others.cloned().collect(), ..*self }
+    }
+
     pub(crate) fn covers(&self, other: &Self) -> bool {
         other.iter().all(|(name, amount)| self.get(name) >= amount)
     }
@@ -118,5 +124,22 @@ impl Fullness {
     /// 0 for an empty node and 1 for a full one; more if it is overcommitted.
     pub fn ratio(self) -> f64 {
         self.0 as f64 / Self::PARTS as f64
+    }
+}
+
+/// The resource of which the largest share is requested.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scarcest {
+    pub resource: String,
+    pub fullness: Fullness,
+}
+
+impl Scarcest {
+    /// Of those that are offered, leaving out the number of pods. The first wins a tie.
+    pub(crate) fn of(requested: &Resources, allocatable: &Resources) -> Option<Self> {
+        let offered = allocatable.iter().filter(|(name, amount)| *name != "pods" && amount.is_positive());
+        let shares = offered.map(|(name, amount)| (name, requested.get(name).share_of(amount, Fullness::PARTS)));
+        let (resource, share) = shares.min_by_key(|&(_, share)| std::cmp::Reverse(share))?;
+        Some(Self { resource: resource.to_owned(), fullness: Fullness(share) })
     }
 }

@@ -114,6 +114,18 @@ impl SchedulingSpec {
         self.node_selector.contains_key(key) || self.requirements().any(|r| r.operator == Operator::In && r.key == key)
     }
 
+    /// Whether the nodeSelector or any required term names the key.
+    pub(crate) fn reads_label(&self, key: &str) -> bool {
+        self.node_selector.contains_key(key) || self.requirements().any(|requirement| requirement.key == key)
+    }
+
+    /// Whether what they ask of this key alone allows the value.
+    pub(crate) fn allows_label(&self, key: &str, value: &str) -> bool {
+        let allows = |term: &Term| term.match_expressions.iter().all(|it| it.key != key || it.allows(Some(value)));
+        self.node_selector.get(key).is_none_or(|wanted| wanted == value)
+            && (self.terms().is_empty() || self.terms().iter().any(allows))
+    }
+
     /// Gives each list that has the same entries as in `before` its order from there.
     pub(crate) fn keep_order_of(&mut self, before: &Self) {
         let (now, then) = (&mut self.affinity, &before.affinity);

@@ -1,5 +1,8 @@
 //! Where a volume can be used.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::requirement::{Required, Term};
@@ -11,12 +14,62 @@ pub struct PersistentVolume {
     pub name: String,
     /// A node must match one of these. With none, any node will do.
     pub(super) terms: Vec<Term>,
+    /// The claim that it is bound to.
+    claim: Option<ClaimId>,
+}
+
+/// A hash of a PersistentVolumeClaim's namespace and name, which is the same in every process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ClaimId(u64);
+
+impl ClaimId {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self(BuildHasherDefault::<DefaultHasher>::default().hash_one((namespace, name)))
+    }
+}
+
+/// The volumes that are bound, by their claims.
+#[derive(Clone, Debug, Default)]
+pub struct Volumes(HashMap<ClaimId, PersistentVolume>);
+
+impl Volumes {
+    pub fn add(&mut self, volume: &PersistentVolume) {
+        self.0.extend(volume.claim.map(|claim| (claim, volume.clone())));
+    }
+
+    pub fn remove(&mut self, volume: &PersistentVolume) {
+        if let Some(claim) = volume.claim.filter(|claim| self.0.get(claim).is_some_and(|it| it.name == volume.name)) {
+            self.0.remove(&claim);
+        }
+    }
+
+    /// The volumes of these claims that not every node can reach.
+    pub(crate) fn limiting(&self, claims: &[ClaimId]) -> Vec<PersistentVolume> {
+        claims.iter().filter_map(|claim| self.0.get(claim)).filter(|it| !it.terms.is_empty()).cloned().collect()
+    }
+
+    pub(crate) fn count_bound(&self, claims: &[ClaimId]) -> usize {
+        claims.iter().filter(|claim| self.0.contains_key(claim)).count()
+    }
 }
 
 #[derive(Deserialize)]
 struct RawVolume {
     metadata: RawMetadata,
     spec: RawSpec,
+    status: Option<RawStatus>,
+}
+
+#[derive(Deserialize)]
+struct RawStatus {
+    phase: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RawClaim {
+    namespace: String,
+    name: String,
 }
 
 #[derive(Deserialize)]
@@ -28,6 +81,7 @@ struct RawMetadata {
 #[serde(rename_all = "camelCase")]
 struct RawSpec {
     node_affinity: Option<RawAffinity>,
+    claim_ref: Option<RawClaim>,
 }
 
 #[derive(Deserialize)]
@@ -38,6 +92,10 @@ struct RawAffinity {
 impl From<RawVolume> for PersistentVolume {
     fn from(raw: RawVolume) -> Self {
         let required = raw.spec.node_affinity.and_then(|affinity| affinity.required);
-        Self { name: raw.metadata.name, terms: required.unwrap_or_default().terms }
+        // A volume whose claim was deleted still names it, and a new claim may have that name.
+        let is_released = matches!(raw.status.and_then(|status| status.phase).as_deref(), Some("Released" | "Failed"));
+        let claim =
+            raw.spec.claim_ref.filter(|_| !is_released).map(|claim| ClaimId::new(&claim.namespace, &claim.name));
+        Self { name: raw.metadata.name, terms: required.unwrap_or_default().terms, claim }
     }
 }

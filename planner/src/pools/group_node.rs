@@ -2,8 +2,10 @@
 
 use jiff::Timestamp;
 
-use crate::catalog::{Layout, Membership};
-use crate::k8s::{ClusterUsage, Node, Occupancy, Unavailability};
+use super::outage::{WideOutage, is_just_back_until};
+use super::snapshot::Snapshot;
+use crate::catalog::{Keys, Layout, Membership};
+use crate::k8s::{Graces, Node, Occupancy, Taint, Unavailability};
 
 pub(super) struct GroupNode<'a> {
     /// The node's position among all nodes.
@@ -13,10 +15,23 @@ pub(super) struct GroupNode<'a> {
     pub matched: bool,
     /// What its label says.
     pub membership: Membership,
+    /// False for a member that its pool's `targetSelector` does not match.
+    pub is_selected: bool,
     pub unavailability: Option<Unavailability>,
     /// Whether it counts toward a pool's size: it is available or within its grace.
     pub counts: bool,
     pub occupancy: Occupancy,
+    /// No pod can have come to rely on what it brings under the group's key.
+    pub is_new: bool,
+    /// It is not Ready in a wide outage.
+    pub is_in_outage: bool,
+    pub is_just_back: bool,
+    /// Its last write failed.
+    pub is_unwritable: bool,
+    /// It has the group's leaving taint.
+    pub is_leaving: bool,
+    /// Someone else's taint keeps pods off it.
+    pub has_foreign_taint: bool,
 }
 
 impl GroupNode<'_> {
@@ -25,28 +40,52 @@ impl GroupNode<'_> {
     }
 }
 
-/// The nodes that are in the group or have its labels or taints, in the order of `nodes`.
-pub(super) fn group_nodes<'a>(
-    layout: &Layout,
-    nodes: &[&'a Node],
-    pods: Option<&ClusterUsage>,
-    now: Timestamp,
-) -> Vec<GroupNode<'a>> {
-    let group_node = |(index, &node): (usize, &&'a Node)| {
-        let matched = layout.matches(node);
-        if !matched && !layout.keys.are_on(node) {
-            return None;
-        }
-        let unavailability = node.unavailability(layout.graces, now);
-        Some(GroupNode {
+pub(super) struct GroupNodes<'a> {
+    /// Those that are in the group or have its labels or taints, by name.
+    pub nodes: Vec<GroupNode<'a>>,
+    pub outage: Option<WideOutage>,
+}
+
+/// `all` are the cluster's nodes, as the group should see them.
+pub(super) fn group_nodes<'a>(layout: &Layout, all: &[&'a Node], cluster: &Snapshot, now: Timestamp) -> GroupNodes<'a> {
+    let found = all.iter().enumerate().map(|(index, &node)| (index, node, layout.matches(node)));
+    let found: Vec<_> = found.filter(|&(_, node, matched)| matched || layout.keys.are_on(node)).collect();
+    let matched = found.iter().filter(|(.., matched)| *matched).map(|&(_, node, _)| node);
+    let outage = WideOutage::among(matched, layout.graces.not_ready, now);
+
+    let startup_taints: Vec<_> =
+        cluster.groups.iter().filter_map(|group| group.layout.startup_taint.as_ref()).collect();
+    let is_foreign = |taint: &Taint, node: &Node| {
+        taint.effect != "PreferNoSchedule"
+            && !layout.keys.is_pool_taint(taint)
+            && !startup_taints.contains(&&taint.key)
+            && Keys::packing_group_of(taint, node).is_none()
+    };
+    let group_node = |(index, node, matched): (usize, &'a Node, bool)| {
+        let in_outage = outage.zip(node.not_ready_since(now)).filter(|(outage, since)| outage.includes(*since));
+        let not_ready = layout.graces.not_ready;
+        let not_ready = in_outage.map_or(not_ready, |(outage, since)| outage.grace(not_ready, since));
+        let unavailability = node.unavailability(Graces { not_ready, ..layout.graces }, now);
+        let (membership, occupancy) = (layout.membership_of(node), cluster.pods.map(|pods| pods.occupancy(node)));
+        let is_selected = layout.pool(membership).is_none_or(|pool| pool.selects(node));
+        let is_empty = occupancy.is_some_and(|occupancy| !occupancy.has_workload_pods);
+        GroupNode {
             index,
             object: node,
             matched,
-            membership: layout.membership_of(node),
+            membership,
+            is_selected,
             unavailability,
-            counts: matched && unavailability.is_none_or(|unavailability| unavailability.grace_ends > now),
-            occupancy: pods.map(|pods| pods.occupancy(node)).unwrap_or_default(),
-        })
+            counts: matched && is_selected && unavailability.is_none_or(|it| it.grace_ends > now),
+            occupancy: occupancy.unwrap_or_default(),
+            is_new: layout.startup_taint.as_ref().is_some_and(|key| node.has_taint(key))
+                || (membership == Membership::Dropped && is_empty),
+            is_in_outage: in_outage.is_some(),
+            is_just_back: is_just_back_until(node, layout.graces.not_ready, now).is_some(),
+            is_unwritable: cluster.unwritable.is_some_and(|unwritable| unwritable.contains(&node.name)),
+            is_leaving: node.has_taint(&layout.keys.leaving),
+            has_foreign_taint: node.taints.iter().any(|taint| is_foreign(taint, node)),
+        }
     };
-    nodes.iter().enumerate().filter_map(group_node).collect()
+    GroupNodes { nodes: found.into_iter().map(group_node).collect(), outage }
 }

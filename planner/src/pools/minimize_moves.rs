@@ -5,14 +5,14 @@
 //! large and as well spread as it was. The cycles that save moves are the negative cycles of a graph in which an edge
 //! says that one pool could pass a node to another.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use valet_api::v1alpha1::TakeNodes;
-
 use super::moves::Reason;
+use super::ranking::{LeavingRank, TakingRank};
 use super::solver::{DesiredMembership, Solver};
 use crate::catalog::Membership;
-use crate::k8s::{Occupancy, Resources};
+use crate::k8s::Resources;
 
 /// How many steps the search may take in one plan. It bounds the time; what it leaves undone costs only moves.
 pub(super) const MAX_SEARCH_STEPS: usize = 200_000;
@@ -37,7 +37,7 @@ struct Edge {
     node: Option<usize>,
 }
 
-impl<'a> Solver<'a> {
+impl<'a> Solver<'a, '_> {
     pub(super) fn minimize_moves(&mut self, effort: &mut usize) {
         let changing = self.changing();
         while let Some((pool_zones, edges)) = self.graph(&changing, effort)
@@ -80,7 +80,7 @@ impl<'a> Solver<'a> {
     ) -> Option<(Vec<PoolZone<'a>>, Vec<Edge>)> {
         changing.first_key_value()?;
         let members = changing.keys().flat_map(|&pool| &self.members[pool]);
-        let nodes: Vec<_> = self.free.iter().chain(members).filter(|&&at| self.nodes[at].is_available()).collect();
+        let nodes: Vec<_> = self.free.iter().chain(members).filter(|&&at| self.is_tradable(at)).collect();
         *effort = effort.checked_sub(nodes.len() * changing.len())?;
 
         let mut best = BTreeMap::new();
@@ -91,10 +91,7 @@ impl<'a> Solver<'a> {
                 continue;
             }
             let pool_zone = |pool: Option<usize>| pool.map(|pool| (pool, self.size(pool).zone(node.object)));
-            let takers = changing.keys().copied().filter(|&pool| {
-                let needs_empty = self.pools[pool].take == TakeNodes::Empty;
-                node.membership == Membership::Pool(pool) || !(needs_empty && node.occupancy.has_workload_pods)
-            });
+            let takers = changing.keys().copied().filter(|&pool| self.may_have(pool, at));
             for taker in takers.map(Some).chain([None]).filter(|&taker| taker != owner) {
                 let offer = (moves(node.membership, taker) - moves(node.membership, owner), self.harm(at, taker), at);
                 let known = best.entry((pool_zone(owner), pool_zone(taker))).or_insert(offer);
@@ -120,16 +117,27 @@ impl<'a> Solver<'a> {
 
     /// Ranks edges of equal cost in the order in which the solver takes and gives up nodes. An edge that undoes one of
     /// its choices ranks in reverse, so that the last choice is undone first.
-    fn harm(&self, at: usize, taker: Option<usize>) -> Result<Rank, std::cmp::Reverse<Rank>> {
+    fn harm(&self, at: usize, taker: Option<usize>) -> Result<Rank, Reverse<Rank>> {
         let node = &self.nodes[at];
-        let pool = taker.or(self.target.memberships[at].pool);
-        let by_emptiness = !node.membership.is_free() || pool.is_some_and(|pool| self.pools[pool].takes_emptiest);
-        let rank = (by_emptiness.then_some(node.occupancy), at);
-        if moves(node.membership, taker) == 0 { Err(std::cmp::Reverse(rank)) } else { Ok(rank) }
+        let rank = match taker.or(self.target.memberships[at].pool) {
+            Some(pool) if node.membership.is_free() => Rank::Taking(self.taking_rank(pool, at)),
+            _ => Rank::Leaving(self.leaving_rank(at)),
+        };
+        if moves(node.membership, taker) == 0 { Err(Reverse(rank)) } else { Ok(rank) }
+    }
+
+    /// Saving a move is not worth a wait, or a pod that is cut off from its volume.
+    fn is_tradable(&self, at: usize) -> bool {
+        let node = &self.nodes[at];
+        node.is_available() && !node.is_unwritable && !self.pods.must_drain(at) && self.pods.dependents(at).tied == 0
     }
 }
 
-type Rank = (Option<Occupancy>, usize);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Taking(TakingRank),
+    Leaving(LeavingRank),
+}
 
 /// 1 if ending up in `pool`, or free, is a move for a node with this `membership`.
 fn moves(membership: Membership, pool: Option<usize>) -> i32 {

@@ -1,30 +1,43 @@
 //! Which node belongs to which pool, and the writes that get it there: nodes and groups in, node writes out.
 //!
-//! For each group, `desired` works out the memberships that its nodes should have, `steps` takes the difference, and
-//! `pace` holds back what may not happen yet. [`plan`] does that for all groups at once.
+//! For each group, `dependents` finds the pods that need each node's label, `desired` works out the memberships that the
+//! nodes should have, and `elastic` adds to them for pods that wait. `steps` takes the difference, and `release` and
+//! `pace` hold back what may not happen yet. [`plan`] does that for all groups at once.
 
+mod dependents;
 mod desired;
+mod elastic;
 mod group_node;
+mod group_planning;
+mod growth_trial;
+mod memory;
 mod minimize_moves;
 mod moves;
+mod outage;
 mod pace;
 mod pack_left;
 mod picker;
 mod plan;
 mod planning;
 mod pool_size;
+mod ranking;
+mod release;
 mod settle;
+mod snapshot;
 mod solver;
+mod stability;
 mod status;
 mod steps;
 mod unschedulable;
 mod unwritable;
 mod write;
 
+pub use memory::PoolMemory;
 pub use moves::{Move, Reason};
 pub use pack_left::Packed;
-pub use plan::{GroupPlan, Plan};
-pub use planning::{Snapshot, plan, plan_unpaced};
+pub use plan::{GroupPlan, Plan, PoolFullness};
+pub use planning::{plan, plan_unpaced};
 pub use settle::{Settled, settle};
+pub use snapshot::Snapshot;
 pub use unwritable::UnwritableNodes;
 pub use write::{NodeWrite, cleanup};

@@ -17,8 +17,11 @@ pub struct Move {
     pub reason: Reason,
     /// Whether it counts toward the group's `maxMovesPerMinute`.
     pub paced: bool,
-    /// Whether it has to wait: for its turn, for the list of pods, or because the group is paused.
+    /// Whether it has to wait: for its turn, for pods, or because the group is paused or unstable.
     pub held: bool,
+    /// Under `releaseNodes: Idle`, the number of pods that it waits for.
+    #[doc(hidden)]
+    pub waits_for_pods: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -37,6 +40,21 @@ pub enum Reason {
     GroupDeleted,
     /// The assignment stays, and only the taint changes.
     Retainted,
+    /// The node does not match its assignment's `targetSelector`.
+    NotSelected,
+    /// An elastic assignment grows for pods that wait.
+    Growth,
+    /// An elastic assignment gives back a node above its size.
+    Idle,
+    /// A short assignment takes a node that an elastic one has above its size.
+    Reclaimed,
+}
+
+impl Reason {
+    /// Whether a member leaves for this reason only because another node joins its pool.
+    pub(super) fn needs_replacement(self) -> bool {
+        matches!(self, Self::Surplus | Self::Cordoned | Self::NotReady | Self::Removal | Self::Spread)
+    }
 }
 
 impl From<Unavailable> for Reason {
@@ -64,6 +82,10 @@ impl fmt::Display for Reason {
             Self::LeftGroup => "the node is no longer in the group",
             Self::GroupDeleted => "the group is being deleted",
             Self::Retainted => "its taint did not match its assignment",
+            Self::NotSelected => "the node does not match the assignment's targetSelector",
+            Self::Growth => "pods were waiting for the assignment",
+            Self::Idle => "the node was idle",
+            Self::Reclaimed => "an assignment was short, and an elastic one had nodes above its size",
         })
     }
 }

@@ -65,9 +65,11 @@ pub(super) fn refund(recorded: &mut Vec<RecentMoves>, moves: usize) {
 }
 
 /// Holds back the steps that the budget does not cover, and those that only make sense with them:
-/// a pool that cannot let a node go yet does not take the node that it is swapped for.
+/// a pool that cannot let a node go yet does not take the node that it is swapped for. The `draining` steps wait for
+/// pods, and their nodes count as gone.
 pub(super) fn hold<'a>(
     steps: &mut [Step],
+    draining: &[Step],
     recent: &MoveBudget,
     layout: &'a Layout,
     nodes: &[GroupNode<'a>],
@@ -83,6 +85,14 @@ pub(super) fn hold<'a>(
         if let Some(pool) = node.membership.pool() {
             sizes[pool].add(node.object);
         }
+    }
+    for (pool, node) in draining.iter().filter_map(|step| Some((step.leaves()?, &nodes[step.node]))) {
+        if node.counts {
+            sizes[pool].remove(node.object);
+        }
+    }
+    for (at, _) in layout.pools.iter().enumerate().filter(|(_, pool)| pool.idle_limit.is_some()) {
+        sizes[at].wanted = sizes[at].wanted.max(target.sizes[at].count);
     }
     let mut arrivals = vec![VecDeque::new(); sizes.len()];
     for (at, step) in steps.iter_mut().enumerate() {

@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use valet_api::v1alpha1::GroupStatus;
 
+use super::memory::PoolMemory;
 use super::moves::Move;
 use super::pace;
 use super::pack_left::Packed;
 use super::write::NodeWrite;
+use crate::k8s::Scarcest;
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
@@ -24,15 +26,27 @@ pub struct Plan {
     /// When time alone can change the plan: a grace ends, pacing allows more, a pod has waited longer, or a node is due
     /// to be tried again.
     pub again_at: Option<Timestamp>,
+    /// For the next plan.
+    pub memory: PoolMemory,
+    /// The moves, by position, that give a member up for a node that joins its pool.
+    pub(super) replaced: BTreeSet<usize>,
 }
 
 #[derive(Clone, Debug)]
+pub struct PoolFullness {
+    pub assignment: String,
+    pub scarcest: Scarcest,
+}
+
+#[derive(Clone, Debug, Default)]
 pub struct GroupPlan {
     pub name: String,
     /// It records this plan's paced moves, so it must be stored before they are carried out.
     pub status: GroupStatus,
     /// The group is deleted, and nothing is left to do for it.
     pub finished: bool,
+    /// Of the pools that have members, where the pods are known.
+    pub fullness: Vec<PoolFullness>,
     /// Whether this plan added to the status' recent moves.
     pub(crate) charged: bool,
 }
@@ -55,6 +69,24 @@ impl Plan {
         let stopped: BTreeSet<_> = paced.map(|it| &it.group).collect();
         let is_stopped = |&at: &usize| stopped.contains(&self.moves[at].group);
         self.writes.extract_if(.., |write| write.moves.iter().any(is_stopped)).collect()
+    }
+
+    /// Takes out the writes to make next, given those that have `failed` so far. A member is given up only after the
+    /// nodes that replace it have been written, so the writes that are left in the end must not be made.
+    pub fn next_writes(&mut self, failed: &[NodeWrite]) -> Vec<NodeWrite> {
+        let (moves, replaced) = (&self.moves, &self.replaced);
+        let joined_by = |writes: &[NodeWrite]| -> BTreeSet<_> {
+            let made = writes.iter().flat_map(|write| &write.moves).map(|&at| &moves[at]);
+            made.filter(|it| it.from != it.to).map(|it| (&it.group, &it.to)).collect()
+        };
+        let waits_for = |write: &NodeWrite, pools: &BTreeSet<_>| {
+            write.moves.iter().any(|&at| replaced.contains(&at) && pools.contains(&(&moves[at].group, &moves[at].from)))
+        };
+        let (unreplaced, unwritten) = (joined_by(failed), joined_by(&self.writes));
+        let is_due = |write: &NodeWrite| !waits_for(write, &unreplaced) && !waits_for(write, &unwritten);
+        // Pools that trade members wait for each other, and one has to begin.
+        let is_trade = failed.is_empty() && !self.writes.iter().any(is_due);
+        self.writes.extract_if(.., |write| is_trade || is_due(write)).collect()
     }
 
     /// Gives back the pace that was spent on writes which were not made. Returns the groups whose status that changes.

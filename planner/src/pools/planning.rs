@@ -1,76 +1,92 @@
 //! Plans all groups at once, so that each node gets one write.
 
+use std::collections::{BTreeSet, HashMap};
+
 use jiff::Timestamp;
-use valet_api::v1alpha1::GroupStatus;
 
-use super::desired::desired_state;
+use super::elastic::{self, Batch};
 use super::group_node::{GroupNode, group_nodes};
-use super::moves::{Move, Reason};
-use super::pace::{self, MoveBudget};
+use super::group_planning::GroupPlanner;
+use super::moves::Reason;
 use super::pack_left::{self, RankedMember};
-use super::plan::{GroupPlan, Plan};
-use super::steps::{self, Step};
-use super::unwritable::UnwritableNodes;
-use super::write::NodeDraft;
-use super::{status, unschedulable};
-use crate::catalog::{Group, GroupMode, Membership};
-use crate::k8s::{ClusterUsage, Node};
+use super::plan::{GroupPlan, Plan, PoolFullness};
+use super::snapshot::Snapshot;
+use super::write::{NodeDraft, NodeWrite};
+use super::{stability, status, unschedulable};
+use crate::catalog::{Group, GroupMode, Membership, circles};
+use crate::drift::Replacements;
+use crate::k8s::Node;
 
-/// A cluster at one moment.
-#[derive(Clone, Debug)]
-pub struct Snapshot<'a> {
-    nodes: Vec<&'a Node>,
-    groups: Vec<&'a Group>,
-    pods: Option<&'a ClusterUsage>,
-    unwritable: Option<&'a UnwritableNodes>,
-}
-
-impl<'a> Snapshot<'a> {
-    /// `pods` must be all of them or `None`. Without them, a group whose moves depend on pods waits.
-    pub fn new(
-        nodes: impl IntoIterator<Item = &'a Node>,
-        groups: impl IntoIterator<Item = &'a Group>,
-        pods: Option<&'a ClusterUsage>,
-    ) -> Self {
-        let (mut nodes, mut groups) = (Vec::from_iter(nodes), Vec::from_iter(groups));
-        nodes.sort_by_key(|node| &node.name);
-        groups.sort_by_key(|group| &group.name);
-        Self { nodes, groups, pods, unwritable: None }
-    }
-
-    /// The writes to these nodes wait until they are due to be tried again.
-    pub fn with_unwritable(self, unwritable: &'a UnwritableNodes) -> Self {
-        Self { unwritable: Some(unwritable), ..self }
-    }
-}
+/// Groups in a circle that still move nodes after this many rounds, and one more for each of them, never settle.
+const ROUNDS_TO_SETTLE: usize = 6;
 
 /// What to write now.
 pub fn plan(cluster: &Snapshot, now: Timestamp) -> Plan {
-    Planner::run(cluster, now, true)
+    Planner::run(cluster, now, true, &unstable(cluster, now))
 }
 
-/// The same as if no group had a `maxMovesPerMinute`.
+/// The same as if no group had a `maxMovesPerMinute`, and no time had to pass before a move.
 pub fn plan_unpaced(cluster: &Snapshot, now: Timestamp) -> Plan {
-    Planner::run(cluster, now, false)
+    Planner::run(cluster, now, false, &unstable(cluster, now))
 }
 
-struct Planner<'a> {
-    cluster: &'a Snapshot<'a>,
+/// Makes the nodes what they would be after the writes.
+pub(super) fn apply(writes: &[NodeWrite], nodes: &mut [Node]) {
+    let writes: HashMap<_, _> = writes.iter().map(|write| (write.node.as_str(), write)).collect();
+    for node in nodes {
+        if let Some(write) = writes.get(node.name.as_str()) {
+            write.apply(node);
+        }
+    }
+}
+
+/// The groups of the circles that would move nodes for ever.
+fn unstable<'a>(cluster: &Snapshot<'a>, now: Timestamp) -> BTreeSet<&'a str> {
+    let never_settles = |circle: &Vec<&Group>| {
+        let mut nodes: Vec<_> = cluster.nodes.iter().copied().cloned().collect();
+        // A member that waits for its pods would hide that it is to move, so no pod is left on the nodes.
+        let no_pods = Default::default();
+        (0..ROUNDS_TO_SETTLE + circle.len()).all(|_| {
+            let writes =
+                Planner::run(&Snapshot::new(&nodes, circle.clone(), Some(&no_pods)), now, false, &BTreeSet::new())
+                    .writes;
+            apply(&writes, &mut nodes);
+            writes.iter().any(NodeWrite::changes_labels)
+        })
+    };
+    circles(&cluster.groups).into_iter().filter(never_settles).flatten().map(|group| &*group.name).collect()
+}
+
+struct Planner<'a, 'p> {
+    cluster: &'a Snapshot<'p>,
     now: Timestamp,
-    paced: bool,
+    is_patient: bool,
+    circles: Vec<Vec<&'p Group>>,
+    unstable: &'a BTreeSet<&'p str>,
+    named: BTreeSet<&'p str>,
+    replacements: Option<Replacements<'p>>,
+    batches: Vec<Batch<'p>>,
     plan: Plan,
-    drafts: Vec<NodeDraft<'a>>,
-    ranked: Vec<RankedMember<'a>>,
+    drafts: Vec<NodeDraft<'p>>,
+    ranked: Vec<RankedMember<'p>>,
     /// For each node, whether some group has yet to give it its assignment.
     waiting: Vec<bool>,
 }
 
-impl<'a> Planner<'a> {
-    fn run(cluster: &'a Snapshot, now: Timestamp, paced: bool) -> Plan {
+impl<'a, 'p> Planner<'a, 'p> {
+    fn run(cluster: &'a Snapshot<'p>, now: Timestamp, is_patient: bool, unstable: &'a BTreeSet<&'p str>) -> Plan {
+        let is_elastic = |group: &&Group| group.layout.pools.iter().any(|pool| pool.idle_limit.is_some());
+        let pending = cluster.pods.filter(|_| cluster.groups.iter().any(is_elastic));
+        let catalog = cluster.catalog.filter(|_| !cluster.lacks_namespaces());
         let mut planner = Self {
             cluster,
             now,
-            paced,
+            is_patient,
+            circles: circles(&cluster.groups),
+            unstable,
+            named: cluster.catalog.map(|catalog| catalog.named_groups()).unwrap_or_default(),
+            replacements: catalog.map(|catalog| Replacements::new(catalog, cluster.namespaces.unwrap_or_default())),
+            batches: pending.map(|pods| elastic::batches(pods, cluster.volumes, &cluster.nodes)).unwrap_or_default(),
             plan: Plan::default(),
             drafts: cluster.nodes.iter().map(|node| NodeDraft::new(node)).collect(),
             ranked: Vec::new(),
@@ -97,101 +113,75 @@ impl<'a> Planner<'a> {
         });
         if let Some(unwritable) = cluster.unwritable {
             plan.postpone(|write| unwritable.retry_at(&write.node, now));
+            plan.wake(unwritable.forgets_at().filter(|time| *time > now));
         }
         plan
     }
 
-    fn retry_at(&self, node: &str) -> Option<Timestamp> {
-        self.cluster.unwritable?.retry_at(node, self.now)
-    }
+    fn group(&mut self, group: &'p Group) -> GroupPlan {
+        let (cluster, now, name) = (self.cluster, self.now, String::from(&*group.name));
+        let plain = |status, finished| GroupPlan { name: name.clone(), status, finished, ..GroupPlan::default() };
+        match group.mode {
+            GroupMode::Orphaning => return plain(group.status.clone(), true),
+            GroupMode::Invalid => return plain(status::invalid(group, now), false),
+            _ => {}
+        }
+        let circle = self.circles.iter().find(|circle| circle.iter().any(|it| it.name == group.name));
+        let seen = circle.map(|circle| stability::seen_by(group, circle, &self.drafts));
+        let seen: Option<Vec<&Node>> = seen.as_ref().map(|nodes| nodes.iter().map(AsRef::as_ref).collect());
+        let mut found = group_nodes(&group.layout, seen.as_ref().unwrap_or(&cluster.nodes), cluster, now);
+        if group.mode == GroupMode::Observed {
+            found.nodes.retain(|node| node.matched && node.membership != Membership::Unassigned);
+            return GroupPlan {
+                fullness: self.fullness(group, &found.nodes),
+                ..plain(status::observed(group, &found.nodes, now), false)
+            };
+        }
 
-    fn group(&mut self, group: &'a Group) -> GroupPlan {
-        let nodes = || group_nodes(&group.layout, &self.cluster.nodes, self.cluster.pods, self.now);
-        let (status, finished) = match &group.mode {
-            GroupMode::Orphaning => (group.status.clone(), true),
-            GroupMode::Invalid => (status::invalid(group, self.now), false),
-            GroupMode::Observed => {
-                let mut members = nodes();
-                members.retain(|node| node.matched && node.membership != Membership::Unassigned);
-                (status::observed(group, &members, self.now), false)
-            }
-            GroupMode::Active | GroupMode::Paused | GroupMode::Cleaning => {
-                let nodes = nodes();
-                (self.keep(group, &nodes), group.meta.is_deleted && nodes.is_empty())
-            }
+        let others = |circle: &Vec<&Group>| {
+            Vec::from_iter(circle.iter().map(|it| &*it.name).filter(|it| *it != name)).join(", ")
         };
-        let charged = status.recent_moves != group.status.recent_moves;
-        GroupPlan { name: String::from(&*group.name), status, finished, charged }
+        let planner = GroupPlanner {
+            group,
+            cluster,
+            replacements: self.replacements.as_ref(),
+            is_named: self.named.contains(&*name),
+            unstable_with: circle.filter(|_| self.unstable.contains(&*name)).map(others),
+            is_patient: self.is_patient,
+            now,
+            plan: &mut self.plan,
+            drafts: &mut self.drafts,
+            waiting: &mut self.waiting,
+        };
+        let (status, memberships) = planner.run(&found, &mut self.batches);
+        if let Some(memberships) = memberships {
+            self.ranked.extend(pack_left::rank(
+                group,
+                &found.nodes,
+                &memberships,
+                cluster.pods.is_some(),
+                &mut self.drafts,
+            ));
+        }
+        GroupPlan {
+            charged: status.recent_moves != group.status.recent_moves,
+            fullness: self.fullness(group, &found.nodes),
+            ..plain(status, group.meta.is_deleted && found.nodes.is_empty())
+        }
     }
 
-    fn keep(&mut self, group: &'a Group, nodes: &[GroupNode<'a>]) -> GroupStatus {
-        let (layout, now, pods) = (&group.layout, self.now, self.cluster.pods);
-        let target = desired_state(layout, nodes);
-        let mut steps = steps::steps(group, nodes, &target);
-        let in_grace = nodes.iter().filter(|node| node.counts && node.membership.pool().is_some());
-        self.plan.wake(
-            in_grace.filter_map(|node| node.unavailability).map(|unavailability| unavailability.grace_ends).min(),
-        );
-
-        let paused = group.mode == GroupMode::Paused;
-        let chooses_by_pods = !paused && steps::depend_on_pods(layout, nodes, &target, &steps);
-        self.plan.needs_pods |= chooses_by_pods || group.needs_pods();
-        let waits_for_pods = chooses_by_pods && pods.is_none();
-
-        let mut charged = None;
-        if paused || waits_for_pods {
-            steps.iter_mut().for_each(|step| step.held = true);
-        } else if let Some(limit) = layout.moves_per_minute.filter(|_| self.paced) {
-            // The write to such a node is postponed, so its move must not take another's turn.
-            let waits = |step: &Step| self.retry_at(&nodes[step.node].object.name).is_some();
-            steps.iter_mut().filter(|step| waits(step)).for_each(|step| step.paced = false);
-            let mut recent = MoveBudget::new(limit, &group.status.recent_moves, now);
-            pace::hold(&mut steps, &recent, layout, nodes, &target);
-            let spent = steps.iter().filter(|step| step.paced && !step.held).count();
-            charged = (spent > 0).then(|| recent.charge(spent, now));
-            self.plan.wake(recent.refills_at().filter(|_| steps.iter().any(|step| step.held)));
+    fn fullness(&self, group: &Group, nodes: &[GroupNode]) -> Vec<PoolFullness> {
+        let Some(pods) = self.cluster.pods else { return Vec::new() };
+        let mut members = vec![Vec::new(); group.layout.pools.len() + 1];
+        for node in nodes {
+            group.layout.position(node.membership).into_iter().for_each(|at| members[at].push(node.object));
         }
-        let mut status = status::planned(group, nodes, &target, &steps, waits_for_pods, now);
-        if let Some(recent_moves) = charged {
-            status.recent_moves = recent_moves;
-        }
-
-        if !paused {
-            steps.extend(steps::repairs(layout, nodes, &steps));
-        }
-        let mut memberships: Vec<_> = nodes.iter().map(|node| node.membership).collect();
-        for step in &steps {
-            self.record(group, &nodes[step.node], step);
-            if !step.held {
-                memberships[step.node] = step.to;
-            }
-        }
-        if !paused {
-            self.ranked.extend(pack_left::rank(group, nodes, &memberships, pods.is_some(), &mut self.drafts));
-        }
-        status
-    }
-
-    fn record(&mut self, group: &Group, node: &GroupNode, step: &Step) {
-        let (layout, key) = (&group.layout, group.layout.keys.member.as_str());
-        let to = layout.pool(step.to).map(|pool| pool.name.as_str());
-        if step.held {
-            self.waiting[node.index] |= group.mode != GroupMode::Paused;
-        } else {
-            let draft = &mut self.drafts[node.index];
-            draft.label(key, to);
-            draft.taint(|taint| taint.key == key, layout.taint(step.to).map(|(value, effect)| (key, value, effect)));
-            draft.moves.push(self.plan.moves.len());
-        }
-        self.plan.moves.push(Move {
-            group: String::from(&*group.name),
-            node: node.object.name.clone(),
-            from: node.object.label(key).map(str::to_owned),
-            to: to.map(str::to_owned),
-            reason: step.reason,
-            paced: step.paced,
-            held: step.held,
-        });
+        let pools = group.layout.all_pools().zip(members);
+        pools
+            .filter_map(|(pool, members)| {
+                Some(PoolFullness { assignment: pool.name.clone(), scarcest: pods.scarcest(members)? })
+            })
+            .collect()
     }
 
     /// A node is opened to pods only when every group that relies on its taint has dealt with it.
@@ -202,7 +192,8 @@ impl<'a> Planner<'a> {
             let node = draft.node;
             for (group, key) in &groups {
                 let stalls = |(other, same): &(&&Group, &String)| {
-                    same == key && other.mode != GroupMode::Active && other.layout.matches(node)
+                    let is_stopped = !other.is_active() || self.unstable.contains(&*other.name);
+                    same == key && is_stopped && other.layout.matches(node)
                 };
                 if node.has_taint(key) && node.is_ready() && group.layout.matches(node) && !groups.iter().any(stalls) {
                     draft.taint(|taint| taint.key == **key, None);

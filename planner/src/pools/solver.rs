@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use valet_api::v1alpha1::TakeNodes;
 
+use super::dependents::GroupPods;
 use super::group_node::GroupNode;
 use super::moves::Reason;
 use super::picker::ZonePicker;
@@ -29,17 +30,10 @@ pub(super) struct DesiredMembership {
     pub turn: usize,
 }
 
-/// What it costs to have a node in a pool.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Cost {
-    Stays,
-    MovesAnyway,
-    Moves,
-}
-
-pub(super) struct Solver<'a> {
+pub(super) struct Solver<'a, 'p> {
     pub pools: &'a [Pool],
     pub nodes: &'a [GroupNode<'a>],
+    pub pods: &'a GroupPods<'a, 'p>,
     pub target: DesiredState<'a>,
     /// For each pool, the members that count.
     pub members: Vec<BTreeSet<usize>>,
@@ -47,16 +41,20 @@ pub(super) struct Solver<'a> {
     pub free: BTreeSet<usize>,
     /// For each pool, members within their grace that it gave up. Only that pool may take them back.
     given_up: Vec<BTreeSet<usize>>,
+    /// For each pool, the members whose grace has ended.
+    expired: Vec<Vec<usize>>,
     pub turn: usize,
 }
 
-impl<'a> Solver<'a> {
-    /// Starts from the memberships that the nodes have. Also returns each pool's members whose grace has ended.
-    pub fn new(pools: &'a [Pool], nodes: &'a [GroupNode<'a>]) -> (Self, Vec<Vec<usize>>) {
+impl<'a, 'p> Solver<'a, 'p> {
+    /// Starts from the memberships that the nodes have.
+    pub fn new(pools: &'a [Pool], nodes: &'a [GroupNode<'a>], pods: &'a GroupPods<'a, 'p>) -> Self {
         let matched = nodes.iter().filter(|node| node.matched).count();
         let mut solver = Self {
             pools,
             nodes,
+            pods,
+            expired: vec![Vec::new(); pools.len()],
             target: DesiredState {
                 memberships: vec![DesiredMembership::default(); nodes.len()],
                 sizes: pools.iter().map(|it| PoolSize::new(it, matched)).collect(),
@@ -66,16 +64,19 @@ impl<'a> Solver<'a> {
             given_up: vec![BTreeSet::new(); pools.len()],
             turn: 0,
         };
-        let mut expired = vec![Vec::new(); pools.len()];
         for (at, node) in nodes.iter().enumerate().filter(|(_, node)| node.matched) {
             match node.membership {
                 Membership::Pool(pool) if node.counts => solver.join(pool, at, None),
-                Membership::Pool(pool) => expired[pool].push(at),
+                Membership::Pool(pool) if node.is_selected => solver.expired[pool].push(at),
+                Membership::Pool(_) => {
+                    solver.target.memberships[at].left = Some(Reason::NotSelected);
+                    solver.free.extend(node.is_available().then_some(at));
+                }
                 _ if node.is_available() => drop(solver.free.insert(at)),
                 _ => {}
             }
         }
-        (solver, expired)
+        solver
     }
 
     pub fn size(&self, pool: usize) -> &PoolSize<'a> {
@@ -104,41 +105,16 @@ impl<'a> Solver<'a> {
         (desired.pool, desired.left, desired.turn) = (None, Some(reason), self.turn);
     }
 
-    fn cost(&self, pool: usize, node: usize) -> Cost {
-        match self.nodes[node].membership {
-            membership if membership == Membership::Pool(pool) => Cost::Stays,
-            membership if membership.is_free() => Cost::Moves,
-            _ => Cost::MovesAnyway,
-        }
+    /// Whether the pool's `targetSelector` and `takeNodes: Empty` allow the node.
+    pub fn may_have(&self, pool: usize, at: usize) -> bool {
+        let (node, needs_empty) = (&self.nodes[at], self.pools[pool].take == TakeNodes::Empty);
+        self.pools[pool].selects(node.object)
+            && (node.membership == Membership::Pool(pool) || !(needs_empty && node.occupancy.has_workload_pods))
     }
 
     /// The nodes that the pool may take without taking them from another pool.
     fn on_offer(&self, pool: usize) -> impl Iterator<Item = usize> {
-        let only_empty = self.pools[pool].take == TakeNodes::Empty;
-        (self.free.iter().chain(&self.given_up[pool]).copied()).filter(move |&node| {
-            !(only_empty && self.nodes[node].occupancy.has_workload_pods) || self.cost(pool, node) == Cost::Stays
-        })
-    }
-
-    fn in_taking_order(&self, pool: usize, nodes: impl Iterator<Item = usize>) -> Vec<usize> {
-        let careful = self.pools[pool].takes_emptiest;
-        let mut nodes: Vec<_> = nodes.collect();
-        nodes.sort_by_cached_key(|&at| {
-            let node = &self.nodes[at];
-            let occupancy = careful.then_some(node.occupancy);
-            (self.cost(pool, at), !node.is_available(), occupancy, at)
-        });
-        nodes
-    }
-
-    fn in_leaving_order(&self, pool: usize, nodes: impl Iterator<Item = usize>) -> Vec<usize> {
-        let mut nodes: Vec<_> = nodes.collect();
-        nodes.sort_by_cached_key(|&at| {
-            let node = &self.nodes[at];
-            let cost = std::cmp::Reverse(self.cost(pool, at));
-            (cost, node.is_available(), node.occupancy, at)
-        });
-        nodes
+        self.free.iter().chain(&self.given_up[pool]).copied().filter(move |&at| self.may_have(pool, at))
     }
 
     fn picker(&self, pool: usize, nodes: &[usize]) -> ZonePicker<'a> {
@@ -146,25 +122,47 @@ impl<'a> Solver<'a> {
         ZonePicker::new(nodes.iter().map(|&at| (at, zone(at))))
     }
 
-    fn givers(&self, pool: usize) -> ZonePicker<'a> {
-        let members = self.members[pool].iter().copied();
+    /// The members that can be given up without a write to a node that refuses them, or else the others.
+    fn givers(&self, pool: usize, refusing: bool) -> ZonePicker<'a> {
+        let refuses = |at: usize| self.nodes[at].is_unwritable && self.nodes[at].membership == Membership::Pool(pool);
+        let members = self.members[pool].iter().copied().filter(|&at| refuses(at) == refusing);
         self.picker(pool, &self.in_leaving_order(pool, members))
     }
 
     pub fn fill(&mut self, pool: usize) {
-        if self.size(pool).is_short() {
-            self.take(pool, self.on_offer(pool).collect());
-        }
-        for lower in (pool + 1..self.pools.len()).rev() {
-            if self.pools[pool].take != TakeNodes::Any || !self.size(pool).is_short() {
+        // A node that refuses writes is a last resort.
+        for refusing in [false, true] {
+            if !self.size(pool).is_short() {
                 return;
             }
-            let members = self.members[lower].iter().copied();
-            self.take(pool, members.filter(|&at| self.nodes[at].is_available()).collect());
+            self.take(
+                pool,
+                self.on_offer(pool).filter(|&at| self.is_refused(pool, at) == refusing).collect(),
+                Reason::Short,
+            );
+            let elastic =
+                (0..self.pools.len()).rev().filter(|&other| other != pool && self.pools[other].idle_limit.is_some());
+            // Only free nodes stand in for the members in a wide outage, so that all is as it was when they return.
+            let is_in_outage = self.expired[pool].iter().any(|&at| self.nodes[at].is_in_outage);
+            let takes_any = self.pools[pool].take == TakeNodes::Any && !is_in_outage;
+            let lower = (pool + 1..self.pools.len()).rev().filter(|_| takes_any);
+            let donors = elastic.map(|it| (it, Reason::Reclaimed)).chain(lower.map(|it| (it, Reason::TakenByHigher)));
+            for (donor, reason) in Vec::from_iter(donors) {
+                let has_spare = self.size(donor).count > self.size(donor).wanted;
+                if self.size(pool).is_short() && (has_spare || reason != Reason::Reclaimed) {
+                    let is_within_reach = |at: usize| self.nodes[at].is_available() && self.may_have(pool, at);
+                    let members = self.members[donor].iter().copied();
+                    self.take(
+                        pool,
+                        members.filter(|&at| is_within_reach(at) && self.is_refused(pool, at) == refusing).collect(),
+                        reason,
+                    );
+                }
+            }
         }
     }
 
-    fn take(&mut self, pool: usize, nodes: Vec<usize>) {
+    fn take(&mut self, pool: usize, nodes: Vec<usize>, reason: Reason) {
         let nodes = self.in_taking_order(pool, nodes.into_iter());
         // Capacity first: nodes taken only for the count might be surplus once it is covered.
         for for_capacity in [true, false] {
@@ -184,27 +182,30 @@ impl<'a> Solver<'a> {
                 }
                 match self.target.memberships[node].pool {
                     Some(owner) if owner == pool => {}
+                    Some(owner)
+                        if reason == Reason::Reclaimed && !self.size(owner).can_spare(self.nodes[node].object) => {}
                     Some(owner) => {
-                        self.leave(owner, node, Reason::TakenByHigher);
-                        self.join(pool, node, Some(Reason::TakenByHigher));
+                        self.leave(owner, node, reason);
+                        self.join(pool, node, Some(reason));
                     }
-                    None => self.join(pool, node, Some(Reason::Short)),
+                    None => self.join(pool, node, Some(reason)),
                 }
             }
         }
     }
 
-    /// Gives up what is surplus, and then whatever is still above the maximum.
+    /// Gives up what is surplus, and then whatever is still above the maximum. An elastic pool keeps its surplus.
     pub fn shed(&mut self, pool: usize) {
-        for forced in [false, true] {
-            let over = |size: &PoolSize| match forced {
+        let is_elastic = self.pools[pool].idle_limit.is_some();
+        for (forced, refusing) in [(false, false), (false, true), (true, false), (true, true)] {
+            let over = |size: &PoolSize| match forced || is_elastic {
                 true => size.is_over_max(),
                 false => size.count > size.wanted,
             };
             if !over(self.size(pool)) {
                 return;
             }
-            let mut givers = self.givers(pool);
+            let mut givers = self.givers(pool, refusing);
             while over(self.size(pool))
                 && let Some(node) = givers.pick(|zone| -self.size(pool).level(zone))
             {
@@ -217,7 +218,9 @@ impl<'a> Solver<'a> {
 
     /// Swaps members of crowded zones for free nodes of zones that have at least two fewer.
     pub fn spread(&mut self, pool: usize) {
-        if self.pools[pool].spread_by.is_none() {
+        // Above its size, an elastic pool has the nodes that its pods asked for, in whichever zone.
+        let has_grown = self.pools[pool].idle_limit.is_some() && self.size(pool).count > self.size(pool).wanted;
+        if self.pools[pool].spread_by.is_none() || has_grown {
             return;
         }
         let nodes = self.nodes;
@@ -226,7 +229,7 @@ impl<'a> Solver<'a> {
         let Some(highest) = self.members[pool].iter().map(|&at| level(size, at)).max() else {
             return;
         };
-        let sparse = (self.on_offer(pool)).filter(|&at| level(size, at) + 2 <= highest);
+        let sparse = (self.on_offer(pool)).filter(|&at| level(size, at) + 2 <= highest && !self.is_refused(pool, at));
         let sparse = self.in_taking_order(pool, sparse);
         if sparse.is_empty() {
             return;
@@ -235,11 +238,12 @@ impl<'a> Solver<'a> {
         let mut largest = Resources::default();
         (sparse.iter()).for_each(|&at| largest.raise_to(&nodes[at].object.allocatable));
 
-        let (mut takers, mut givers) = (self.picker(pool, &sparse), self.givers(pool));
+        let (mut takers, mut givers) = (self.picker(pool, &sparse), self.givers(pool, false));
         while let Some(old) = givers.pick(|zone| -self.size(pool).level(zone)) {
             let size = self.size(pool);
             let covers = |offered| size.can_trade(nodes[old].object, offered);
-            if covers(&largest)
+            if self.pods.dependents(old).tied == 0
+                && covers(&largest)
                 && let Some(new) = takers.pick_where(
                     |zone| size.level(zone),
                     level(size, old) - 2,
@@ -253,8 +257,8 @@ impl<'a> Solver<'a> {
     }
 
     /// Members whose grace has ended stay in the pool until something replaces them.
-    pub fn keep_unreplaced(&mut self, pool: usize, expired: Vec<usize>) {
-        let mut size = self.size(pool).clone();
+    pub fn keep_unreplaced(&mut self, pool: usize) {
+        let (mut size, expired) = (self.size(pool).clone(), std::mem::take(&mut self.expired[pool]));
         let expired = self.in_leaving_order(pool, expired.into_iter());
         for &at in &expired {
             size.add(self.nodes[at].object);

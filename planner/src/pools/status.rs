@@ -1,16 +1,45 @@
 //! What a group's status should say.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use jiff::Timestamp;
 use valet_api::v1alpha1::{AssignmentStatus, GroupStatus};
 
+use super::dependents::GroupPods;
 use super::group_node::GroupNode;
 use super::solver::DesiredState;
 use super::steps::Step;
-use crate::catalog::{Group, GroupMode};
+use crate::catalog::{Group, GroupMode, Membership};
 use crate::k8s::condition;
+use crate::text;
 
 /// More would not fit a line of `kubectl get`.
 const POOLS_IN_SUMMARY: usize = 6;
+
+const NODES_NAMED: usize = 5;
+
+/// Why none of a group's moves is made.
+pub(super) enum Stop {
+    Paused,
+    /// With the names of the other groups of its circle.
+    Unstable(String),
+    /// It waits for the list of pods.
+    Pods,
+    /// It waits for rules that may be applied with it.
+    Rules,
+}
+
+/// What stands between a group and its target. Nodes are given by position.
+#[derive(Default)]
+pub(super) struct Progress {
+    pub stop: Option<Stop>,
+    /// Unavailable members that keep their label.
+    pub kept: BTreeSet<usize>,
+    /// Members that wait for their pods, and since when.
+    pub draining: BTreeMap<usize, Timestamp>,
+    /// For each elastic pool by name, the pods that it has stopped growing for.
+    pub futile: BTreeMap<String, usize>,
+}
 
 /// The status of a group that valet keeps, before the steps are carried out.
 pub(super) fn planned(
@@ -18,8 +47,8 @@ pub(super) fn planned(
     nodes: &[GroupNode],
     target: &DesiredState,
     steps: &[Step],
-    waits_for_pods: bool,
-    now: Timestamp,
+    progress: &Progress,
+    pods: &GroupPods,
 ) -> GroupStatus {
     let mut statuses = statuses(group, nodes);
     let mut short = Vec::new();
@@ -34,22 +63,68 @@ pub(super) fn planned(
     }
     if let Some(default) = statuses.get_mut(target.sizes.len()) {
         let memberships = nodes.iter().zip(&target.memberships);
-        default.desired = count(memberships.filter(|(node, desired)| node.matched && desired.pool.is_none()).count());
+        let is_left_over = |at: usize, node: &GroupNode| {
+            group.layout.leftover(node.object) == Membership::Default && node.matched && !progress.kept.contains(&at)
+        };
+        let left_over =
+            memberships.enumerate().filter(|(at, (node, desired))| desired.pool.is_none() && is_left_over(*at, node));
+        default.desired = count(left_over.count());
     }
 
     let left = steps.len();
-    let (reason, message) = match group.mode {
-        GroupMode::Paused => ("Paused", format!("spec.paused is set; nodes that would move: {left}")),
-        GroupMode::Cleaning => ("Moving", format!("the group is being deleted; nodes to clean: {left}")),
-        _ if waits_for_pods => ("Moving", "waiting for the list of pods, to choose nodes by how full they are".into()),
-        _ if steps.iter().any(|step| step.held) => {
+    let (reason, message) = match &progress.stop {
+        Some(Stop::Paused) => ("Paused", format!("spec.paused is set; nodes that would move: {left}")),
+        Some(Stop::Unstable(others)) => {
+            let cause =
+                format!("this group and {others} select nodes by each other's labels, and would move them for ever");
+            ("Unstable", format!("{cause}; change a selector"))
+        }
+        _ if group.mode == GroupMode::Cleaning => {
+            ("Moving", format!("the group is being deleted; nodes to clean: {left}"))
+        }
+        Some(Stop::Pods) => ("Moving", "waiting for the list of pods, to choose nodes by what runs on them".into()),
+        Some(Stop::Rules) => ("Moving", "waiting a moment for rules that name the new pools".into()),
+        None if steps.iter().any(|step| step.held && step.paced && !progress.draining.contains_key(&step.node)) => {
             ("Moving", format!("nodes to move, paced by maxMovesPerMinute: {left}"))
         }
-        _ if left > 0 => ("Moving", format!("nodes to move: {left}")),
-        _ if !short.is_empty() => ("NotEnoughNodes", condition::summary(&short)),
-        _ => ("Satisfied", "every assignment has its nodes".into()),
+        None if left > 0 => ("Moving", format!("nodes to move: {left}")),
+        None if !short.is_empty() => ("NotEnoughNodes", condition::summary(&short)),
+        None => ("Satisfied", "every assignment has its nodes".into()),
     };
-    status(group, nodes, statuses, reason, message, now)
+    let message = Vec::from_iter(std::iter::once(message).chain(notes(nodes, progress, pods))).join("; ");
+    status(group, nodes, statuses, reason, message, pods.now)
+}
+
+/// What the group waits for or works around.
+fn notes(nodes: &[GroupNode], progress: &Progress, pods: &GroupPods) -> Vec<String> {
+    let name = |at: usize| nodes[at].object.name.clone();
+    let with_pods = |at: usize| match (pods.dependents(at).pods, pods.bound(at).filter_map(|pod| pod.describe()).min())
+    {
+        (0, _) => name(at),
+        (count, Some(example)) => {
+            format!("{} ({}, such as {})", name(at), pods_in_words(count), text::line(&example, 120))
+        }
+        (count, None) => format!("{} ({})", name(at), pods_in_words(count)),
+    };
+    let list = |heading: &str, all: Vec<usize>, entry: &dyn Fn(usize) -> String| {
+        let mut shown: Vec<_> = all.iter().take(NODES_NAMED).map(|&at| entry(at)).collect();
+        shown.extend((all.len() > NODES_NAMED).then(|| format!("and {} more", all.len() - NODES_NAMED)));
+        (!all.is_empty()).then(|| format!("{heading}: {}", shown.join(", ")))
+    };
+    let lists = [
+        list("leaving once no pod depends on them", progress.draining.keys().copied().collect(), &with_pods),
+        list("unavailable, and keeping their label for now", progress.kept.iter().copied().collect(), &with_pods),
+        list("refusing writes", (0..nodes.len()).filter(|&at| nodes[at].is_unwritable).collect(), &name),
+    ];
+    let futile = progress.futile.iter().take(NODES_NAMED);
+    let futile = futile.map(|(pool, &count)| {
+        format!("{pool} has stopped growing for {} that a new node did not help", pods_in_words(count))
+    });
+    lists.into_iter().flatten().chain(futile).collect()
+}
+
+fn pods_in_words(count: usize) -> String {
+    format!("{count} {}", if count == 1 { "pod" } else { "pods" })
 }
 
 /// The status of a group with `existingLabel`, whose pools are as large as they are.

@@ -14,6 +14,8 @@ pub(super) struct Step {
     /// Whether it can hurt running pods, and so counts toward `maxMovesPerMinute`.
     pub paced: bool,
     pub held: bool,
+    /// The pool that the node may leave only once the nodes that join it have been written.
+    pub replaced_in: Option<usize>,
 }
 
 impl Step {
@@ -23,12 +25,13 @@ impl Step {
             let key = &layout.keys.member;
             effect == "NoExecute" && !node.object.taints.iter().any(|it| it.is(key, value, effect))
         });
-        let paced = evicts || (from != to && !from.is_free());
-        Self { node: at, from, to, reason, paced, held: false }
+        let leaves_pool = from != to && (!from.is_free() || !node.is_selected);
+        let paced = (evicts || leaves_pool) && !node.is_new;
+        Self { node: at, from, to, reason, paced, held: false, replaced_in: None }
     }
 
     /// The step that sets the taint right for the node's present label, if it is wrong.
-    fn retaint(layout: &Layout, at: usize, node: &GroupNode) -> Option<Self> {
+    pub fn retaint(layout: &Layout, at: usize, node: &GroupNode) -> Option<Self> {
         let right = (layout.keys).has_member_taint(node.object, layout.taint(node.membership));
         (!right).then(|| Self::new(layout, at, node, node.membership, Reason::Retainted))
     }
@@ -42,33 +45,38 @@ impl Step {
     }
 }
 
-/// In the order in which they were decided.
+/// In the order in which they were decided, with nodes that refuse writes last.
 pub(super) fn steps(group: &Group, nodes: &[GroupNode], target: &DesiredState) -> Vec<Step> {
     let layout = &group.layout;
     let unmatched = if group.meta.is_deleted { Reason::GroupDeleted } else { Reason::LeftGroup };
     let step = |(at, node): (usize, &GroupNode)| {
-        let desired = &target.memberships[at];
+        let (desired, leftover) = (&target.memberships[at], layout.leftover(node.object));
         let (to, reason) = match (desired.pool, node.membership) {
             _ if !node.matched => (Membership::Unassigned, Some(unmatched)),
             (Some(pool), _) => (Membership::Pool(pool), desired.joined),
-            (None, Membership::Pool(_)) => (layout.leftover(), desired.left),
-            (None, Membership::Dropped) => (layout.leftover(), Some(Reason::AssignmentDropped)),
-            (None, _) => (layout.leftover(), Some(Reason::LeftOver)),
+            (None, Membership::Pool(_)) => (leftover, desired.left),
+            (None, Membership::Dropped) => (leftover, Some(Reason::AssignmentDropped)),
+            (None, _) if !node.is_selected => (leftover, Some(Reason::NotSelected)),
+            (None, _) => (leftover, Some(Reason::LeftOver)),
         };
         match reason {
-            Some(reason) if to != node.membership => Some(Step::new(layout, at, node, to, reason)),
+            Some(reason) if to != node.membership => {
+                let replaced_in =
+                    node.membership.pool().filter(|_| desired.left.is_some_and(Reason::needs_replacement));
+                Some(Step { replaced_in, ..Step::new(layout, at, node, to, reason) })
+            }
             _ => Step::retaint(layout, at, node),
         }
     };
     let mut steps: Vec<_> = nodes.iter().enumerate().filter_map(step).collect();
-    steps.sort_by_key(|step| target.memberships[step.node].turn);
+    steps.sort_by_key(|step| (nodes[step.node].is_unwritable, target.memberships[step.node].turn));
     steps
 }
 
 /// A node that has to wait for its move stays a proper member meanwhile, with its taint.
 pub(super) fn repairs(layout: &Layout, nodes: &[GroupNode], steps: &[Step]) -> Vec<Step> {
     (steps.iter())
-        .filter(|step| step.held && step.leaves().is_some())
+        .filter(|step| step.held && step.from != step.to && layout.pool(step.from).is_some())
         .filter_map(|step| Step::retaint(layout, step.node, &nodes[step.node]))
         .filter(|repair| !repair.paced)
         .collect()
@@ -86,6 +94,6 @@ pub(super) fn depend_on_pods(layout: &Layout, nodes: &[GroupNode], target: &Desi
         });
         // Its PackLeft state comes in the same write as its label.
         let packed = layout.pool(step.to).is_some_and(|pool| pool.packing.is_some());
-        taken_by_emptiness || given_up_by_emptiness || packed
+        step.reason == Reason::Reclaimed || taken_by_emptiness || given_up_by_emptiness || packed
     })
 }

@@ -74,24 +74,32 @@ fn make_room(
         wants.extend(std::iter::repeat_n(1 << periods.min(30), pods));
     }
 
-    let (requests, fit) = (&*queue.requests, Fit::new(&queue.spec).ignoring_taints(is_packing));
-    for node in candidates {
-        if !fit.with_room(requests, &node.room).fits(&node.node) {
-            continue;
-        }
-        opened[node.index] = true;
-        for _ in 0..wants.len() {
-            if node.room.covers(requests)
-                && let Some(nodes) = wants.pop_front()
-            {
-                node.room.subtract(requests);
-                wants.extend(Some(nodes - 1).filter(|&left| left > 0));
-            } else {
-                break;
+    let fit = queue.spec.as_ref().map(|spec| Fit::new(spec).ignoring_taints(is_packing));
+    let all = &*queue.key.requests;
+    // DRA may provide a resource that a node does not advertise, but the nodes that do advertise it come first.
+    let has_extended = all.without_extended(|_| false) != *all;
+    for trusts_dra in [false, true].into_iter().take(1 + usize::from(has_extended)) {
+        for candidate in candidates.iter_mut() {
+            let DeniedNode { index, node, room } = candidate;
+            let advertised = trusts_dra.then(|| all.without_extended(|name| node.allocatable.get(name).is_positive()));
+            let requests = advertised.as_ref().unwrap_or(all);
+            if (trusts_dra && requests == all) || !room.covers(requests) || fit.is_some_and(|fit| !fit.fits(node)) {
+                continue;
             }
-        }
-        if wants.is_empty() {
-            return Some(doubles_at);
+            opened[*index] = true;
+            for _ in 0..wants.len() {
+                if room.covers(requests)
+                    && let Some(nodes) = wants.pop_front()
+                {
+                    room.subtract(requests);
+                    wants.extend(Some(nodes - 1).filter(|&left| left > 0));
+                } else {
+                    break;
+                }
+            }
+            if wants.is_empty() {
+                return Some(doubles_at);
+            }
         }
     }
     None

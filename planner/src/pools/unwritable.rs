@@ -28,6 +28,15 @@ impl UnwritableNodes {
         self.0.retain(|_, &mut (failed, pause)| now.duration_since(failed) < pause + LONGEST_PAUSE);
     }
 
+    pub(super) fn contains(&self, node: &str) -> bool {
+        self.0.contains_key(node)
+    }
+
+    /// When the next one is forgotten.
+    pub(super) fn forgets_at(&self) -> Option<Timestamp> {
+        self.0.values().filter_map(|&(failed, pause)| failed.checked_add(pause + LONGEST_PAUSE).ok()).min()
+    }
+
     /// `None` if the node may be written now, which it also may if the clock has gone back.
     pub(super) fn retry_at(&self, node: &str, now: Timestamp) -> Option<Timestamp> {
         let &(failed, pause) = self.0.get(node)?;

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use valet_api::Labels;
 
@@ -20,7 +21,7 @@ pub struct NodeWrite {
     labels: Vec<(String, Option<String>)>,
     /// All the node's taints.
     taints: Option<Vec<Taint>>,
-    /// Those that the node had with further fields, which the write must keep.
+    /// Those with further fields, which the write must keep.
     whole_taints: Vec<WholeTaint>,
 }
 
@@ -45,8 +46,13 @@ impl NodeWrite {
     pub fn apply(&self, node: &mut Node) {
         relabel(&mut node.labels, &self.labels);
         if let Some(taints) = &self.taints {
+            node.whole_taints.clone_from(&self.whole_taints);
             node.set_taints(taints.clone());
         }
+    }
+
+    pub(super) fn changes_labels(&self) -> bool {
+        !self.labels.is_empty()
     }
 }
 
@@ -64,9 +70,8 @@ pub fn cleanup(node: &Node) -> Option<NodeWrite> {
     let mut draft = NodeDraft::new(node);
     let keys = node.labels.keys().chain(node.taints.iter().map(|taint| &taint.key));
     for keys in keys.filter_map(|key| Keys::group_of(key)).map(Keys::new) {
-        draft.label(&keys.member, None);
-        draft.label(&keys.packing, None);
-        draft.taint(|taint| taint.key == keys.member || keys.is_packing_taint(taint), None);
+        keys.labels().into_iter().for_each(|key| draft.label(key, None));
+        draft.taint(|taint| keys.is_pool_taint(taint) || keys.is_packing_taint(taint), None);
     }
     draft.finish()
 }
@@ -77,11 +82,13 @@ pub(super) struct NodeDraft<'a> {
     pub moves: Vec<usize>,
     labels: Vec<(String, Option<String>)>,
     taints: Option<Vec<Taint>>,
+    /// The taints that this write gives a `timeAdded`.
+    dated: Vec<WholeTaint>,
 }
 
 impl<'a> NodeDraft<'a> {
     pub fn new(node: &'a Node) -> Self {
-        Self { node, moves: Vec::new(), labels: Vec::new(), taints: None }
+        Self { node, moves: Vec::new(), labels: Vec::new(), taints: None, dated: Vec::new() }
     }
 
     pub fn label(&mut self, key: &str, value: Option<&str>) {
@@ -107,6 +114,15 @@ impl<'a> NodeDraft<'a> {
         taints.extend(missing.map(|(key, value, effect)| Taint::new(key, value, effect)));
     }
 
+    /// Leaves a NoSchedule taint with this key and `timeAdded`, or none.
+    pub fn dated_taint(&mut self, key: &str, since: Option<Timestamp>) {
+        self.taint(|taint| taint.key == key, since.map(|_| (key, "", "NoSchedule")));
+        if let Some(since) = since.filter(|_| since != self.node.tainted_since(key) || self.taints.is_some()) {
+            self.taints.get_or_insert_with(|| self.node.taints.clone());
+            self.dated.push(WholeTaint::added_at(Taint::new(key, "", "NoSchedule"), since));
+        }
+    }
+
     pub fn after_write(&self) -> Cow<'a, Node> {
         let mut node = Cow::Borrowed(self.node);
         if !self.labels.is_empty() {
@@ -123,13 +139,14 @@ impl<'a> NodeDraft<'a> {
     }
 
     pub fn finish(self) -> Option<NodeWrite> {
+        let kept = self.node.whole_taints.iter().filter(|old| self.dated.iter().all(|new| new.taint != old.taint));
         (!self.labels.is_empty() || self.taints.is_some()).then(|| NodeWrite {
             node: self.node.name.clone(),
             moves: self.moves,
             resource_version: self.node.resource_version.clone(),
             labels: self.labels,
             taints: self.taints,
-            whole_taints: self.node.whole_taints.clone(),
+            whole_taints: kept.chain(&self.dated).cloned().collect(),
         })
     }
 }

@@ -17,6 +17,6 @@ pub use explain::{Explanation, SchedulerNote, explain, foresee};
 pub use leftovers::Leftovers;
 pub use node_filter::{Cause, CauseKind, Exclusion};
 pub use pools::{GroupRow, NodeRow, PoolRow};
-pub use preview::{GroupPreview, Preview, immutable_change, preview};
+pub use preview::{GroupPreview, Preview, UnlabelledPod, immutable_change, preview};
 pub use rule_history::{RuleHistory, RuleState};
 pub use rules::{RuleRow, rules};

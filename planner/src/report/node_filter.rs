@@ -49,6 +49,9 @@ pub enum Cause {
     Taint(Taint),
     /// Only until the controller has opened a node.
     PackLeft,
+    StoppedPackLeft {
+        group: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -71,7 +74,7 @@ impl Cause {
             Self::EmptyPool { .. } => CauseKind::EmptyPool,
             Self::EmptyTerm { .. } | Self::NoNodeMatches { .. } | Self::ClosestNodesFail { .. } => CauseKind::Affinity,
             Self::ExclusivePool { .. } => CauseKind::ExclusivePool,
-            Self::Taint(_) => CauseKind::Taint,
+            Self::Taint(_) | Self::StoppedPackLeft { .. } => CauseKind::Taint,
             Self::PackLeft => CauseKind::PackLeft,
         }
     }
@@ -100,6 +103,10 @@ impl fmt::Display for Cause {
             Self::PackLeft => {
                 f.write_str("PackLeft has closed the nodes that would do; the controller opens one that has room")
             }
+            Self::StoppedPackLeft { group } => write!(
+                f,
+                "PackLeft has closed the nodes that would do, and opens none while nag/{group} is paused, invalid, unstable or gone"
+            ),
         }
     }
 }
@@ -175,6 +182,7 @@ impl<'a> FilteredNodes<'a> {
 
     fn cause(&self, catalog: &Catalog, (failure, from): AttributedFailure) -> Cause {
         match (self.empty_pool(catalog, &failure), failure, from) {
+            (.., Attribution::StoppedPackLeft(group)) => Cause::StoppedPackLeft { group },
             (_, FilterFailure::Taint(taint), _) => Cause::Taint(taint),
             (.., Attribution::Valet(Source::Group(group))) => Cause::ExclusivePool { group: group.to_string() },
             (Some((group, pools)), _, from) => Cause::EmptyPool { from, group, pools },

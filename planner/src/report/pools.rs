@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 use valet_api::keys;
-use valet_api::v1alpha1::{Access, Mode, TaintEffect};
+use valet_api::v1alpha1::{Access, GroupStatus, Mode, TaintEffect};
 
 use crate::catalog::{Catalog, Group};
-use crate::k8s::{self, ClusterUsage, Node, condition};
+use crate::k8s::{self, ClusterUsage, Node, Scarcest, condition};
 use crate::pools::{Snapshot, plan_unpaced};
 
 #[derive(Clone, Debug, Serialize)]
@@ -30,8 +30,9 @@ pub struct PoolRow {
     pub available: u32,
     pub taint: Option<TaintEffect>,
     pub access: Access,
-    /// The mean of its members'. `None` without members.
+    /// Of its members together, by their scarcest resource. `None` without members.
     pub full_percent: Option<u32>,
+    pub scarcest_resource: Option<String>,
     pub nodes: Vec<String>,
 }
 
@@ -43,7 +44,9 @@ pub struct NodeRow {
     pub zone: Option<String>,
     pub available: bool,
     pub protected: bool,
+    /// By its scarcest resource.
     pub full_percent: u32,
+    pub scarcest_resource: Option<String>,
     /// From a group to the node's assignment in it.
     pub pools: BTreeMap<String, String>,
     /// From a group to the node's PackLeft state in it.
@@ -52,14 +55,21 @@ pub struct NodeRow {
 
 impl GroupRow {
     /// Counted from the nodes rather than read from the status, so that it is true while the controller is down.
-    pub fn new(group: &Group, nodes: &[Node], pods: &ClusterUsage, now: Timestamp) -> Self {
-        let plan = plan_unpaced(&Snapshot::new(nodes, [group], Some(pods)), now);
-        let status = plan.groups.into_iter().next().map(|planned| planned.status).unwrap_or_default();
+    pub fn all(catalog: &Catalog, nodes: &[Node], pods: &ClusterUsage, now: Timestamp) -> Vec<Self> {
+        let plan = plan_unpaced(&Snapshot::new(nodes, catalog.groups(), Some(pods)), now);
+        catalog
+            .groups()
+            .zip(plan.groups)
+            .map(|(group, planned)| Self::new(group, &planned.status, nodes, pods))
+            .collect()
+    }
+
+    fn new(group: &Group, status: &GroupStatus, nodes: &[Node], pods: &ClusterUsage) -> Self {
         let pools = group.spec.iter().flat_map(|spec| {
             let key = spec.key(&group.name);
             spec.all_assignments().zip(&status.assignments).map(move |(pool, size)| {
                 let members: Vec<_> = nodes.iter().filter(|node| node.label(&key) == Some(&pool.name)).collect();
-                let total: f64 = members.iter().map(|node| pods.fullness(node).ratio()).sum();
+                let scarcest = pods.scarcest(members.iter().copied());
                 PoolRow {
                     name: pool.name.clone(),
                     desired: size.desired,
@@ -67,7 +77,8 @@ impl GroupRow {
                     available: size.available,
                     taint: (pool.mode == Mode::LabelAndTaint).then_some(pool.taint_effect),
                     access: pool.access,
-                    full_percent: (!members.is_empty()).then(|| percent(total / members.len() as f64)),
+                    full_percent: (!members.is_empty()).then(|| percent(&scarcest)),
+                    scarcest_resource: scarcest.map(|it| it.resource),
                     nodes: members.iter().map(|node| node.name.clone()).collect(),
                 }
             })
@@ -86,19 +97,21 @@ impl NodeRow {
         };
         let existing =
             catalog.groups().filter_map(|it| Some((it.name.to_string(), node.label(it.existing_label()?)?.into())));
+        let scarcest = pods.scarcest([node]);
         Self {
             name: node.name.clone(),
             roles: k8s::roles(&node.labels).into_iter().map(Into::into).collect(),
             zone: k8s::zone(&node.labels).map(Into::into),
             available: node.is_available(),
             protected: node.label(keys::PROTECTED_NODE_LABEL) == Some("true"),
-            full_percent: percent(pods.fullness(node).ratio()),
+            full_percent: percent(&scarcest),
+            scarcest_resource: scarcest.map(|it| it.resource),
             pools: under(keys::ASSIGNMENT_PREFIX).chain(existing).collect(),
             pack_left: under(keys::PACK_LEFT_PREFIX).collect(),
         }
     }
 }
 
-fn percent(ratio: f64) -> u32 {
-    (ratio * 100.0).round() as u32
+fn percent(scarcest: &Option<Scarcest>) -> u32 {
+    scarcest.as_ref().map_or(0, |it| (it.fullness.ratio() * 100.0).round() as u32)
 }

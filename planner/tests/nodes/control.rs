@@ -105,15 +105,30 @@ fn the_startup_taint_goes_once_the_node_is_ready_and_every_group_has_placed_it()
     };
     assert_eq!(taints(cluster(group.clone(), [fresh.clone()])), [format!("{KEY}=p:NoExecute")]);
 
-    let spent = json!([{"time": at(0), "count": 1}]);
+    let spent = group.clone().set("status.recentMoves", json!([{"time": at(0), "count": 1}]));
+    assert_eq!(taints(cluster(spent, [fresh.clone()])), [format!("{KEY}=p:NoExecute")], "a new node is never paced");
+
     for waiting in [
         cluster(group.clone(), [fresh.clone().not_ready_since(0)]),
-        cluster(group.clone().set("status.recentMoves", spent), [fresh.clone()]),
         cluster(group.clone().set("spec.targetLabels.other", ""), [fresh.clone()]),
         cluster(group.clone(), [fresh]).and("h", group.set("spec.paused", true)),
     ] {
         assert_eq!(taints(waiting)[0], "new:NoSchedule");
     }
+}
+
+#[test]
+fn new_nodes_are_not_paced_whatever_value_they_bring() {
+    let group =
+        pools(json!([{"name": "p", "numDesired": 1}])).set("spec.startupTaint", "new").set("spec.maxMovesPerMinute", 1);
+    let starting = |name, value| node(name).in_pool(value).taint("new", "", "NoSchedule");
+    let nodes = [starting("a", "p"), starting("b", "123"), node("c").in_pool("456"), node("d").in_pool("p")];
+    let used = ["e", "f"].map(|name| node(name).in_pool("789"));
+    let pods = [pod("1").on("c").of_daemon_set(), pod("1").on("e"), pod("1").on("f")];
+    let mut cluster = cluster(group, nodes.into_iter().chain(used)).running(pods);
+    cluster.step(0);
+    assert_eq!(cluster.labels(KEY), "- - - p - 789");
+    assert!(cluster.taints(0).is_empty() && cluster.taints(1).is_empty());
 }
 
 #[test]
@@ -151,7 +166,7 @@ fn a_refund_takes_only_this_plans_moves_off_the_record() {
     let earlier = json!([{"time": at(-5), "count": 3}]);
     for limit in [20, 0] {
         let group = pools(json!([])).set("status.recentMoves", earlier.clone()).set("spec.maxMovesPerMinute", limit);
-        let mut plan = cluster(group, members("ab")).plan(0);
+        let mut plan = cluster(group, members("ab")).running([pod("1").on("a"), pod("1").on("b")]).plan(0);
         let unmade = std::mem::take(&mut plan.writes);
         plan.refund(&unmade);
         assert_eq!(json!(plan.groups[0].status.recent_moves), earlier);
@@ -179,12 +194,15 @@ fn a_node_whose_write_failed_waits_ever_longer_and_leaves_its_turn_to_another() 
     };
     let (mut unwritable, mut time) = (UnwritableNodes::default(), 0);
     for pause in [1, 2, 4, 8, 16, 32, 60, 60] {
-        assert_eq!(written(&unwritable, time).0, "a");
         assert_eq!(unwritable.failed("a", at(time)), pause == 1);
         assert_eq!(written(&unwritable, time + pause - 1), ("b".to_owned(), Some(at(time + pause))));
         time += pause;
     }
-    assert_eq!(written(&unwritable, 0).0, "a", "a clock that goes back must not prolong the wait");
+    assert_eq!(written(&unwritable, time).0, "b", "even when it is due, the other goes first");
+    let alone = crate::story::cluster(pools(json!([{"name": "p", "numDesired": 1}])), nodes("a"));
+    let is_tried = |time| !pools::plan(&alone.snapshot().with_unwritable(&unwritable), at(time)).writes.is_empty();
+    assert!(!is_tried(time - 1) && is_tried(time));
+    assert!(is_tried(0), "a clock that goes back must not prolong the wait");
     unwritable.forget_old(at(time + 60));
     assert!(unwritable.failed("a", at(time + 60)));
 }

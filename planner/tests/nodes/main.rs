@@ -2,12 +2,19 @@
 
 mod brute_force;
 mod choice;
+mod circles;
 mod control;
+mod dependents;
+mod elastic;
 mod fit;
+mod living;
 mod model;
+mod outage;
 mod pack_left;
 mod points;
+mod refusals;
 mod requests;
+mod selection;
 mod simulation;
 mod size;
 mod story;

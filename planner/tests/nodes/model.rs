@@ -69,10 +69,10 @@ impl Machine {
         !self.doomed && self.cordoned_at.is_none() && self.failed_at.is_none()
     }
 
-    pub fn counts(&self, now: i64) -> bool {
+    fn counts(&self, now: i64, not_ready_grace: i64) -> bool {
         !self.doomed
             && self.cordoned_at.is_none_or(|since| now < since + CORDON_GRACE)
-            && self.failed_at.is_none_or(|since| now < since + NOT_READY_GRACE)
+            && self.failed_at.is_none_or(|since| now < since + not_ready_grace)
     }
 
     /// With this label and these taints of the group's.
@@ -154,7 +154,20 @@ impl Model {
             nodes: self.machines.iter().zip(layout).map(|(machine, pool)| machine.view(*pool, Vec::new())).collect(),
             groups: vec![self.group()],
             pods: Some(pods.collect()),
+            ..Cluster::default()
         }
+    }
+
+    /// Whether most of the group's machines are not Ready, and this one failed no later than ten minutes into that.
+    pub fn is_in_outage(&self, machine: &Machine) -> bool {
+        let selected = || self.machines.iter().filter(|it| it.selected);
+        let mut failures: Vec<_> = selected().filter_map(|it| it.failed_at).collect();
+        failures.sort_unstable();
+        failures.get(selected().count() / 2).zip(machine.failed_at).is_some_and(|(began, failed)| failed <= began + 600)
+    }
+
+    pub fn counts(&self, machine: &Machine) -> bool {
+        machine.counts(self.now, NOT_READY_GRACE + if self.is_in_outage(machine) { 600 } else { 0 })
     }
 
     /// The label of a machine that no pool has.

@@ -19,9 +19,26 @@ fn the_fullest_is_used_the_next_avoided_and_the_rest_denied_with_ties_by_falling
     let mut cluster = cluster(packed(json!({})), nodes("abcd")).running([pod("1").on("b")]);
     assert_eq!(cluster.step(0).writes.len(), 4);
     assert_eq!(cluster.labels(PACK_KEY), "Deny Use Deny Avoid");
-    assert_eq!(cluster.taints(0), [format!("{PACK_KEY}=Deny:NoSchedule")]);
+    assert_eq!(cluster.taints(0), [format!("{PACK_KEY}=Deny:NoSchedule"), format!("{PACK_KEY}=Deny:PreferNoSchedule")]);
     assert_eq!(cluster.taints(1), NOTHING);
     assert_eq!(cluster.taints(3), [format!("{PACK_KEY}=Avoid:PreferNoSchedule")]);
+}
+
+#[test]
+fn all_but_the_next_ten_empty_nodes_are_in_reserve_and_cleanup_takes_that_off_too() {
+    let mut cluster =
+        cluster(packed(json!({})), nodes("abcdefghijklmnop")).running(["n", "o", "p"].map(|it| pod("1").on(it)));
+    cluster.step(0);
+    let in_reserve = |cluster: &Cluster| {
+        let taint = "node.packleft.kube-valet.io/g:PreferNoSchedule".to_owned();
+        (0..16).filter(|&node| cluster.taints(node).contains(&taint)).count()
+    };
+    assert_eq!((in_reserve(&cluster), cluster.plan(0).writes.len()), (3, 0));
+    cluster.pods.as_mut().unwrap().add(&pod("1").on("a").view());
+    cluster.step(1);
+    assert_eq!(in_reserve(&cluster), 2);
+    valet_planner::pools::cleanup(&cluster.nodes[1]).unwrap().apply(&mut cluster.nodes[1]);
+    assert!(cluster.taints(1).is_empty() && cluster.nodes[1].labels.is_empty());
 }
 
 #[test]
@@ -52,10 +69,12 @@ fn the_taint_follows_autoscaler_safe_and_goes_with_the_mode() {
     cluster.step(0);
     cluster.groups[0] = packed(json!({"autoscalerSafe": true})).view();
     cluster.step(0);
-    assert_eq!(cluster.taints(0), ["status-taint.cluster-autoscaler.kubernetes.io/g=Deny:NoSchedule"]);
+    let safe = |effect| format!("status-taint.cluster-autoscaler.kubernetes.io/g=Deny:{effect}");
+    assert_eq!(cluster.taints(0), ["NoSchedule", "PreferNoSchedule"].map(safe));
     cluster.groups[0] = group(json!({"defaultAssignment": {"name": "p"}})).view();
     cluster.step(0);
     assert_eq!((cluster.taints(0).len(), cluster.labels(PACK_KEY)), (0, "- - -".to_owned()));
+    assert_eq!(cluster.nodes[0].labels.len(), 1);
 }
 
 /// Nodes a to g, with 7, 6 and so on down to 1 of their 10 CPUs taken.
@@ -75,6 +94,20 @@ fn a_waiting_pod_opens_the_fullest_node_that_might_take_it() {
     picky.nodes[4] = node("e").label("disk", "ssd").taint("other", "", "NoSchedule").view();
     picky.nodes[5] = node("f").label("disk", "ssd").view();
     assert_eq!(states(picky, 0), "Use Avoid Deny Deny Deny Avoid Deny");
+}
+
+#[test]
+fn a_resource_that_a_node_does_not_advertise_keeps_it_closed_only_while_others_do() {
+    let wanting = |resource: &str| {
+        let mut pod = pod("1").unschedulable_since(0);
+        pod.0["spec"]["containers"][0]["resources"]["requests"][resource] = "1".into();
+        ladder([pod])
+    };
+    assert_eq!(states(wanting("example.com/dra"), 0), "Use Avoid Avoid Deny Deny Deny Deny");
+    assert_eq!(states(wanting("hugepages-2Mi"), 0), "Use Avoid Deny Deny Deny Deny Deny");
+    let mut mixed = wanting("example.com/gpu");
+    mixed.nodes[5] = node("f").offering("example.com/gpu", "1").view();
+    assert_eq!(states(mixed, 0), "Use Avoid Deny Deny Deny Avoid Deny");
 }
 
 #[test]

@@ -21,7 +21,7 @@ impl<'a> Pool<'a> {
         let share = model.machines.iter().filter(|it| it.selected).count() * wish.percent / 100;
         let wanted = wish.num.max(share).max(usize::from(wish.percent > 0)).min(wish.max);
         let is_member = |(it, label): (&'a Machine, &Option<&str>)| {
-            (*label == Some(wish.name) && it.selected && (all || it.counts(model.now))).then_some(it)
+            (*label == Some(wish.name) && it.selected && (all || model.counts(it))).then_some(it)
         };
         Self { wish, wanted, members: model.machines.iter().zip(layout).filter_map(is_member).collect() }
     }
@@ -73,18 +73,21 @@ pub fn hold(model: &Model, before: &Layout, after: &Layout) -> Verdict {
     }
     for (rank, wish) in model.wishes.iter().enumerate() {
         let (counted, all) = (Pool::of(model, after, wish, false), Pool::of(model, after, wish, true));
-        ensure(all.members.len() <= wish.max, "never above the maximum")?;
+        // In a wide outage, a member that is not Ready keeps its label even if it has stopped counting.
+        let is_kept = |it: &Machine| model.is_in_outage(it) && !model.counts(it);
+        let has_kept = all.members.iter().any(|it| is_kept(it));
+        ensure(all.members.iter().filter(|it| !is_kept(it)).count() <= wish.max, "never above the maximum")?;
         for (at, machine) in machines().filter(|(_, it)| it.selected) {
             let (was, is) = (before[at] == Some(wish.name), after[at] == Some(wish.name));
             let allowed = machine.is_available() && (wish.take != "Empty" || machine.pods == 0);
             if is {
-                let among = if machine.counts(model.now) { &counted } else { &all };
-                ensure(!among.has_surplus(machine), "no surplus")?;
+                let among = if model.counts(machine) { &counted } else { &all };
+                ensure((has_kept && !model.counts(machine)) || !among.has_surplus(machine), "no surplus")?;
                 ensure(was || allowed, "takes only available nodes that takeNodes allows")?;
                 continue;
             }
             let owner = model.rank(after[at]);
-            let within_reach = allowed && owner.is_none_or(|owner| owner > rank && wish.take == "Any");
+            let within_reach = allowed && owner.is_none_or(|owner| owner > rank && wish.take == "Any" && !has_kept);
             ensure(!(within_reach && counted.could_use(machine)), "not short while a node is within reach")?;
             let abandoned = was && !machine.is_available() && all.could_use(machine);
             ensure(!abandoned, "an unavailable member stays unless it is replaced")?;
@@ -107,13 +110,14 @@ pub fn least_harm(model: &Model, before: &Layout, after: &Layout) -> Verdict {
                 if was == model.leftover(one) && is == name && other_is == model.leftover(other) && other.is_available()
                 {
                     let order = |it: &Machine| {
-                        ((wish.effect.is_some() || wish.take == "Empty").then(|| harm(it)), it.name.clone())
+                        let misplaced = wish.effect.map(|_| it.pods);
+                        (misplaced, (wish.effect.is_some() || wish.take == "Empty").then(|| harm(it)), it.name.clone())
                     };
                     let allowed = wish.take != "Empty" || other.pods == 0;
                     ensure(!allowed || order(one) < order(other), "takes the emptiest, or the first by name")?;
                 }
                 if was == name && model.rank(is).is_none() && other_was == name {
-                    let order = |it: &Machine| (it.counts(model.now), it.is_available(), harm(it), it.name.clone());
+                    let order = |it: &Machine| (model.counts(it), it.is_available(), harm(it), it.name.clone());
                     ensure(order(one) < order(other), "gives up the unavailable, then the emptiest")?;
                 }
             }

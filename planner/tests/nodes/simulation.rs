@@ -4,7 +4,7 @@ use rand::{Rng, SeedableRng, rngs::StdRng, seq::SliceRandom};
 use serde_json::json;
 use valet_planner::pools::{self, Plan};
 
-use crate::model::{Machine, Model, POOL_NAMES, Wish, layout};
+use crate::model::{DEFAULT, Machine, Model, POOL_NAMES, Wish, layout};
 use crate::points;
 use crate::story::{Cluster, KEY, at};
 
@@ -88,7 +88,15 @@ impl Life {
         if self.model.pace > 0 && !plan.writes.is_empty() {
             let evicts =
                 |label| self.model.rank(label).is_some_and(|it| self.model.wishes[it].effect == Some("NoExecute"));
-            let moves = before.into_iter().zip(layout(&self.cluster)).filter(|(was, is)| was != is);
+            // An empty node whose label names no pool counts as new.
+            let is_new = |was: Option<&str>, pods| {
+                pods == 0
+                    && self.model.rank(was).is_none()
+                    && was.is_some()
+                    && was != self.model.has_default.then_some(DEFAULT)
+            };
+            let moves = before.into_iter().zip(layout(&self.cluster)).zip(&self.model.machines);
+            let moves = moves.filter(|((was, is), it)| was != is && !is_new(*was, it.pods)).map(|(labels, _)| labels);
             let hurting = moves.filter(|&(was, is)| was.is_some_and(|it| POOL_NAMES.contains(&it)) || evicts(is));
             self.hurt.extend(hurting.map(|_| now));
             self.hurt.retain(|&time| time > now - 60);

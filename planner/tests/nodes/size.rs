@@ -94,3 +94,12 @@ fn a_group_with_an_existing_label_is_counted_and_never_written() {
     let deleted = crate::story::cluster(group.set("metadata.deletionTimestamp", json!(at(0))), nodes).plan(0);
     assert!(deleted.writes.is_empty() && deleted.groups[0].finished);
 }
+
+#[test]
+fn a_pool_is_as_full_as_its_scarcest_resource() {
+    let gpus = ["a", "b"].map(|name| node(name).in_pool("p").offering("example.com/gpu", "6"));
+    let training = |node| pod("1").set("spec.overhead", json!({"example.com/gpu": "6"})).on(node);
+    let plan = cluster(pools(json!([{"name": "p", "numDesired": 2}])), gpus).running(["a", "b"].map(training)).plan(0);
+    let scarcest = &plan.groups[0].fullness[0].scarcest;
+    assert_eq!((&*scarcest.resource, scarcest.fullness.ratio()), ("example.com/gpu", 1.0));
+}

@@ -2,13 +2,14 @@
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use valet_planner::catalog::Group;
-use valet_planner::k8s::{ClusterUsage, Node, PodUsage};
-use valet_planner::pools::{self, Plan, Snapshot};
+use valet_planner::catalog::{Catalog, Group, RuleId, Source};
+use valet_planner::k8s::{ClusterUsage, Node, PodUsage, Volumes};
+use valet_planner::pools::{self, Plan, PoolMemory, Snapshot, UnwritableNodes};
 
 /// The keys of the group `g`.
 pub const KEY: &str = "nag.assignments.kube-valet.io/g";
 pub const PACK_KEY: &str = "nag.packleft.scheduling.kube-valet.io/g";
+pub const LEAVING_KEY: &str = "leaving.kube-valet.io/g";
 
 /// So many seconds into the story.
 pub fn at(seconds: i64) -> Timestamp {
@@ -84,6 +85,27 @@ impl Object {
         self.set("spec.nodeName", node)
     }
 
+    /// With a nodeSelector for the pool, and a toleration for its taint.
+    pub fn requiring(mut self, pool: &str) -> Self {
+        self.0["spec"]["nodeSelector"][KEY] = pool.into();
+        self.set("spec.tolerations", json!([{"key": KEY, "value": pool}]))
+    }
+
+    pub fn claiming(self, claim: &str) -> Self {
+        self.set("spec.volumes", json!([{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]))
+    }
+
+    pub fn bound_at(self, seconds: i64) -> Self {
+        self.set(
+            "status.conditions",
+            json!([{"type": "PodScheduled", "status": "True", "lastTransitionTime": at(seconds)}]),
+        )
+    }
+
+    pub fn ready_since(self, seconds: i64) -> Self {
+        self.set("status.conditions", json!([{"type": "Ready", "status": "True", "lastTransitionTime": at(seconds)}]))
+    }
+
     pub fn of_daemon_set(self) -> Self {
         self.set("metadata.ownerReferences", json!([{"kind": "DaemonSet", "controller": true}]))
     }
@@ -100,21 +122,54 @@ impl Object {
     }
 }
 
+#[derive(Default)]
 pub struct Cluster {
     pub nodes: Vec<Node>,
     pub groups: Vec<Group>,
     pub pods: Option<ClusterUsage>,
+    pub volumes: Volumes,
+    pub rules: Option<Catalog>,
+    pub unwritable: UnwritableNodes,
+    pub memory: PoolMemory,
 }
 
 /// With no pods.
 pub fn cluster(group: Object, nodes: impl IntoIterator<Item = Object>) -> Cluster {
     let nodes = nodes.into_iter().map(Object::view).collect();
-    Cluster { nodes, groups: vec![group.view()], pods: Some(ClusterUsage::default()) }
+    Cluster { nodes, groups: vec![group.view()], pods: Some(ClusterUsage::default()), ..Cluster::default() }
 }
 
 impl Cluster {
     pub fn running(self, pods: impl IntoIterator<Item = Object>) -> Self {
         Self { pods: Some(pods.into_iter().map(Object::view::<PodUsage>).collect()), ..self }
+    }
+
+    pub fn run(&mut self, pods: impl IntoIterator<Item = Object>) {
+        self.pods = Some(pods.into_iter().map(Object::view::<PodUsage>).collect());
+    }
+
+    /// Binds the claim to a volume that only this node can reach.
+    pub fn with_volume(mut self, claim: &str, node: &str) -> Self {
+        let term = json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]});
+        let spec = json!({"claimRef": {"name": claim}, "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}});
+        self.volumes.add(&Object(json!({"metadata": {"name": claim}, "spec": spec})).view());
+        self
+    }
+
+    /// With these cluster rules. Call it after the groups are there.
+    pub fn with_rules(mut self, specs: impl IntoIterator<Item = Value>) -> Self {
+        let catalog = self.rules.insert(Catalog::default());
+        self.groups.iter().for_each(|group| catalog.insert_group(group.clone().into()));
+        for (number, spec) in specs.into_iter().enumerate() {
+            catalog.apply(&Source::Rule(RuleId::new(None, &format!("r{number}"))), &spec);
+        }
+        self
+    }
+
+    pub fn edit(&mut self, group: Object) {
+        let status = std::mem::take(&mut self.groups[0].status);
+        self.groups[0] = group.view();
+        self.groups[0].status = status;
     }
 
     pub fn and(mut self, name: &str, group: Object) -> Self {
@@ -123,7 +178,10 @@ impl Cluster {
     }
 
     pub fn snapshot(&self) -> Snapshot<'_> {
-        Snapshot::new(&self.nodes, &self.groups, self.pods.as_ref())
+        let snapshot = Snapshot::new(&self.nodes, &self.groups, self.pods.as_ref());
+        let snapshot =
+            snapshot.with_volumes(Some(&self.volumes)).with_unwritable(&self.unwritable).with_memory(&self.memory);
+        self.rules.iter().fold(snapshot, |snapshot, rules| snapshot.with_rules(rules, Some(&[])))
     }
 
     pub fn plan(&self, seconds: i64) -> Plan {
@@ -133,6 +191,7 @@ impl Cluster {
     /// Plans, and carries the plan out as the controller would.
     pub fn step(&mut self, seconds: i64) -> Plan {
         let plan = self.plan(seconds);
+        self.memory = plan.memory.clone();
         for write in &plan.writes {
             write.apply(self.nodes.iter_mut().find(|node| node.name == write.node).unwrap());
         }
@@ -170,6 +229,11 @@ pub fn made(plan: &Plan) -> Vec<String> {
 /// The reason of the first group's Ready condition.
 pub fn reason(plan: &Plan) -> &str {
     &plan.groups[0].status.conditions[0].reason
+}
+
+/// Its message.
+pub fn message(plan: &Plan) -> &str {
+    &plan.groups[0].status.conditions[0].message
 }
 
 pub const NOTHING: [&str; 0] = [];

@@ -111,3 +111,30 @@ fn an_if_unset_pool_keeps_its_toleration_where_another_rule_overwrites_toleratio
     let expected = json!([{"key": "x"}, {"key": "pool", "operator": "Equal", "value": "open"}]);
     assert_eq!(world.admit(&bare_pod())["spec"]["tolerations"], expected);
 }
+
+#[test]
+fn a_pod_with_a_priority_may_enter_the_nodes_that_pack_left_closes_and_prefers_those_in_use() {
+    const KEY: &str = "nag.packleft.scheduling.kube-valet.io/g";
+    let packed = json!({"defaultAssignment": {"name": "p", "schedulingMode": "PackLeft"}});
+    let plain = world().nag("g", packed.clone());
+    let overwriting = json!({"mergeStrategy": "OverwriteAll", "tolerations": [{"key": "a"}]});
+    let overwriting = injecting(merged(overwriting, requiring(&["a Exists"]))).nag("g", packed.clone());
+    for world in [&plain, &overwriting] {
+        let admitted = world.admit(&pod(json!({"priority": 1})));
+        let tolerations = admitted["spec"]["tolerations"].as_array().unwrap();
+        let toleration = |value, effect| json!({"key": KEY, "operator": "Equal", "value": value, "effect": effect});
+        assert!(tolerations.ends_with(&[toleration("Deny", "NoSchedule"), toleration("Avoid", "PreferNoSchedule")]));
+        let term = json!({"labelSelector": {}, "topologyKey": "node.packleft.kube-valet.io/g"});
+        assert_eq!(
+            admitted["spec"]["affinity"]["podAffinity"][PREFERRED],
+            json!([{"weight": 1, "podAffinityTerm": term}])
+        );
+        assert_eq!(world.review(&admitted).unwrap().patch, None);
+    }
+    for spec in [json!({}), json!({"priority": 0}), json!({"priority": -1}), json!({"priority": 1, "nodeName": "a"})] {
+        assert_eq!(plain.review(&pod(spec)).unwrap().patch, None);
+    }
+    let mut misnamed = world();
+    misnamed.set_group(&"g".repeat(64), &packed);
+    assert_eq!(misnamed.review(&pod(json!({"priority": 1}))).unwrap().patch, None);
+}

@@ -6,6 +6,7 @@ mod enforcement;
 mod generated;
 mod missing_pools;
 mod outside_data;
+mod priority;
 mod recipes;
 mod second_webhook;
 mod validation;

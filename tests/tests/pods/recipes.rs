@@ -44,6 +44,35 @@ fn tenants_get_their_own_nodes_and_others_the_rest() {
 }
 
 #[test]
+fn the_night_batch_fills_the_free_nodes_and_the_teams_keep_their_guarantee_and_grow_after_it() {
+    let cluster = cluster();
+    cluster.create_all((1..=6).map(|number| worker(&format!("e{number}"))));
+    cluster.apply_example("elastic-teams.yaml");
+    cluster.create_all(["web", "batch"].map(|team| namespace(&format!("team-{team}"), &[("team", team)])));
+    let whole_node = |team: &str| pod(team).namespace(&format!("team-{team}")).request("cpu", "8");
+    let wait_pools = |expected: &str| {
+        cluster.eventually(expected, || cluster.get("NodeAssignmentGroup", "teams")["status"]["summary"] == expected);
+    };
+
+    cluster.create(whole_node("batch").workload("Job", 5));
+    cluster.nodes_of("batch", 3);
+    cluster.create(whole_node("web").workload("Deployment", 4));
+    cluster.nodes_of("web", 2);
+    wait_pools("web=2/2,data=1/1,batch=3/3");
+
+    cluster.delete("Job", "team-batch/batch");
+    cluster.eventually("the batch has ended", || {
+        let pods = cluster.list_in("Pod", "team-batch");
+        pods.iter().for_each(|pod| drop(cluster.try_delete("Pod", &id(pod))));
+        pods.is_empty()
+    });
+    for node in cluster.nodes_of("web", 4) {
+        assert_eq!(cluster.pool_of(&node, "teams"), "web");
+    }
+    wait_pools("web=4/4,data=1/1,batch=0/0");
+}
+
+#[test]
 fn only_gpu_pods_get_an_autoscalers_gpu_nodes() {
     let cluster = cluster();
     let gpu = node("gpu").label("karpenter.sh/nodepool", "gpu").allocatable("nvidia.com/gpu", "4");

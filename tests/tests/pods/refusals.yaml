@@ -17,6 +17,10 @@
 - {group: {assignments: [{name: a, capacityDesired: {cpu: -1}}]}, field: capacityDesired.cpu, says: 0 or more, crd: capacityDesired.cpu}
 - {group: {assignments: [{name: a, capacityDesired: {memory: 1K}}]}, field: capacityDesired.memory, says: unknown suffix, crd: capacityDesired.memory}
 - {group: {assignments: [{name: a, taintEffect: Noschedule}]}, field: taintEffect, says: "did you mean NoSchedule?", crd: taintEffect}
+- {group: {assignments: [{name: a, elastic: {}}]}, field: maxDesired, says: required with elastic}
+- {group: {assignments: [{name: a, releaseNodes: idle}]}, field: releaseNodes, says: "did you mean Idle?", crd: releaseNodes}
+- {group: {assignments: [{name: a, targetSelector: {matchLabels: {nag.assignments.kube-valet.io/case: a}}}]}, field: targetSelector, says: this very group}
+- {group: {existingLabel: a, assignments: [{name: a, releaseNodes: Idle}]}, field: releaseNodes, says: existingLabel, crd: only name and access}
 - {group: {assignments: [{name: a, spreadBy: a/b/c}]}, field: spreadBy, says: not a label key, crd: spreadBy}
 - {group: {notReadyGraceSeconds: -5}, field: notReadyGraceSeconds, says: 0 or more, crd: notReadyGraceSeconds}
 - {group: {targetLabels: {worker: null}}, field: targetLabels.worker, says: write ""}

@@ -127,6 +127,7 @@ fn the_crds_refuse_what_they_cover_and_the_status_reports_the_rest() {
 fn what_may_not_be_meant_is_stored_with_one_warning() {
     let cluster = cluster();
     cluster.create(group("known", json!({"existingLabel": "pool", "assignments": [{"name": "jobs"}]})));
+    cluster.create(group("reader", json!({"targetLabels": {"nag.assignments.kube-valet.io/case": "a"}})));
     cluster.sync_webhook();
     let workers = |assignment: Value| group("case", json!({"targetLabels": {WORKER: ""}, "assignments": [assignment]}));
     let injecting = |scheduling: Value| rule("default", "case", json!({"scheduling": scheduling}));
@@ -139,6 +140,11 @@ fn what_may_not_be_meant_is_stored_with_one_warning() {
             "use topology.kubernetes.io/zone",
         ),
         (group("case", json!({"defaultAssignment": {"name": "a", "numDesired": 2}})), "numDesired: is ignored"),
+        (workers(json!({"name": "a", "releaseTimeoutSeconds": 1})), "is ignored without releaseNodes: Idle"),
+        (
+            group("case", json!({"targetLabels": {"nag.assignments.kube-valet.io/reader": "a"}})),
+            "the groups case, reader select",
+        ),
         (injecting(json!({"pools": [{"group": "unknown"}]})), "there is no NodeAssignmentGroup"),
         (injecting(json!({"pools": [{"group": "known", "assignments": ["job"]}]})), "did you mean jobs?"),
         (injecting(json!({"nodeSelector": {"beta.kubernetes.io/arch": "a"}})), "use kubernetes.io/arch"),

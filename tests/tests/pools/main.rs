@@ -2,9 +2,12 @@
 
 mod availability;
 mod basics;
+mod dependents;
+mod elastic;
 mod leadership;
 mod pack_left;
 mod quiet;
 mod races;
 mod refused_writes;
+mod selection;
 mod site;

@@ -78,3 +78,25 @@ fn a_deployment_with_one_replica_to_a_node_is_bound_in_full() {
     });
     println!("six replicas were bound after {:?}", began.elapsed());
 }
+
+#[test]
+fn a_resource_that_no_node_advertises_opens_a_node_and_explain_promises_none_while_paused() {
+    let site = Site::new("devices");
+    site.add_nodes("abc");
+    let key = pack(&site);
+    site.wait_labels(&key, "Deny Avoid Use");
+    site.create(site.pod("dra").request("example.com/device", "1"));
+    site.wait_labels(&key, "Avoid Avoid Use");
+    site.delete("Pod", &site.id("dra"));
+    site.wait_labels(&key, "Deny Avoid Use");
+
+    site.patch(GROUP, site.name, json!({"spec": {"paused": true}}));
+    site.wait_reason("Paused");
+    site.create(site.pod("pinned").spec(json!({"nodeSelector": {"kubernetes.io/hostname": site.id("a")}})));
+    let explained = site.valetctl(&["explain", &site.id("pinned")]);
+    assert!(
+        explained.code == 1 && explained.stdout.contains("opens none while nag/devices is paused"),
+        "{}",
+        explained.stdout
+    );
+}

@@ -33,14 +33,15 @@ fn set_pool(site: &Site, size: usize, moves_per_minute: usize) {
 }
 
 #[test]
-fn a_node_that_cannot_join_gets_a_warning_event_and_the_others_join() {
+fn a_node_that_cannot_join_gets_a_warning_event_and_another_takes_its_place() {
     let site = Site::new("cannot-join");
     site.add_nodes("abcde");
     freeze(&site, "a");
     let recording = site.record();
     set_pool(&site, 3, 0);
 
-    site.eventually("b and c have joined", || site.labels(&site.key()).starts_with("- p p"));
+    site.wait_pools("- p p p -");
+    site.wait_message("refusing writes: cannot-join-a");
     let event = site.eventually("the group has a MoveFailed Event", || {
         let events = site.list_in("Event", "default");
         events.into_iter().find(|it| it["involvedObject"]["name"] == site.name && it["reason"] == "MoveFailed")
@@ -100,4 +101,19 @@ fn a_node_that_cannot_leave_does_not_keep_the_last_move_of_the_minute_from_anoth
     site.wait_pools("p - -");
     // Otherwise its failed writes would show in the counters that other tests read.
     site.delete("Node", &site.id("a"));
+}
+
+#[test]
+fn a_member_is_not_given_up_for_a_replacement_that_refuses() {
+    let site = Site::new("unreplaced");
+    site.add_nodes("ab");
+    site.set_group(json!({"assignments": [{"name": "p", "numDesired": 1, "mode": "LabelAndTaint"}]}));
+    site.wait_pools("p -");
+    freeze(&site, "b");
+    site.cordon("a", true);
+    site.wait_message("refusing writes: unreplaced-b");
+    site.wait_caught_up();
+    assert_eq!(site.labels(&site.key()), "p -");
+    unfreeze(&site);
+    site.wait_pools("- p");
 }

@@ -56,6 +56,21 @@ impl Site {
         pod(&self.id(short)).label("site", self.name).spec(json!({"nodeSelector": {"site": self.name}}))
     }
 
+    /// A pod that requires one of the pools of the site's group, and tolerates its taint.
+    pub fn pod_in(&self, short: &str, pool: &str) -> PodBuilder {
+        self.pod(short)
+            .spec(json!({"nodeSelector": {self.key(): pool}, "tolerations": [{"key": self.key(), "value": pool}]}))
+    }
+
+    /// Waits until the group's message has this text.
+    #[track_caller]
+    pub fn wait_message(&self, text: &str) {
+        self.eventually(&format!("the status says {text}"), || {
+            let message = self.get(GROUP, self.name)["status"]["conditions"][0]["message"].to_string();
+            if message.contains(text) { Ok(()) } else { Err(message) }
+        });
+    }
+
     pub fn key(&self) -> String {
         assignment_key(self.name)
     }

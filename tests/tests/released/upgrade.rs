@@ -106,10 +106,25 @@ fn groups_and_rules_are_still_valid() {
 }
 
 #[test]
-fn no_node_or_running_pod_is_written() {
-    for (name, [_, loaded, now]) in FROM_0_1_0.each(&["Node", "Pod"]) {
+fn no_running_pod_is_written_and_no_node_but_for_what_pack_left_adds() {
+    const STATE: &str = "nag.packleft.scheduling.kube-valet.io/work";
+    let mut packed = 0;
+    for (name, [_, loaded, mut now]) in FROM_0_1_0.each(&["Node", "Pod"]) {
+        if let Some(state) = loaded["metadata"]["labels"][STATE].as_str() {
+            packed += 1;
+            let labels = now["metadata"]["labels"].as_object_mut().unwrap();
+            assert!(labels.remove("node.packleft.kube-valet.io/work").is_some(), "{name}");
+            if state == "Deny" {
+                let added = now["spec"]["taints"].as_array_mut().unwrap().pop().unwrap();
+                assert_eq!((&added["value"], &added["effect"]), (&json!("Deny"), &json!("PreferNoSchedule")), "{name}");
+            }
+            for field in ["resourceVersion", "managedFields"] {
+                now["metadata"][field] = loaded["metadata"][field].clone();
+            }
+        }
         assert_eq!(now, loaded, "{name}");
     }
+    assert_ne!(packed, 0);
 }
 
 #[test]

@@ -44,10 +44,9 @@ impl GroupReport {
         let (catalog, nodes) = (cluster.groups().await?, cluster.nodes().await?);
         match self {
             Self::Nags { names } => {
-                let groups = pick(catalog.groups(), &names, "group", |group| &group.name)?;
-                let pods = cluster.usage().await?;
-                let groups =
-                    groups.into_iter().map(|group| GroupRow::new(group, &nodes, &pods, Timestamp::now())).collect();
+                pick(catalog.groups(), &names, "group", |group| &group.name)?;
+                let mut groups = GroupRow::all(&catalog, &nodes, &cluster.usage().await?, Timestamp::now());
+                groups.retain(|group| names.is_empty() || names.contains(&group.name));
                 global.output.report(&Groups { groups }, render_groups)?;
             }
             Self::Nodes { names } => {
@@ -75,10 +74,13 @@ fn pick<'a, T>(
     Ok(picked)
 }
 
-fn bar(percent: u32) -> String {
+/// It names the scarcest resource unless that is CPU or memory.
+fn bar(percent: u32, resource: Option<&str>) -> String {
     const CELLS: usize = 10;
     let full = (percent.min(100) as usize * CELLS + 50) / 100;
-    format!("{}{} {percent:>3}%", "█".repeat(full), "░".repeat(CELLS - full))
+    let resource =
+        resource.filter(|name| !["cpu", "memory"].contains(name) && percent > 0).map(|name| format!(" {name}"));
+    format!("{}{} {percent:>3}%{}", "█".repeat(full), "░".repeat(CELLS - full), resource.unwrap_or_default())
 }
 
 fn render_groups(report: &Groups) -> String {
@@ -94,7 +96,7 @@ fn render_groups(report: &Groups) -> String {
                 pool.available.to_string(),
                 pool.taint.map(|effect| format!("{effect:?}")).unwrap_or_default(),
                 format!("{:?}", pool.access),
-                pool.full_percent.map(bar).unwrap_or_default(),
+                pool.full_percent.map(|percent| bar(percent, pool.scarcest_resource.as_deref())).unwrap_or_default(),
                 some_of(&pool.nodes),
             ]
         })
@@ -119,7 +121,14 @@ fn render_nodes(report: &Nodes) -> String {
         let pools: Vec<_> = node.protected.then(|| "(protected)".into()).into_iter().chain(pools).collect();
         let available = if node.available { "yes" } else { "no" };
         let zone = node.zone.clone().unwrap_or_default();
-        [node.name.clone(), node.roles.join(","), zone, available.into(), bar(node.full_percent), pools.join(", ")]
+        [
+            node.name.clone(),
+            node.roles.join(","),
+            zone,
+            available.into(),
+            bar(node.full_percent, node.scarcest_resource.as_deref()),
+            pools.join(", "),
+        ]
     });
     table(["NODE", "ROLE", "ZONE", "AVAILABLE", "FULL", "POOLS"], rows)
 }

@@ -6,13 +6,13 @@ use jiff::Timestamp;
 use serde::Serialize;
 use valet_planner::catalog::Source;
 use valet_planner::pools::{Move, Reason};
-use valet_planner::report::{self, GroupPreview};
+use valet_planner::report::{self, GroupPreview, UnlabelledPod};
 
 use crate::drifted::{self, WorkloadEntry};
 use crate::exit_status::ExitStatus;
 use crate::input::Input;
 use crate::options::{Files, Global};
-use crate::output::{Tone, count, paint, printable, table};
+use crate::output::{self, Tone, count, paint, printable, some_of, table};
 use crate::{load, overlay};
 
 #[derive(Args)]
@@ -26,15 +26,18 @@ pub struct Plan {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Report {
     moves: Vec<MoveEntry>,
     /// The files' groups, as they would end up.
     groups: Vec<GroupEntry>,
     /// Only those that the files are the cause of.
     misplaced: Vec<WorkloadEntry>,
+    left_without_label: Vec<UnlabelledPod>,
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct MoveEntry {
     node: String,
     group: String,
@@ -45,6 +48,10 @@ struct MoveEntry {
     paced: bool,
     /// The group is paused, so that the move waits.
     paused: bool,
+    /// The move waits, for whatever reason.
+    held: bool,
+    /// Under `releaseNodes: Idle`.
+    waits_for_pods: usize,
 }
 
 #[derive(Serialize)]
@@ -71,21 +78,41 @@ impl Plan {
 
         load::nodes_and_owners(&cluster, None, &mut before).await?;
         let pods = cluster.pods(None).await?;
-        let preview = report::preview(before.view(), &after.catalog, &after.namespaces, &pods, Timestamp::now());
+        let volumes = cluster.volumes().await?.inspect_err(|warning| output::warn(warning)).ok();
+        let preview = report::preview(
+            before.view(),
+            &after.catalog,
+            &after.namespaces,
+            &pods,
+            volumes.as_ref(),
+            Timestamp::now(),
+        );
+        let paused: Vec<_> =
+            preview.groups.iter().filter(|it| it.reason == "Paused").map(|it| it.name.clone()).collect();
         let groups = preview.groups.into_iter().filter(|it| given.contains(&Source::Group(it.name.as_str().into())));
         let report = Report {
-            moves: preview.moves.into_iter().map(MoveEntry::from).collect(),
+            moves: preview.moves.into_iter().map(|it| MoveEntry::new(it, &paused)).collect(),
             groups: groups.map(GroupEntry::from).collect(),
             misplaced: drifted::entries(global, preview.misplaced),
+            left_without_label: preview.left_without_label,
         };
         global.output.report(&report, render)?;
-        Ok(ExitStatus::findings_if(!report.misplaced.is_empty()))
+        Ok(ExitStatus::findings_if(!report.misplaced.is_empty() || !report.left_without_label.is_empty()))
     }
 }
 
-impl From<Move> for MoveEntry {
-    fn from(Move { node, group, from, to, reason, paced, held, .. }: Move) -> Self {
-        Self { node, group, from, to, reason, paced, paused: held }
+impl MoveEntry {
+    fn new(Move { node, group, from, to, reason, paced, held, waits_for_pods, .. }: Move, paused: &[String]) -> Self {
+        Self { paused: paused.contains(&group), node, group, from, to, reason, paced, held, waits_for_pods }
+    }
+
+    fn condition(&self) -> String {
+        match self.waits_for_pods {
+            _ if self.paused => " (once the group is resumed)".into(),
+            0 if self.held => " (held back)".into(),
+            0 => String::new(),
+            pods => format!(" (after {})", count(pods, "dependent pod")),
+        }
     }
 }
 
@@ -100,7 +127,7 @@ fn render(report: &Report) -> String {
     let mut text = String::new();
     if !report.moves.is_empty() {
         let rows = report.moves.iter().map(|it| {
-            let reason = format!("{}{}", it.reason, if it.paused { " (once the group is resumed)" } else { "" });
+            let reason = format!("{}{}", it.reason, it.condition());
             [
                 it.node.clone(),
                 it.group.clone(),
@@ -112,6 +139,13 @@ fn render(report: &Report) -> String {
         text += &(table(["NODE", "GROUP", "FROM", "TO", "REASON"], rows) + "\n");
     }
     text += &drifted::render(&report.misplaced);
+    if !report.left_without_label.is_empty() {
+        let pods: Vec<_> =
+            report.left_without_label.iter().map(|pod| format!("{}/{}", pod.namespace, pod.name)).collect();
+        let note =
+            format!("Left without their pool's label, which releaseNodes: Idle would prevent: {}", some_of(&pods));
+        text += &(paint(Tone::Caution, printable(&note)) + "\n");
+    }
     for group in &report.groups {
         let state = match group.reason.as_str() {
             "Satisfied" => paint(Tone::Good, &group.reason),
@@ -123,7 +157,7 @@ fn render(report: &Report) -> String {
             if group.pools.is_empty() { "no pool" } else { &group.pools }
         );
     }
-    let made: Vec<_> = report.moves.iter().filter(|it| !it.paused).collect();
+    let made: Vec<_> = report.moves.iter().filter(|it| !it.held).collect();
     let paced = match made.iter().filter(|it| it.paced).count() {
         0 => String::new(),
         paced => format!(" ({paced} paced)"),

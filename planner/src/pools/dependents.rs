@@ -1,0 +1,275 @@
+//! The pods that need each of a group's nodes to keep its label, and what a change of pool would do to the others.
+
+use std::cell::OnceCell;
+
+use foldhash::HashMap;
+use jiff::{SignedDuration, Timestamp};
+
+use super::group_node::GroupNode;
+use super::memory::NodeUse;
+use super::snapshot::Snapshot;
+use crate::catalog::{Layout, Membership};
+use crate::drift::{Replacements, depends_on_label};
+use crate::k8s::{ClusterUsage, Fit, Node, PersistentVolume, SchedulingSpec, Taint, Volumes, WorkloadPod};
+
+/// A StatefulSet's pod is missing for a moment between its deletion and its successor.
+pub(super) const REMEMBERED: SignedDuration = SignedDuration::from_secs(60);
+/// For this long after a taint is written, the scheduler may still bind a pod that does not tolerate it.
+const SCHEDULER_LAG: SignedDuration = SignedDuration::from_secs(5);
+
+/// Orders members by the harm of giving them up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Dependents {
+    /// Of the `pods`, those with a volume that no other member can reach.
+    pub tied: usize,
+    pub pods: usize,
+    /// Some pod did depend on it within the last minute.
+    pub is_recent: bool,
+}
+
+/// What it does to a node's running pods if it changes pool.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Harm {
+    /// How many more would be misplaced than are now. Negative: fewer.
+    pub misplaced: isize,
+    /// Whether any that is well placed now would be misplaced or evicted.
+    pub hurts_any: bool,
+}
+
+pub(super) struct GroupPods<'a, 'p> {
+    layout: &'a Layout,
+    nodes: &'a [GroupNode<'a>],
+    pub usage: Option<&'p ClusterUsage>,
+    pub volumes: Option<&'p Volumes>,
+    replacements: Option<&'a Replacements<'p>>,
+    /// For each node, the unscheduled pods that only it can take.
+    stranded: Vec<usize>,
+    /// For each node.
+    uses: Vec<Option<NodeUse>>,
+    dependents: Vec<OnceCell<Dependents>>,
+    pub now: Timestamp,
+}
+
+impl<'a, 'p> GroupPods<'a, 'p> {
+    pub fn new(
+        layout: &'a Layout,
+        nodes: &'a [GroupNode<'a>],
+        cluster: &Snapshot<'p>,
+        replacements: Option<&'a Replacements<'p>>,
+        earlier: &HashMap<String, NodeUse>,
+        now: Timestamp,
+    ) -> Self {
+        let (usage, volumes, dependents) = (cluster.pods, cluster.volumes, vec![OnceCell::new(); nodes.len()]);
+        let mut pods = Self {
+            layout,
+            nodes,
+            usage,
+            volumes,
+            replacements,
+            stranded: Vec::new(),
+            uses: Vec::new(),
+            dependents,
+            now,
+        };
+        pods.stranded = pods.find_stranded();
+        pods.uses = (0..nodes.len()).map(|at| pods.follow(at, earlier)).collect();
+        pods
+    }
+
+    /// For the next plan.
+    pub fn uses(&self) -> HashMap<String, NodeUse> {
+        self.nodes
+            .iter()
+            .zip(&self.uses)
+            .filter_map(|(node, used)| Some((node.object.name.clone(), (*used)?)))
+            .collect()
+    }
+
+    fn follow(&self, at: usize, earlier: &HashMap<String, NodeUse>) -> Option<NodeUse> {
+        let node = &self.nodes[at];
+        let pool = self.layout.pool(node.membership)?;
+        if node.membership == Membership::Default && pool.release_timeout.is_none() {
+            return None;
+        }
+        let is_elastic = pool.idle_limit.is_some() && node.membership != Membership::Default;
+        match earlier.get(&node.object.name).copied() {
+            earlier if self.usage.is_none() => earlier,
+            _ if self.stranded[at] > 0 || self.bound(at).next().is_some() || self.awaits_successor(at) => {
+                Some(NodeUse::Needed)
+            }
+            Some(NodeUse::Needed) => Some(NodeUse::NeededUntil(self.now)),
+            Some(NodeUse::NeededUntil(time)) if !is_elastic && self.now.duration_since(time).abs() >= REMEMBERED => {
+                None
+            }
+            None if is_elastic => Some(NodeUse::IdleSince(self.now)),
+            earlier => earlier,
+        }
+    }
+
+    /// When a pod last depended on the node, which may be now.
+    pub fn needed_until(&self, at: usize) -> Option<Timestamp> {
+        match self.uses[at]? {
+            NodeUse::Needed => Some(self.now),
+            NodeUse::NeededUntil(time) => Some(time.min(self.now)),
+            NodeUse::IdleSince(_) => None,
+        }
+    }
+
+    pub fn is_needed(&self, at: usize) -> bool {
+        self.uses[at] == Some(NodeUse::Needed)
+    }
+
+    pub fn idle_since(&self, at: usize) -> Option<Timestamp> {
+        match self.uses[at]? {
+            NodeUse::Needed => None,
+            NodeUse::NeededUntil(time) | NodeUse::IdleSince(time) => Some(time.min(self.now)),
+        }
+    }
+
+    /// Whether the node could not leave its pool until some pods are gone.
+    pub fn must_drain(&self, at: usize) -> bool {
+        self.is_needed(at) && self.layout.pool(self.nodes[at].membership).is_some_and(|it| it.release_timeout.is_some())
+    }
+
+    pub fn dependents(&self, at: usize) -> Dependents {
+        let Some(until) = self.needed_until(at) else { return Dependents::default() };
+        *self.dependents[at].get_or_init(|| {
+            let (stranded, is_recent) = (self.stranded[at], self.now.duration_since(until) < REMEMBERED);
+            let tied = self.workload(at).filter(|pod| self.is_tied(pod, at)).count();
+            Dependents { tied: stranded + tied, pods: stranded + self.bound(at).count(), is_recent }
+        })
+    }
+
+    /// The pods on the node that depend on its label.
+    pub fn bound(&self, at: usize) -> impl Iterator<Item = &'p WorkloadPod> {
+        self.workload(at).filter(move |pod| !pod.is_terminating && self.depends(pod, at))
+    }
+
+    fn workload(&self, at: usize) -> impl Iterator<Item = &'p WorkloadPod> + use<'p> {
+        self.usage.map(|usage| usage.workload_pods(self.nodes[at].object)).into_iter().flatten()
+    }
+
+    /// A pod with a claim may take minutes to stop, and its successor may need the node then. On a node that is not
+    /// Ready, it would never finish stopping.
+    fn awaits_successor(&self, at: usize) -> bool {
+        self.nodes[at].object.is_ready()
+            && self
+                .workload(at)
+                .any(|pod| pod.is_terminating && !self.limiting(pod).is_empty() && self.depends(pod, at))
+    }
+
+    fn depends(&self, pod: &WorkloadPod, at: usize) -> bool {
+        let (node, keys) = (self.nodes[at].object, &self.layout.keys);
+        let Some(class) = pod.class() else { return true };
+        let came_in_spite_of = |tainted: Timestamp| {
+            let is_deliberate =
+                class.skipped_the_scheduler() || class.spec.tolerates(&Taint::new(&keys.leaving, "", "NoSchedule"));
+            pod.bound_at().duration_since(tainted) >= if is_deliberate { SignedDuration::ZERO } else { SCHEDULER_LAG }
+        };
+        self.needs_label(&class.spec, node) && !node.tainted_since(&keys.leaving).is_some_and(came_in_spite_of)
+    }
+
+    /// A node that leaves its pool gets the default's label or none, and a pod can shun either.
+    fn needs_label(&self, spec: &SchedulingSpec, node: &Node) -> bool {
+        let (key, default) = (&self.layout.keys.member, self.layout.default.as_ref());
+        depends_on_label(spec, node, key, None)
+            || default.is_some_and(|it| depends_on_label(spec, node, key, Some(&it.name)))
+    }
+
+    fn limiting(&self, pod: &WorkloadPod) -> Vec<PersistentVolume> {
+        self.volumes.map(|volumes| volumes.limiting(pod.claims())).unwrap_or_default()
+    }
+
+    fn is_tied(&self, pod: &WorkloadPod, at: usize) -> bool {
+        let volumes = self.limiting(pod);
+        let is_alternative = |other: &usize| *other != at && self.nodes[*other].is_available();
+        !volumes.is_empty()
+            && self.depends(pod, at)
+            && pod
+                .class()
+                .is_some_and(|class| !self.reaching(&class.spec, &volumes).any(|other| is_alternative(&other)))
+    }
+
+    /// The nodes with the group's label that the pod's labels and volumes allow.
+    fn reaching<'s>(
+        &'s self,
+        spec: &'s SchedulingSpec,
+        volumes: &'s [PersistentVolume],
+    ) -> impl Iterator<Item = usize> + use<'s> {
+        let fit = Fit::new(spec).with_volumes(volumes).ignoring_taints(&|_| true);
+        let is_member = |node: &GroupNode| node.membership != Membership::Unassigned;
+        let nodes: &'s [GroupNode<'s>] = self.nodes;
+        (0..nodes.len()).filter(move |&at| is_member(&nodes[at]) && fit.fits(nodes[at].object))
+    }
+
+    fn find_stranded(&self) -> Vec<usize> {
+        let (mut stranded, key) = (vec![0; self.nodes.len()], &self.layout.keys.member);
+        for pending in self.usage.iter().flat_map(|usage| usage.pending()).filter(|it| !it.key.claims.is_empty()) {
+            let Some(spec) = pending.spec.as_ref().filter(|spec| spec.reads_label(key)) else { continue };
+            let volumes = self.volumes.map(|volumes| volumes.limiting(&pending.key.claims));
+            if volumes.as_ref().is_some_and(Vec::is_empty) {
+                continue;
+            }
+            let reaching = self.reaching(spec, volumes.as_deref().unwrap_or_default());
+            let (available, unavailable): (Vec<_>, Vec<_>) = reaching.partition(|&at| self.nodes[at].is_available());
+            let needed = match available.len() {
+                _ if volumes.is_none() => unavailable,
+                0 => unavailable,
+                1 => available,
+                _ => continue,
+            };
+            for at in needed.into_iter().filter(|&at| self.needs_label(spec, self.nodes[at].object)) {
+                stranded[at] += pending.since.values().sum::<usize>();
+            }
+        }
+        stranded
+    }
+
+    pub fn harm(&self, at: usize, to: Membership) -> Harm {
+        let (node, mut harm) = (&self.nodes[at], Harm::default());
+        if !node.occupancy.has_workload_pods {
+            return harm;
+        }
+        let [before, after] = [node.membership, to].map(|membership| AsMember::new(self.layout, membership));
+        for pod in self.workload(at).filter(|pod| !pod.is_terminating) {
+            let Some(class) = pod.class() else {
+                harm = Harm { misplaced: harm.misplaced + 1, hurts_any: true };
+                continue;
+            };
+            let replacement = self.replacements.map_or_else(|| class.spec.clone(), |it| it.spec_of(class));
+            let is_placed = |state: &AsMember| state.allows(&replacement, node.object) && !state.evicts(&class.spec);
+            let (was, is) = (is_placed(&before), is_placed(&after));
+            harm.misplaced += isize::from(was) - isize::from(is);
+            let loses_label = depends_on_label(&class.spec, node.object, after.key, after.value);
+            harm.hurts_any |= (was && !is) || loses_label || (after.evicts(&class.spec) && !before.evicts(&class.spec));
+        }
+        harm
+    }
+}
+
+/// The label and the taint that go with a membership.
+pub(super) struct AsMember<'a> {
+    key: &'a str,
+    value: Option<&'a str>,
+    taint: Option<Taint>,
+}
+
+impl<'a> AsMember<'a> {
+    pub fn new(layout: &'a Layout, membership: Membership) -> Self {
+        let key = &layout.keys.member;
+        let taint = layout.taint(membership).map(|(value, effect)| Taint::new(key, value, effect));
+        Self { key, value: layout.pool(membership).map(|pool| &*pool.name), taint }
+    }
+
+    /// Whether the pod could be on the node if it had this membership, whatever its other taints.
+    pub fn allows(&self, spec: &SchedulingSpec, node: &Node) -> bool {
+        self.taint.as_ref().is_none_or(|taint| spec.tolerates(taint))
+            && Fit::new(spec).ignoring_taints(&|_| true).with_label(self.key, self.value).fits(node)
+    }
+
+    fn evicts(&self, spec: &SchedulingSpec) -> bool {
+        self.taint.as_ref().filter(|taint| taint.effect == "NoExecute").is_some_and(|taint| {
+            spec.tolerations.iter().find(|it| it.tolerates(taint)).is_none_or(|it| it.toleration_seconds.is_some())
+        })
+    }
+}

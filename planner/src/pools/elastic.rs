@@ -1,0 +1,223 @@
+//! Elastic pools take free nodes for the pods that wait, and give them back when they are idle.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use super::dependents::AsMember;
+use super::growth_trial::{Stage, Trial, Trials};
+use super::moves::Reason;
+use super::solver::Solver;
+use crate::catalog::{Keys, Layout, Membership};
+use crate::k8s::{ClusterUsage, Fit, Node, PendingPods, PersistentVolume, Resources, SchedulingSpec, Taint, Volumes};
+
+/// Like pods that became unschedulable in the same second.
+pub(super) struct Batch<'p> {
+    pending: &'p PendingPods,
+    spec: &'p SchedulingSpec,
+    since: Option<Timestamp>,
+    pods: usize,
+    /// How many of them no pool has found room for yet.
+    unplaced: usize,
+    requests: Resources,
+    volumes: Vec<PersistentVolume>,
+    bound_claims: usize,
+}
+
+/// The largest pods first, which packs them into fewer nodes.
+pub(super) fn batches<'p>(usage: &'p ClusterUsage, volumes: Option<&Volumes>, nodes: &[&Node]) -> Vec<Batch<'p>> {
+    let offered: BTreeSet<_> = nodes.iter().flat_map(|node| node.allocatable.iter()).map(|(name, _)| name).collect();
+    let mut batches = Vec::new();
+    for (pending, spec) in
+        usage.pending().filter(|it| !it.key.is_daemon).filter_map(|pending| Some((pending, pending.spec.as_deref()?)))
+    {
+        let claims = &pending.key.claims;
+        batches.extend(pending.since.iter().map(|(&since, &pods)| Batch {
+            pending,
+            spec,
+            since,
+            pods,
+            unplaced: pods,
+            requests: pending.key.requests.without_extended(|name| offered.contains(name)),
+            volumes: volumes.map(|volumes| volumes.limiting(claims)).unwrap_or_default(),
+            bound_claims: volumes.map_or(0, |volumes| volumes.count_bound(claims)),
+        }));
+    }
+    batches.sort_by_key(|batch| (Reverse(&batch.pending.key.requests), batch.since));
+    batches
+}
+
+/// What became of a group's elastic pools in one plan.
+#[derive(Default)]
+pub(super) struct Elasticity {
+    pub trials: Trials,
+    /// For each pool by name, the pods that it has stopped growing for.
+    pub futile: BTreeMap<String, usize>,
+    pub again_at: Option<Timestamp>,
+}
+
+pub(super) fn resize(solver: &mut Solver, layout: &Layout, batches: &mut [Batch], earlier: &Trials) -> Elasticity {
+    let mut outcome = Elasticity::default();
+    let Some(usage) = solver.pods.usage else { return outcome };
+    for pool in (0..layout.pools.len()).filter(|&pool| layout.pools[pool].idle_limit.is_some()) {
+        let members = solver.members[pool].iter().filter(|&&at| solver.nodes[at].is_available());
+        let room = members.map(|&at| (at, usage.room(solver.nodes[at].object))).collect();
+        let as_member = AsMember::new(layout, Membership::Pool(pool));
+        let mut growth = Growth { solver, layout, usage, pool, as_member, room, reserved: BTreeSet::new(), free: None };
+        for batch in batches.iter_mut().filter(|batch| batch.unplaced > 0) {
+            growth.serve(batch, earlier, &mut outcome);
+        }
+        let again_at = growth.give_back();
+        outcome.again_at = outcome.again_at.into_iter().chain(again_at).min();
+    }
+    outcome
+}
+
+struct Growth<'s, 'a, 'p> {
+    solver: &'s mut Solver<'a, 'p>,
+    layout: &'s Layout,
+    usage: &'p ClusterUsage,
+    pool: usize,
+    as_member: AsMember<'s>,
+    /// For each available member, what the pods that were served so far leave of it.
+    room: BTreeMap<usize, Resources>,
+    /// The members that pods are about to need.
+    reserved: BTreeSet<usize>,
+    /// The nodes that the pool may grow by, best first, with their room. Worked out when first needed.
+    free: Option<Vec<(usize, Resources)>>,
+}
+
+impl Growth<'_, '_, '_> {
+    fn serve(&mut self, batch: &mut Batch, earlier: &Trials, outcome: &mut Elasticity) {
+        let (name, now, nodes) = (&self.layout.pools[self.pool].name, self.solver.pods.now, self.solver.nodes);
+        let key = &self.layout.keys.member;
+        if !batch.spec.reads_label(key) || !batch.spec.allows_label(key, name) {
+            return;
+        }
+        let id = (name.clone(), batch.pending.key.clone(), batch.since);
+        let member_named = |name: &str| self.room.keys().copied().find(|&at| nodes[at].object.name == name);
+        let has_room =
+            |name: &str| member_named(name).is_some_and(|at| self.fits(batch, at, &self.usage.room(nodes[at].object)));
+        let mut stage = earlier.get(&id).and_then(|trial| trial.next(batch.pods, batch.bound_claims, has_room, now));
+
+        if stage == Some(Stage::Futile) {
+            *outcome.futile.entry(name.clone()).or_default() += batch.unplaced;
+        } else {
+            if let Some(Stage::Grown { node, .. }) = &stage {
+                self.reserved.extend(member_named(node));
+            }
+            if stage.as_ref().is_some_and(|it| matches!(it, Stage::Fitting { until } if *until <= now)) {
+                let is_empty = |at: &usize| !nodes[*at].occupancy.has_workload_pods;
+                let empty =
+                    self.room.iter().find(|(at, room)| is_empty(at) && self.fits(batch, **at, room)).map(|(at, _)| *at);
+                if let Some(at) = empty.or_else(|| self.grow(batch)) {
+                    self.reserved.insert(at);
+                    stage = Some(Stage::grown(&nodes[at].object.name, true, now));
+                }
+            }
+            let unplaced = batch.unplaced;
+            Vec::from_iter(self.room.keys().copied()).into_iter().for_each(|at| self.place(batch, at));
+            stage = match stage {
+                Some(Stage::Fitting { .. }) | None if batch.unplaced == unplaced => None,
+                stage => stage.or_else(|| Some(Stage::fitting(now))),
+            };
+            while batch.unplaced > 0
+                && let Some(at) = self.grow(batch)
+            {
+                self.place(batch, at);
+                stage = Some(Stage::grown(&nodes[at].object.name, false, now));
+            }
+        }
+        if let Some(stage) = stage {
+            outcome.again_at = outcome.again_at.into_iter().chain(stage.ends_at().filter(|end| *end > now)).min();
+            outcome.trials.insert(id, Trial { stage, pods: batch.pods, bound_claims: batch.bound_claims });
+        }
+    }
+
+    /// Whether one of the pods would fit the node as a member, and only as a member.
+    fn fits(&self, batch: &Batch, at: usize, room: &Resources) -> bool {
+        let (node, layout) = (self.solver.nodes[at].object, self.layout);
+        if !room.covers(&batch.requests) || !self.as_member.allows(batch.spec, node) {
+            return false;
+        }
+        let is_passing = |taint: &Taint| {
+            layout.keys.is_pool_taint(taint)
+                || layout.startup_taint.as_ref() == Some(&taint.key)
+                || Keys::packing_group_of(taint, node).is_some()
+        };
+        let fit = Fit::new(batch.spec).with_volumes(&batch.volumes).ignoring_taints(&is_passing);
+        let leftover = layout.pool(layout.leftover(node)).map(|default| &*default.name);
+        let fits_with = |value| fit.with_label(&layout.keys.member, value).fits(node);
+        fits_with(Some(&layout.pools[self.pool].name)) && !fits_with(leftover)
+    }
+
+    /// Sets room aside on a member for as many of the pods as fit.
+    fn place(&mut self, batch: &mut Batch, at: usize) {
+        if batch.unplaced == 0 || !self.room.get(&at).is_some_and(|room| self.fits(batch, at, room)) {
+            return;
+        }
+        self.reserved.insert(at);
+        let room = self.room.entry(at).or_default();
+        while batch.unplaced > 0 && room.covers(&batch.requests) {
+            room.subtract(&batch.requests);
+            batch.unplaced -= 1;
+        }
+    }
+
+    /// Takes a free node that one of the pods fits.
+    fn grow(&mut self, batch: &Batch) -> Option<usize> {
+        let (pool, nodes) = (self.pool, self.solver.nodes);
+        if self.solver.size(pool).count >= self.layout.pools[pool].max {
+            return None;
+        }
+        let mut free = self.free.take().unwrap_or_else(|| self.free_nodes());
+        let size = self.solver.size(pool);
+        let mut fitting = free.iter().enumerate().filter(|(_, (at, room))| self.fits(batch, *at, room));
+        let best = match self.layout.pools[pool].spread_by {
+            Some(_) => fitting.min_by_key(|(_, (at, _))| size.level(size.zone(nodes[*at].object))),
+            None => fitting.next(),
+        };
+        let taken = best.map(|(position, _)| position).map(|position| free.remove(position));
+        self.free = Some(free);
+        let (at, room) = taken?;
+        self.solver.join(pool, at, Some(Reason::Growth));
+        self.room.insert(at, room);
+        Some(at)
+    }
+
+    fn free_nodes(&self) -> Vec<(usize, Resources)> {
+        let (solver, pool) = (&*self.solver, self.pool);
+        let is_harmless = |at: usize| {
+            !solver.nodes[at].is_unwritable
+                && solver.may_have(pool, at)
+                && !solver.pods.must_drain(at)
+                && !solver.pods.harm(at, Membership::Pool(pool)).hurts_any
+        };
+        let free = solver.in_taking_order(pool, solver.free.iter().copied().filter(|&at| is_harmless(at)));
+        free.into_iter().map(|at| (at, self.usage.room(solver.nodes[at].object))).collect()
+    }
+
+    /// Returns when the next member will have been idle for long enough.
+    fn give_back(self) -> Option<Timestamp> {
+        let Self { solver, pool, reserved, .. } = self;
+        let (pods, limit) = (solver.pods, solver.pools[pool].idle_limit?);
+        let due_at = |at: usize| pods.idle_since(at)?.checked_add(limit).ok();
+        let is_idle = |at: &usize| {
+            let node = &solver.nodes[*at];
+            node.membership == Membership::Pool(pool)
+                && !node.is_in_outage
+                && !reserved.contains(at)
+                && due_at(*at).is_some()
+        };
+        let mut idle = solver.in_leaving_order(pool, solver.members[pool].iter().copied().filter(is_idle));
+        idle.sort_by_key(|&at| solver.nodes[at].is_unwritable);
+        let (due, later): (Vec<_>, Vec<_>) = idle.into_iter().partition(|&at| due_at(at) <= Some(pods.now));
+        for at in due {
+            if solver.size(pool).can_spare(solver.nodes[at].object) {
+                solver.leave(pool, at, Reason::Idle);
+            }
+        }
+        later.into_iter().filter(|&at| solver.size(pool).can_spare(solver.nodes[at].object)).filter_map(due_at).min()
+    }
+}

@@ -1,0 +1,124 @@
+//! Nodes keep their labels for the pods that depend on them.
+
+use serde_json::json;
+use valet_tests::group;
+
+use crate::site::*;
+
+/// Binds the claim `data-db-ORDINAL` to a local volume on the node, as the volume controllers would.
+fn local_volume(site: &Site, ordinal: usize, node: &str) {
+    let (volume, claim) = (site.id(node), format!("data-{}-{ordinal}", site.id("db")));
+    let term =
+        json!({"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [site.id(node)]}]});
+    let spec = json!({
+        "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "local": {"path": "/data"},
+        "claimRef": {"namespace": "default", "name": claim}, "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
+    });
+    site.create(json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": volume}, "spec": spec}));
+    let metadata = json!({"name": claim, "annotations": {"pv.kubernetes.io/bind-completed": "yes"}});
+    let mut spec = claim_spec();
+    spec["volumeName"] = volume.into();
+    site.create(json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec}));
+}
+
+fn claim_spec() -> serde_json::Value {
+    json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}})
+}
+
+#[test]
+fn after_a_rolling_drain_of_every_node_each_stateful_pod_is_back_on_its_volume() {
+    let site = Site::new("volumes");
+    site.add_nodes("abcd");
+    site.set_group(
+        json!({"maxMovesPerMinute": 0, "assignments": [{"name": "p", "numDesired": 2, "mode": "LabelAndTaint"}]}),
+    );
+    site.wait_pools("p p - -");
+    local_volume(&site, 0, "a");
+    local_volume(&site, 1, "b");
+    let quick = json!({"terminationGracePeriodSeconds": 0});
+    let mut set = site.pod_in("db", "p").spec(quick.clone()).workload("StatefulSet", 2);
+    set["spec"]["podManagementPolicy"] = "Parallel".into();
+    set["spec"]["volumeClaimTemplates"] = json!([{"metadata": {"name": "data"}, "spec": claim_spec()}]);
+    // These gather on the node that stands in, which then has more dependent pods than any other.
+    site.create_all([set, site.pod_in("web", "p").spec(quick).workload("Deployment", 8)]);
+    let wait_at_home = || {
+        for (pod, node) in [("db-0", "a"), ("db-1", "b")] {
+            let bound =
+                || site.try_get("Pod", &site.id(pod)).map(|pod| pod["spec"]["nodeName"].clone()).unwrap_or_default();
+            site.eventually(&format!("{pod} is on {node}"), || equal(bound(), site.id(node)));
+        }
+    };
+    wait_at_home();
+
+    for (node, while_drained) in [("a", 3), ("b", 3), ("c", 2), ("d", 2)] {
+        site.kubectl(&["drain", &site.id(node)]).success();
+        site.eventually("a node stands in", || members(&site.nodes(), &site.key(), "p") == while_drained);
+        site.kubectl(&["uncordon", &site.id(node)]).success();
+        wait_at_home();
+        site.wait_pools("p p - -");
+    }
+}
+
+#[test]
+fn a_short_cordon_leaves_a_running_pod_its_label() {
+    let site = Site::new("cordoned");
+    site.add_nodes("ab");
+    site.set_group(json!({"assignments": [{"name": "p", "numDesired": 1}]}));
+    site.create(site.pod_in("app", "p"));
+    assert_eq!(site.wait_bound(&site.id("app")), site.id("a"));
+    let recording = site.record();
+    site.cordon("a", true);
+    site.wait_pools("p p");
+    site.wait_message("keeping their label for now: cordoned-a (1 pod, such as default/cordoned-app)");
+    site.cordon("a", false);
+    site.wait_pools("p -");
+    assert!(recording.states().iter().all(|nodes| label(&nodes[0], &site.key()) == Some("p")));
+}
+
+#[test]
+fn under_idle_a_node_takes_no_new_pod_and_leaves_after_its_last_and_valetctl_says_so() {
+    let site = Site::alone("releasing");
+    site.add_nodes("ab");
+    let spec = |size, release| json!({"targetLabels": {"site": site.name}, "assignments": [{"name": "p", "numDesired": size, "releaseNodes": release}]});
+    site.set_group(spec(2, "Idle"));
+    site.wait_pools("p p");
+    site.create_all(
+        [("job", "a"), ("one", "b"), ("two", "b")].map(|(pod, node)| site.pod_in(pod, "p").on_node(&site.id(node))),
+    );
+
+    let plan = |release| {
+        site.valetctl_with_input(&["plan", "-f", "-"], &group(site.name, spec(1, release)).to_string()).stdout
+    };
+    let (at_once, patient) = (plan("Now"), plan("Idle"));
+    assert!(at_once.contains("which releaseNodes: Idle would prevent: default/releasing-job"), "{at_once}");
+    assert!(
+        patient.contains("the node was surplus (after 1 dependent pod)") && !patient.contains("would prevent"),
+        "{patient}"
+    );
+
+    site.set_group(spec(1, "Idle"));
+    site.wait_message("leaving once no pod depends on them: releasing-a (1 pod, such as default/releasing-job)");
+    site.eventually("it is tainted", || {
+        equal(taints(&site.nodes()[0]), ["leaving.kube-valet.io/releasing=:NoSchedule"])
+    });
+    site.create(site.pod_in("new", "p"));
+    assert_eq!(site.wait_bound(&site.id("new")), site.id("b"));
+    let explained = site.valetctl(&["explain", &site.id("job")]);
+    assert!(
+        explained.code == 1 && explained.stdout.contains("depends on a node that is leaving its pool"),
+        "{}",
+        explained.stdout
+    );
+
+    site.controller().restart();
+    site.wait_caught_up();
+    assert_eq!(site.labels(&site.key()), "p p");
+    site.delete("Pod", &site.id("job"));
+    site.wait_pools("- p");
+    assert_eq!(taints(&site.nodes()[0]), [""; 0]);
+
+    let mut impatient = spec(0, "Idle");
+    impatient["assignments"][0]["releaseTimeoutSeconds"] = 2.into();
+    site.set_group(impatient);
+    site.wait_pools("- -");
+}
