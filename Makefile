@@ -16,7 +16,7 @@ TOOLS := .tools/k8s-$(K8S)
 # What `make test-cluster` installs. ARCHIVE=dist/valet.tar tests the result of `make image`.
 ARCHIVE ?= $(OUT)/debug/valet.tar
 
-.PHONY: bench bench-scale bench-packing build-bench
+.PHONY: bench bench-scale bench-packing bench-elastic build-bench
 .PHONY: fuzz help demo dev test test-cluster image lint crds build build-tests tools $(OUT)/debug/valet.tar
 
 help: ## List the targets
@@ -57,6 +57,9 @@ bench-scale: build-bench ## Measure the controller at 5,000 nodes and 150,000 po
 
 bench-packing: build-bench ## Compare PackLeft with the scheduler's own scoring (needs VALET_DATA)
 	@$(STATIC)/bench packing $(BENCH)
+
+bench-elastic: build-bench ## Compare how long pods wait on elastic and on fixed pools (needs VALET_DATA)
+	@$(STATIC)/bench elastic $(BENCH)
 
 FUZZ ?= review
 FUZZ_SECONDS ?= 600

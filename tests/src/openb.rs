@@ -37,6 +37,9 @@ pub struct Pod {
     /// The models that the pod accepts, separated by `|`; empty for any.
     pub gpu_spec: String,
     pub qos: String,
+    /// In seconds from the start of the trace.
+    pub creation_time: u64,
+    pub deletion_time: u64,
 }
 
 /// `None`, and a word that the test was skipped, without `VALET_DATA`.

@@ -3,6 +3,7 @@
 mod admission;
 #[path = "../../../../planner/benches/cases/mod.rs"]
 mod cases;
+mod elastic;
 mod etcd;
 mod load;
 mod packing;
@@ -26,6 +27,8 @@ enum Command {
     Scale(scale::Flags),
     /// PackLeft beside the scheduler's own scoring, on the openb trace in VALET_DATA
     Packing(packing::Flags),
+    /// Elastic pools beside fixed ones, on the same trace
+    Elastic(elastic::Flags),
 }
 
 #[derive(clap::Args)]
@@ -59,6 +62,7 @@ fn main() -> anyhow::Result<()> {
         Command::Webhook(flags) => webhook(&flags, &mut targets)?,
         Command::Scale(flags) => scale::run(&flags, &mut targets)?,
         Command::Packing(flags) => packing::run(&flags, &mut targets)?,
+        Command::Elastic(flags) => elastic::run(&flags, &mut targets)?,
     }
     targets.print();
     Ok(())

@@ -14,6 +14,7 @@ use crate::report::{Targets, table};
 
 /// With no pod bound for this long, the rest count as Pending. PackLeft has opened 512 nodes to a pod by then.
 const PATIENCE: Duration = Duration::from_secs(50);
+const PRIORITY_CLASS: &str = "service";
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -29,6 +30,9 @@ pub struct Flags {
     /// Pods a second, one run for each; 0 creates all at once
     #[arg(long, value_delimiter = ',', default_value = "0,10")]
     rates: Vec<u32>,
+    /// Without priorities, or with one for all but the best-effort pods; one run for each
+    #[arg(long, value_delimiter = ',', default_value = "false,true")]
+    priorities: Vec<bool>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -46,30 +50,44 @@ struct Outcome {
     pending: HashSet<String>,
     /// How many of those some node has room for.
     stranded: usize,
+    preempted: usize,
 }
 
 pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
     let trace = openb::load().context("set VALET_DATA to the folder that holds openb/nodes.csv and openb/pods.csv")?;
     let mut rows = Vec::new();
-    for (&rate, &seed) in flags.rates.iter().flat_map(|rate| flags.seeds.iter().map(move |seed| (rate, seed))) {
+    let arrivals = flags.priorities.iter().flat_map(|&mixed| flags.rates.iter().map(move |&rate| (mixed, rate)));
+    // Priorities make a difference only where pods come faster than the controller opens nodes.
+    let arrivals = arrivals.filter(|&(mixed, rate)| !mixed || rate == 0);
+    for ((mixed, rate), &seed) in arrivals.flat_map(|arrival| flags.seeds.iter().map(move |seed| (arrival, seed))) {
         let sample = sample(&trace, flags, seed);
         let arrival = if rate == 0 { "at once".to_owned() } else { format!("{rate} a second") };
-        let case = format!("seed {seed}, {} pods {arrival}", sample.pods.len());
+        let case = format!(
+            "seed {seed}, {} pods {arrival}{}",
+            sample.pods.len(),
+            if mixed { ", mixed priorities" } else { "" }
+        );
         eprintln!("Placing {case}");
-        let outcomes = [Placer::Default, Placer::MostAllocated, Placer::PackLeft].map(|it| place(&sample, it, rate));
+        let outcomes =
+            [Placer::Default, Placer::MostAllocated, Placer::PackLeft].map(|it| place(&sample, it, rate, mixed));
         let cells = |cell: fn(&Outcome) -> String| outcomes.each_ref().map(cell).join(" / ");
         let (empty, pending) = (cells(|it| it.empty.to_string()), cells(|it| it.pending.len().to_string()));
-        rows.push(format!("{case} | {empty} | {} | {pending}", cells(|it| format!("{:.1}", it.took.as_secs_f64()))));
+        let (took, preempted) =
+            (cells(|it| format!("{:.1}", it.took.as_secs_f64())), cells(|it| it.preempted.to_string()));
+        rows.push(format!("{case} | {empty} | {took} | {pending} | {preempted}"));
 
         let [default, most_allocated, pack_left] = outcomes;
         let share = pack_left.empty as f64 / most_allocated.empty as f64;
         targets.at_least(&format!("{case}: empty nodes against MostAllocated"), share, 0.9, "×");
+        if mixed {
+            targets.at_most(&format!("{case}: preempted"), pack_left.preempted as f64, default.preempted as f64, "");
+        }
         let lost = pack_left.pending.difference(&default.pending).count();
         targets.at_most(&format!("{case}: Pending, but bound by the default"), lost as f64, 0.0, "");
         targets.at_most(&format!("{case}: Pending, though a node has room"), pack_left.stranded as f64, 0.0, "");
     }
     let title = format!("{} nodes filled to {}%: default / MostAllocated / PackLeft", flags.nodes, flags.fill);
-    table(&title, "Sample | Empty nodes | Seconds until bound | Pending", rows);
+    table(&title, "Sample | Empty nodes | Seconds until bound | Pending | Preempted", rows);
     Ok(())
 }
 
@@ -89,15 +107,19 @@ fn sample(trace: &Trace, flags: &Flags, seed: u64) -> Trace {
     Trace { pods: pods.into_iter().scan(room, take).collect(), nodes }
 }
 
-fn place(sample: &Trace, placer: Placer, rate: u32) -> Outcome {
+fn place(sample: &Trace, placer: Placer, rate: u32, mixed: bool) -> Outcome {
     let cluster = start(sample, placer);
+    let builder = |pod: &openb::Pod| {
+        let class = if pod.qos == "BE" || !mixed { "" } else { PRIORITY_CLASS };
+        pod.builder().spec(json!({"priorityClassName": class}))
+    };
     let start = Instant::now();
     if rate == 0 {
-        cluster.create_all(sample.pods.iter().map(openb::Pod::builder));
+        cluster.create_all(sample.pods.iter().map(builder));
     } else {
         for (i, pod) in (0..).zip(&sample.pods) {
             sleep((Duration::from_secs(i) / rate).saturating_sub(start.elapsed()));
-            cluster.create(pod.builder());
+            cluster.create(builder(pod));
         }
     }
     let (mut unbound, mut took) = (usize::MAX, start.elapsed());
@@ -122,7 +144,10 @@ fn place(sample: &Trace, placer: Placer, rate: u32) -> Outcome {
 fn survey(cluster: &Cluster, sample: &Trace, took: Duration) -> Outcome {
     let bound =
         |pod: &Value| Some((pod["metadata"]["name"].as_str()?.into(), pod["spec"]["nodeName"].as_str()?.into()));
-    let bound: HashMap<String, String> = cluster.list("Pod").iter().filter_map(bound).collect();
+    // With no kubelet, a pod that is preempted never finishes stopping.
+    let (preempted, pods): (Vec<_>, Vec<_>) =
+        cluster.list("Pod").into_iter().partition(|pod| pod["metadata"]["deletionTimestamp"].is_string());
+    let bound: HashMap<String, String> = pods.iter().chain(&preempted).filter_map(bound).collect();
     let room = |node: &openb::Node| {
         let mut guests = sample.pods.iter().filter(|pod| bound.get(&pod.name) == Some(&node.name));
         guests.try_fold([node.cpu_milli, node.memory_mib, node.gpu], less)
@@ -132,6 +157,7 @@ fn survey(cluster: &Cluster, sample: &Trace, took: Duration) -> Outcome {
     Outcome {
         empty: sample.nodes.len() - bound.values().collect::<HashSet<_>>().len(),
         took,
+        preempted: preempted.len(),
         stranded: pending.clone().filter(|pod| rooms.iter().any(|&room| less(room, pod).is_some())).count(),
         pending: pending.map(|pod| pod.name.clone()).collect(),
     }
@@ -150,14 +176,19 @@ fn start(sample: &Trace, placer: Placer) -> Cluster {
         Placer::MostAllocated => {
             options.without_controller().scheduler_config(json!({"profiles": [{"pluginConfig": [scoring]}]}))
         }
-        Placer::PackLeft => options.scheduler(),
+        Placer::PackLeft => Options::new().scheduler(),
     };
     let cluster = options.start();
+    let class = json!({"name": PRIORITY_CLASS});
+    cluster.create(
+        json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": class, "value": 1000}),
+    );
     cluster.create_all(sample.nodes.iter().map(openb::Node::builder));
     if let Placer::PackLeft = placer {
         cluster.create(group("pack", json!({"defaultAssignment": {"name": "all", "schedulingMode": "PackLeft"}})));
         let packed = || cluster.list_labelled("Node", "nag.packleft.scheduling.kube-valet.io/pack").len();
         cluster.eventually("every node has its state", || packed() == sample.nodes.len());
+        cluster.sync_webhook();
     }
     // The scheduler's own start is not part of the time.
     let last = sample.nodes.last().map(|node| &node.name);
