@@ -33,7 +33,6 @@ pub struct Pod {
     pub(super) identity: Option<Box<Identity>>,
     /// When it got its node, or failing that when it was created, in seconds since 1970.
     pub(super) bound_at: u32,
-    pub(super) claims: Box<[ClaimId]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,9 +97,14 @@ pub(super) struct Identity {
     labels: Box<[(&'static str, Box<str>)]>,
     /// The node to which a DaemonSet's pod is tied by its required affinity.
     pinned_to: Option<Box<str>>,
+    claims: Box<[ClaimId]>,
 }
 
 impl Pod {
+    pub(super) fn claims(&self) -> &[ClaimId] {
+        self.identity.as_ref().map_or(&[], |identity| &identity.claims)
+    }
+
     pub(crate) fn is_pinned(&self) -> bool {
         self.identity.as_ref().is_some_and(|identity| identity.pinned_to.is_some())
     }
@@ -152,15 +156,16 @@ impl PodClass {
         Self { namespace, spec, client_fields: self.client_fields, is_stripped: true, ..Self::default() }
     }
 
-    /// Takes out what is one pod's own.
-    pub(super) fn take_identity(&mut self) -> Option<Box<Identity>> {
+    /// Takes out what is one pod's own, and puts it together with the pod's claims.
+    pub(super) fn take_identity(&mut self, claims: Box<[ClaimId]>) -> Option<Box<Identity>> {
         let labels = POD_IDENTITY_LABELS.into_iter().filter_map(|key| Some((key, self.labels.remove(key)?.into())));
         let labels: Box<[_]> = labels.collect();
         let pinned_to = self.pin().and_then(|pin| pin.values.single()).map(Box::from);
         if pinned_to.is_some() {
             self.pin_to("");
         }
-        (!labels.is_empty() || pinned_to.is_some()).then(|| Box::new(Identity { labels, pinned_to }))
+        (!labels.is_empty() || pinned_to.is_some() || !claims.is_empty())
+            .then(|| Box::new(Identity { labels, pinned_to, claims }))
     }
 
     fn pin_to(&mut self, node: &str) {

@@ -220,9 +220,8 @@ impl RawPod {
             not_scheduled: self.not_scheduled().map(Box::new),
             created: self.created(),
             bound_at: bound_at.and_then(|time| time.as_second().try_into().ok()).unwrap_or(0),
-            claims: self.claims(),
+            identity: class.take_identity(self.claims()),
             name: self.metadata.name.unwrap_or_default(),
-            identity: class.take_identity(),
             class: Arc::new(class),
         })
     }

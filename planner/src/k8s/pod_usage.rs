@@ -96,11 +96,11 @@ impl PodUsage {
         Self(match (pod.phase, &pod.node, &pod.not_scheduled) {
             (Phase::Bound | Phase::Terminating, Some(node), _) => {
                 let name = pod.class.owner.is_none().then(|| pod.name.clone());
-                let has_details = name.is_some() || !pod.claims.is_empty();
+                let has_details = name.is_some() || !pod.claims().is_empty();
                 let workload =
                     (!pod.class.has_mirror_annotation && !pod.class.has_daemon_set_owner()).then(|| WorkloadPod {
                         class: sized(pod.class.clone()),
-                        details: has_details.then(|| Arc::new(Details { name, claims: pod.claims.clone() })),
+                        details: has_details.then(|| Arc::new(Details { name, claims: pod.claims().into() })),
                         bound_at: pod.bound_at,
                         is_terminating: pod.phase == Phase::Terminating,
                     });
@@ -113,7 +113,7 @@ impl PodUsage {
                 let key = PendingKey {
                     requests,
                     constraints: class.as_ref().map_or(0, hash),
-                    claims: pod.claims.clone(),
+                    claims: pod.claims().into(),
                     is_daemon: pod.class.has_daemon_set_owner(),
                 };
                 State::Unschedulable(Box::new(Unschedulable { key, class, since: condition.since }))
