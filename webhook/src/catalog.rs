@@ -13,9 +13,9 @@ use valet_client::{Cache, Key, Query, Resource, Watch};
 use valet_planner::catalog::{Catalog, Group, Rule, RuleId, Source};
 use valet_runtime::{Gate, Runtime};
 
-use crate::{kind::WatchedKind, metrics::Metrics, problems::summary, rule_sizes::RuleSizes};
+use crate::{kind::WatchedKind, metrics::Metrics, problems::summary, rule_sizes::RuleSizes, slow_lane::SlowLane};
 
-/// A larger spec is compiled on a thread of its own, because that may take more than a millisecond.
+/// A larger spec is compiled in the slow lane, because that may take more than a millisecond.
 const QUICK_BYTES: usize = 16 << 10;
 
 /// A change is made in place, unless a slow review still has a snapshot.
@@ -36,7 +36,12 @@ fn source_of(kind: WatchedKind, key: &Key) -> Source {
 }
 
 impl WatchedCatalog {
-    pub(crate) fn start(runtime: &Runtime, metrics: &Metrics, sizes: &Arc<RuleSizes>) -> Self {
+    pub(crate) fn start(
+        runtime: &Runtime,
+        metrics: &Metrics,
+        sizes: &Arc<RuleSizes>,
+        slow_lane: &Arc<SlowLane>,
+    ) -> Self {
         let catalog = Self::default();
         for (kind, gate, resource) in [
             (WatchedKind::ClusterRule, "clusterpodassignmentrules", Resource::CLUSTER_RULES),
@@ -45,7 +50,7 @@ impl WatchedCatalog {
         ] {
             let gate = runtime.readiness.gate(gate);
             let events = runtime.api.watch(Query::all(resource));
-            tokio::spawn(catalog.clone().follow(kind, events, gate, metrics.clone(), sizes.clone()));
+            tokio::spawn(catalog.clone().follow(kind, events, gate, metrics.clone(), sizes.clone(), slow_lane.clone()));
         }
         catalog
     }
@@ -66,6 +71,7 @@ impl WatchedCatalog {
         gate: Gate,
         metrics: Metrics,
         sizes: Arc<RuleSizes>,
+        slow_lane: Arc<SlowLane>,
     ) {
         // Only a hash of each spec is kept.
         let (mut specs, hasher) = (Cache::<u64>::default(), RandomState::new());
@@ -89,7 +95,13 @@ impl WatchedCatalog {
                 };
                 let result = match spec.len() {
                     ..=QUICK_BYTES => self.set(source, &spec),
-                    _ => tokio::task::block_in_place(|| self.set(source, &spec)),
+                    _ => {
+                        let catalog = self.clone();
+                        slow_lane
+                            .run(move || catalog.set(source, &spec))
+                            .await
+                            .unwrap_or_else(|error| Err(error.to_string()))
+                    }
                 };
                 if let Err(cause) = result {
                     tracing::warn!(kind = kind.short_name(), name = %key, cause, "a stored object is invalid");

@@ -39,7 +39,8 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let metrics = metrics::Metrics::new(&runtime.metrics);
     let handshake_failures = metrics.handshake_failures.clone();
     let port = Port::new(Limits::https(), &runtime.metrics);
-    let reviewer = reviewer::Reviewer::start(&runtime, metrics, flags.budget.into());
+    let reviewer =
+        reviewer::Reviewer::start(&runtime, metrics, flags.budget.into()).context("cannot start a thread")?;
     let router = routes::router(reviewer, body::Budget::new(&runtime.metrics));
     runtime.started();
 

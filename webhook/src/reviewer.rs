@@ -37,16 +37,16 @@ pub(crate) struct Reviewer {
 
 impl Reviewer {
     /// Starts the watches that reviews are answered from.
-    pub(crate) fn start(runtime: &Runtime, metrics: Metrics, budget: RuleBudget) -> Arc<Self> {
-        let sizes = Arc::new(RuleSizes::new(budget));
-        Arc::new(Self {
-            catalog: WatchedCatalog::start(runtime, &metrics, &sizes),
+    pub(crate) fn start(runtime: &Runtime, metrics: Metrics, budget: RuleBudget) -> std::io::Result<Arc<Self>> {
+        let (sizes, slow_lane) = (Arc::new(RuleSizes::new(budget)), SlowLane::start()?);
+        Ok(Arc::new(Self {
+            catalog: WatchedCatalog::start(runtime, &metrics, &sizes, &slow_lane),
             namespaces: Namespaces::start(runtime),
             readiness: runtime.readiness.clone(),
-            slow_lane: SlowLane::new(),
+            slow_lane,
             sizes,
             metrics,
-        })
+        }))
     }
 
     pub(crate) async fn review(

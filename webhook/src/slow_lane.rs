@@ -1,15 +1,18 @@
 //! Reviews that may take long run on threads of their own, one for each namespace at a time. So however many a
 //! namespace sends, they hold up neither the workers, which answer quick reviews and probes, nor other namespaces.
+//!
+//! The allocator keeps, for each thread, the most memory that the thread ever needed. So the threads are always the
+//! same, and the second is used only while the first has another namespace's review.
 
 use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    collections::{BTreeSet, HashMap},
+    io,
+    sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
     time::Duration,
 };
 
 use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
-    task::JoinError,
+    sync::{OwnedSemaphorePermit, Semaphore, oneshot},
     time::timeout,
 };
 
@@ -21,9 +24,18 @@ const QUEUE_BYTES: usize = 4 << 20;
 const LEAST_BYTES: usize = 16 << 10;
 
 pub(crate) struct SlowLane {
-    threads: Arc<Semaphore>,
+    threads: Vec<mpsc::Sender<Job>>,
+    /// The threads that have no review, and a permit for each.
+    idle: Mutex<BTreeSet<usize>>,
+    permits: Arc<Semaphore>,
     queues: Mutex<HashMap<Arc<str>, Queue>>,
 }
+
+type Job = Box<dyn FnOnce() + Send>;
+
+#[derive(Debug, thiserror::Error)]
+#[error("a thread for slow reviews has ended")]
+pub(crate) struct ThreadEnded;
 
 struct Queue {
     head: Arc<Semaphore>,
@@ -44,14 +56,43 @@ struct Place {
 
 /// The right to run one review.
 pub(crate) struct Turn {
-    _thread: OwnedSemaphorePermit,
+    thread: usize,
+    _permit: OwnedSemaphorePermit,
     _head: OwnedSemaphorePermit,
-    _place: Place,
+    place: Place,
 }
 
 impl SlowLane {
-    pub(crate) fn new() -> Arc<Self> {
-        Arc::new(Self { threads: Arc::new(Semaphore::new(THREADS)), queues: Mutex::default() })
+    pub(crate) fn start() -> io::Result<Arc<Self>> {
+        let start_thread = |_| {
+            let (sender, jobs) = mpsc::channel::<Job>();
+            std::thread::Builder::new().name("slow-lane".into()).spawn(|| jobs.into_iter().for_each(|job| job()))?;
+            Ok(sender)
+        };
+        Ok(Arc::new(Self {
+            threads: (0..THREADS).map(start_thread).collect::<io::Result<_>>()?,
+            idle: Mutex::new((0..THREADS).collect()),
+            permits: Arc::new(Semaphore::new(THREADS)),
+            queues: Mutex::default(),
+        }))
+    }
+
+    /// For large work that is no review. It waits for one review at most.
+    pub(crate) async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, ThreadEnded> {
+        self.run_on(0, work).await
+    }
+
+    async fn run_on<T: Send + 'static>(
+        &self,
+        thread: usize,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, ThreadEnded> {
+        let (sender, result) = oneshot::channel();
+        self.threads[thread].send(Box::new(move || drop(sender.send(work())))).map_err(|_| ThreadEnded)?;
+        result.await.map_err(|_| ThreadEnded)
     }
 
     /// Waits for at most `patience`, with a body of this many bytes.
@@ -64,7 +105,9 @@ impl SlowLane {
         let (place, head) = self.join(namespace.into(), bytes.max(LEAST_BYTES))?;
         let turn = async {
             let head = head.acquire_owned().await.ok()?;
-            Some(Turn { _thread: self.threads.clone().acquire_owned().await.ok()?, _head: head, _place: place })
+            let permit = self.permits.clone().acquire_owned().await.ok()?;
+            let thread = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop_first()?;
+            Some(Turn { thread, _permit: permit, _head: head, place })
         };
         timeout(patience, turn).await.ok().flatten().ok_or(Busy)
     }
@@ -92,12 +135,19 @@ impl Turn {
     pub(crate) async fn run<T: Send + 'static>(
         self,
         work: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T, JoinError> {
-        tokio::task::spawn_blocking(move || {
+    ) -> Result<T, ThreadEnded> {
+        let (lane, thread) = (self.place.lane.clone(), self.thread);
+        let work = move || {
             let _turn = self;
             work()
-        })
-        .await
+        };
+        lane.run_on(thread, work).await
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        self.place.lane.idle.lock().unwrap_or_else(PoisonError::into_inner).insert(self.thread);
     }
 }
 
@@ -123,11 +173,13 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_namespace_has_one_turn_at_a_time_and_leaves_a_thread_to_the_others() {
-        let lane = SlowLane::new();
+        let lane = SlowLane::start().unwrap();
         let first = lane.turn("a", 1, PATIENCE).await.unwrap();
         let mut second = Box::pin(lane.turn("a", 1, PATIENCE));
         assert!(poll!(&mut second).is_pending());
         let other = lane.turn("b", 1, Duration::ZERO).await.unwrap();
+
+        assert_eq!((first.thread, other.thread), (0, 1));
 
         let mut third_namespace = Box::pin(lane.turn("c", 1, PATIENCE));
         assert!(poll!(&mut third_namespace).is_pending());
@@ -140,7 +192,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_full_queue_turns_away_at_once_and_a_slow_one_in_time() {
-        let lane = SlowLane::new();
+        let lane = SlowLane::start().unwrap();
         let _running = lane.turn("a", QUEUE_BYTES, PATIENCE).await.unwrap();
         let mut waiting = Box::pin(lane.turn("a", QUEUE_BYTES, PATIENCE));
         assert!(poll!(&mut waiting).is_pending());
