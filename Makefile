@@ -17,7 +17,7 @@ TOOLS := .tools/k8s-$(K8S)
 ARCHIVE ?= $(OUT)/debug/valet.tar
 
 .PHONY: bench bench-scale bench-packing bench-elastic build-bench
-.PHONY: fuzz help demo dev test test-cluster image lint crds build build-tests tools $(OUT)/debug/valet.tar
+.PHONY: fuzz help demo dev test test-cluster test-tenant image lint crds build build-tests tools $(OUT)/debug/valet.tar
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -28,11 +28,14 @@ demo: build tools ## Show valet at work on a real control plane
 dev: build tools ## The same, and stay up until Ctrl-C
 	@$(OUT)/debug/demo --stay
 
-test: build-tests tools ## Run every test that needs no root
+test: build-tests tools ## Run the unit, property and end-to-end tests
 	$(CARGO) test --locked --workspace --no-fail-fast
 
 test-cluster: build-tests $(ARCHIVE) ## Install the chart on a one-node cluster with containers (root)
 	scripts/cluster.sh $(ARCHIVE) $(CARGO) test --frozen --workspace --test cluster -- --ignored --nocapture
+
+test-tenant: build-tests tools ## Have one tenant do its worst to both servers
+	$(CARGO) test --locked --workspace --test availability -- --ignored --nocapture tenant::
 
 image: ## Write the image to dist/valet.tar, as an OCI archive
 	$(BUILD_STATIC) $(addprefix -p ,$(PROGRAMS))
