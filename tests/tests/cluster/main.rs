@@ -101,7 +101,6 @@ fn a_restarted_kubelet_meets_a_pod_without_its_label(release: &Release) {
     release.restart_kubelet();
     let failed =
         eventually("the new kubelet has judged the pod", || Some(status("tied")).filter(|it| it["phase"] != "Running"));
-    println!("after the restart: {failed}");
     assert_eq!((&failed["phase"], &failed["reason"]), (&json!("Failed"), &json!("NodeAffinity")));
     let untied = status("untied");
     assert_eq!((&untied["phase"], &untied["containerStatuses"][0]["restartCount"]), (&json!("Running"), &json!(0)));

@@ -107,13 +107,15 @@ fn groups_and_rules_are_still_valid() {
 
 #[test]
 fn no_running_pod_is_written_and_no_node_but_for_what_pack_left_adds() {
-    const STATE: &str = "nag.packleft.scheduling.kube-valet.io/work";
     let mut packed = 0;
     for (name, [_, loaded, mut now]) in FROM_0_1_0.each(&["Node", "Pod"]) {
-        if let Some(state) = loaded["metadata"]["labels"][STATE].as_str() {
+        let labels = loaded["metadata"]["labels"].as_object().into_iter().flatten();
+        for (group, state) in
+            labels.filter_map(|(key, state)| Some((key.strip_prefix(valet_api::keys::PACK_LEFT_PREFIX)?, state)))
+        {
             packed += 1;
             let labels = now["metadata"]["labels"].as_object_mut().unwrap();
-            assert!(labels.remove("node.packleft.kube-valet.io/work").is_some(), "{name}");
+            assert!(labels.remove(&format!("node.packleft.kube-valet.io/{group}")).is_some(), "{name}");
             if state == "Deny" {
                 let added = now["spec"]["taints"].as_array_mut().unwrap().pop().unwrap();
                 assert_eq!((&added["value"], &added["effect"]), (&json!("Deny"), &json!("PreferNoSchedule")), "{name}");
