@@ -34,8 +34,12 @@ test: build-tests tools ## Run the unit, property and end-to-end tests
 test-cluster: build-tests $(ARCHIVE) ## Install the chart on a one-node cluster with containers (root)
 	scripts/cluster.sh $(ARCHIVE) $(CARGO) test --frozen --workspace --test cluster -- --ignored --nocapture
 
-test-tenant: build-tests tools ## Have one tenant do its worst to both servers
-	$(CARGO) test --locked --workspace --test availability -- --ignored --nocapture tenant::
+test-tenant: build-tests tools ## Have one tenant do its worst to both servers (RELEASE=1: as they ship)
+ifdef RELEASE
+	$(BUILD_STATIC) $(addprefix -p ,valet-controller valet-webhook)
+endif
+	VALET_PROGRAMS=$(if $(RELEASE),$(STATIC)) \
+	  $(CARGO) test --locked --workspace --test availability -- --ignored --nocapture tenant::
 
 image: ## Write the image to dist/valet.tar, as an OCI archive
 	$(BUILD_STATIC) $(addprefix -p ,$(PROGRAMS))
@@ -66,14 +70,16 @@ bench-elastic: build-bench ## Compare how long pods wait on elastic and on fixed
 
 FUZZ ?= review
 FUZZ_SECONDS ?= 600
-COVERAGE := $(addprefix -Cllvm-args=-sanitizer-coverage-,level=4 inline-8bit-counters pc-table trace-compares)
+# The input of `merge` steers a generator and is never compared with anything, so tracing comparisons only slows it.
+TRACING := $(if $(filter merge,$(FUZZ)),level=3,level=4 trace-compares)
+COVERAGE := $(addprefix -Cllvm-args=-sanitizer-coverage-,$(TRACING) inline-8bit-counters pc-table)
 
 fuzz: ## Fuzz FUZZ=review, quantity or merge for ten minutes (needs a C++ compiler)
 	RUSTFLAGS="-Cpasses=sancov-module $(COVERAGE)" \
 	  $(CARGO) build --locked --profile fuzz --target $(TARGET) -p valet-fuzz --features libfuzzer
 	mkdir -p $(OUT)/corpus/$(FUZZ)
 	FUZZ=$(FUZZ) $(OUT)/$(TARGET)/fuzz/valet-fuzz -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
-	  -artifact_prefix=$(OUT)/ $(OUT)/corpus/$(FUZZ) fuzz/seeds/$(FUZZ)
+	  -entropic_scale_per_exec_time=1 -len_control=20 -artifact_prefix=$(OUT)/ $(OUT)/corpus/$(FUZZ) fuzz/seeds/$(FUZZ)
 
 crds: build ## Write the chart's CRDs from the Rust types
 	$(OUT)/debug/valetctl crds >charts/valet/files/crds.yaml

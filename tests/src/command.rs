@@ -23,10 +23,17 @@ pub fn tool(name: &str) -> PathBuf {
     found.entry(name.to_owned()).or_insert_with(fetch).clone()
 }
 
-/// One of the workspace's programs, from the same profile as the running test or program.
+/// The folder of the programs as they ship, if `VALET_PROGRAMS` names it.
+pub fn shipped_programs() -> Option<PathBuf> {
+    std::env::var_os("VALET_PROGRAMS").filter(|dir| !dir.is_empty()).map(|dir| repository().join(dir))
+}
+
+/// One of the workspace's programs: from [`shipped_programs`], or else from the profile of the running test or program.
 pub fn binary(name: &str) -> PathBuf {
     let running = std::env::current_exe().expect("the path of this program");
-    let mut candidates = running.ancestors().skip(1).take(2).map(|dir| dir.join(name));
+    let beside = || running.ancestors().skip(1).take(2).map(Path::to_owned).collect();
+    let folders: Vec<_> = shipped_programs().map_or_else(beside, |dir| vec![dir]);
+    let mut candidates = folders.iter().map(|dir| dir.join(name));
     candidates
         .find(|path| path.is_file())
         .unwrap_or_else(|| panic!("{name} is not built: run `cargo build --workspace` first"))

@@ -5,16 +5,29 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use valet_tests::{Api, Cluster, Flood, Options, PodBuilder, Program, group, namespace, node, pod, rule};
+use valet_tests::{
+    Api, Cluster, Flood, Options, PodBuilder, Program, group, namespace, node, pod, rule, shipped_programs,
+};
 
 use crate::floods::{assert_serves, assert_shed};
 use crate::support::{answer, marking_rule, review, under_traffic};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
-/// Half of the chart's limit. The code of a build that is not optimised takes 14 MiB more.
-const MOST_MIB: f64 = if cfg!(debug_assertions) { 128.0 + 14.0 } else { 128.0 };
-/// The limit is for the build that ships. One that is not optimised takes up to twenty times as long.
-const MOST_CPU: Duration = Duration::from_millis(if cfg!(debug_assertions) { 20 * 250 } else { 250 });
+
+struct Limits {
+    mib: f64,
+    review_cpu: Duration,
+    timeout_seconds: u32,
+}
+
+/// Half of the chart's memory limit. A build that is not optimised has 14 MiB more code, and takes up to twenty times as
+/// long.
+fn limits() -> Limits {
+    match cfg!(debug_assertions) && shipped_programs().is_none() {
+        true => Limits { mib: 128.0 + 14.0, review_cpu: Duration::from_millis(20 * 250), timeout_seconds: 30 },
+        false => Limits { mib: 128.0, review_cpu: Duration::from_millis(250), timeout_seconds: 10 },
+    }
+}
 
 fn expressions(salt: usize, count: usize, values: usize) -> Value {
     let expression = |i: usize| {
@@ -85,9 +98,7 @@ fn unschedulable(number: usize) -> PodBuilder {
 
 /// The rules are stored while nothing validates them, as under a release without a budget.
 fn cluster_with_tenant() -> (Cluster, Api) {
-    // The tenant's own reviews take seconds in a build that is not optimised.
-    let options =
-        Options::new().values(json!({"webhook": {"timeoutSeconds": if cfg!(debug_assertions) { 30 } else { 10 }}}));
+    let options = Options::new().values(json!({"webhook": {"timeoutSeconds": limits().timeout_seconds}}));
     let cluster = options.cert_files().scheduler().controller_manager().start();
     // With the real schema, the API server takes seconds for each write of a huge rule.
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
@@ -124,7 +135,7 @@ fn cluster_with_tenant() -> (Cluster, Api) {
 fn assert_small(name: &str, program: &Program) {
     let peak = program.peak_memory_mib();
     println!("{name} peaked at {peak:.1} MiB");
-    assert!(peak < MOST_MIB, "{name} peaked at {peak} MiB");
+    assert!(peak < limits().mib, "{name} peaked at {peak} MiB");
 }
 
 #[test]
@@ -157,7 +168,7 @@ fn a_tenant_cannot_use_up_the_servers_or_fail_anothers_pods() {
         let response = answer(&webhook, path, &review)["response"].take();
         let cpu = webhook.cpu_time() - before;
         println!("{path} took {cpu:?} of CPU: {}", response["status"]["message"].as_str().unwrap_or("allowed"));
-        assert!(cpu < MOST_CPU, "{path} took {cpu:?} of CPU for {}", object["metadata"]);
+        assert!(cpu < limits().review_cpu, "{path} took {cpu:?} of CPU for {}", object["metadata"]);
     }
 
     (0..16).for_each(|number| drop(tenant.create(unschedulable(number))));
