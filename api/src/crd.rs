@@ -5,11 +5,23 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use kube::CustomResourceExt;
 
-use crate::v1alpha1::{ClusterPodAssignmentRule, NodeAssignmentGroup, PodAssignmentRule};
+use crate::v1alpha1::{ClusterPodAssignmentRule, NodeAssignmentGroup, PodAssignmentRule, PodEvictionPolicy};
 
 /// The definitions of NodeAssignmentGroup, PodAssignmentRule and ClusterPodAssignmentRule.
 pub fn crds() -> [CustomResourceDefinition; 3] {
     [group(), namespaced_rule(), finish(ClusterPodAssignmentRule::crd(), |_| {})]
+}
+
+/// Those of [`crds`], and that of PodEvictionPolicy.
+#[doc(hidden)]
+pub fn all_crds() -> Vec<CustomResourceDefinition> {
+    crds().into_iter().chain([policy()]).collect()
+}
+
+/// The schema of an eviction policy's `spec`, as the API server applies it.
+#[doc(hidden)]
+pub fn policy_schema() -> JSONSchemaProps {
+    spec_of(policy())
 }
 
 /// The schema of a group's `spec`, as the API server applies it.
@@ -22,6 +34,10 @@ pub fn group_schema() -> JSONSchemaProps {
 #[doc(hidden)]
 pub fn rule_schema() -> JSONSchemaProps {
     spec_of(namespaced_rule())
+}
+
+fn policy() -> CustomResourceDefinition {
+    finish(PodEvictionPolicy::crd(), |_| {})
 }
 
 fn group() -> CustomResourceDefinition {
@@ -94,7 +110,7 @@ fn spec_of(mut crd: CustomResourceDefinition) -> JSONSchemaProps {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::v1alpha1::GroupSpec;
+    use crate::v1alpha1::{GroupSpec, PolicySpec};
 
     fn undescribed(path: &str, schema: &JSONSchemaProps) -> Vec<String> {
         let mut found = Vec::new();
@@ -113,14 +129,15 @@ mod tests {
 
     #[test]
     fn every_field_has_a_description() {
-        for mut crd in crds() {
+        for mut crd in all_crds() {
             let kind = crd.spec.names.kind.clone();
             assert_eq!(undescribed(&kind, root_mut(&mut crd).unwrap()), Vec::<String>::new());
         }
     }
 
     #[test]
-    fn an_empty_group_gets_the_same_defaults_from_json_as_from_rust() {
+    fn an_empty_spec_gets_the_same_defaults_from_json_as_from_rust() {
         assert_eq!(serde_json::from_str::<GroupSpec>("{}").unwrap(), GroupSpec::default());
+        assert_eq!(serde_json::from_str::<PolicySpec>("{}").unwrap(), PolicySpec::default());
     }
 }

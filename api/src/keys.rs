@@ -1,6 +1,6 @@
 //! The names of the labels, taints, annotations and finalizers that valet reads and writes.
 
-/// The API group of the three kinds.
+/// The API group of valet's kinds.
 pub const API_GROUP: &str = "assignments.kube-valet.io";
 /// Their `apiVersion`.
 pub const API_VERSION: &str = "assignments.kube-valet.io/v1alpha1";
@@ -36,6 +36,9 @@ pub const AUDIT_ANNOTATION: &str = "kube-valet.io/audit";
 /// On a pod: how to undo what valet changed in its scheduling fields, as JSON.
 #[doc(hidden)]
 pub const UNDO_ANNOTATION: &str = "kube-valet.io/undo";
+/// On a pod, as an annotation or a label set to `true`: it is moved only by a policy that includes OptedOut.
+#[doc(hidden)]
+pub const DO_NOT_EVICT: &str = "kube-valet.io/do-not-evict";
 /// On the mutating webhook configuration: the namespaces in scope, as JSON.
 pub const SCOPE_ANNOTATION: &str = "kube-valet.io/scope";
 

@@ -8,5 +8,5 @@ pub mod keys;
 pub mod v1alpha1;
 
 pub use compat::*;
-pub use crd::{crds, group_schema, rule_schema};
+pub use crd::{all_crds, crds, group_schema, policy_schema, rule_schema};
 pub use v1alpha1::Labels;

@@ -23,9 +23,11 @@ rbac:
   # Lets the built-in roles admin and edit write a namespace's PodAssignmentRules, and view read them.
   aggregateToUserRoles: true
 
-# Keeps nodes in pools, and writes the status of groups and rules.
+# Keeps nodes in pools, moves misplaced pods, and writes each object's status.
 controller:
   enabled: true
+  # The rights to evict pods and to restart Deployments. Nothing is moved without a PodEvictionPolicy.
+  movePods: true
   # One leads, and the others stand by.
   replicaCount: 2
   image: {}

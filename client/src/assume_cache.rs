@@ -140,6 +140,10 @@ impl<T: Record> CachedObjects<T> {
         self.cache.is_loaded()
     }
 
+    pub fn is_complete(&self) -> bool {
+        self.cache.is_complete()
+    }
+
     pub fn get(&self, key: &Key) -> Option<&T> {
         self.cache.get(key).map(|slot| &slot.record)
     }

@@ -11,6 +11,7 @@ pub struct Cache<V> {
     // A B-tree grows by nodes; a hash table would hold two tables while it grows.
     entries: BTreeMap<Key, Entry<V>>,
     loaded: bool,
+    listing: bool,
 }
 
 #[derive(Debug)]
@@ -21,7 +22,7 @@ struct Entry<V> {
 
 impl<V> Default for Cache<V> {
     fn default() -> Self {
-        Self { entries: BTreeMap::new(), loaded: false }
+        Self { entries: BTreeMap::new(), loaded: false, listing: true }
     }
 }
 
@@ -29,7 +30,10 @@ impl<V: PartialEq> Cache<V> {
     /// Calls `changed(key, old, new)` for each record that appears, differs or goes.
     pub fn apply(&mut self, event: Event<V>, mut changed: impl FnMut(&Key, Option<&V>, Option<&V>)) {
         match event {
-            Event::Listing => (self.entries.values_mut()).for_each(|entry| entry.listed = false),
+            Event::Listing => {
+                self.entries.values_mut().for_each(|entry| entry.listed = false);
+                self.listing = true;
+            }
             Event::Applied(key, record) => {
                 let old = self.get(&key);
                 if old != Some(&record) {
@@ -50,7 +54,7 @@ impl<V: PartialEq> Cache<V> {
                     }
                     entry.listed
                 });
-                self.loaded = true;
+                (self.loaded, self.listing) = (true, false);
             }
         }
     }
@@ -58,6 +62,16 @@ impl<V: PartialEq> Cache<V> {
     /// Whether a list has ever been completed.
     pub fn is_loaded(&self) -> bool {
         self.loaded
+    }
+
+    /// Whether it is loaded, and no relist is under way.
+    pub fn is_complete(&self) -> bool {
+        !self.listing
+    }
+
+    /// For objects that are in no namespace.
+    pub fn by_name(&self) -> Vec<(&str, &V)> {
+        self.iter().map(|(key, record)| (key.name(), record)).collect()
     }
 
     pub fn get(&self, key: &Key) -> Option<&V> {

@@ -70,7 +70,7 @@ impl Client {
         PatchParams { field_manager: self.field_manager.clone(), ..PatchParams::default() }
     }
 
-    async fn call<T: DeserializeOwned>(
+    pub(crate) async fn call<T: DeserializeOwned>(
         &self,
         verb: &'static str,
         resource: Resource,

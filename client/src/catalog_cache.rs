@@ -3,7 +3,7 @@
 use std::cell::{Ref, RefCell};
 use std::sync::Arc;
 
-use valet_planner::catalog::{Catalog, Group, Rule, Source};
+use valet_planner::catalog::{Catalog, Group, Rule, Scope, Source};
 
 use crate::{assume_cache::AssumeCache, event::Key};
 
@@ -16,6 +16,15 @@ pub struct CatalogCache {
 }
 
 impl CatalogCache {
+    pub fn set_scope(&self, scope: Scope) {
+        self.catalog.borrow_mut().scope = scope;
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.groups.read().is_complete()
+            && [&self.cluster_rules, &self.namespaced_rules].iter().all(|it| it.read().is_complete())
+    }
+
     /// The catalog, brought up to date with the three caches, whose records it shares. Must not be held across an `await`.
     pub fn read(&self) -> Ref<'_, Catalog> {
         let (groups, rules) = (self.groups.read(), [self.cluster_rules.read(), self.namespaced_rules.read()]);

@@ -7,6 +7,8 @@ use http::{Request, Response};
 use kube::client::{Body, retry::RetryPolicy};
 use tower::{BoxError, ServiceExt, retry::Retry};
 
+use crate::query::BuiltRequest;
+
 /// Marks a request whose caller reads the response as a stream, under deadlines of its own.
 #[derive(Clone, Copy)]
 pub(crate) struct Streamed;
@@ -14,6 +16,13 @@ pub(crate) struct Streamed;
 /// Marks a request whose caller tries again by itself. kube's retries would wait a second or more, and hide the failure.
 #[derive(Clone, Copy)]
 pub(crate) struct SentOnce;
+
+pub(crate) fn once(mut request: BuiltRequest) -> BuiltRequest {
+    if let Ok(request) = &mut request {
+        request.extensions_mut().insert(SentOnce);
+    }
+    request
+}
 
 /// Wraps `inner`, which must not retry, so that the deadline covers the retries and the whole body of the response.
 pub(crate) fn on_every_call(inner: kube::Client, deadline: Duration) -> kube::Client {

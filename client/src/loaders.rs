@@ -3,10 +3,16 @@
 use std::fmt;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde_json::Value;
+use serde_json::value::RawValue;
 use valet_planner::catalog::{Catalog, Group, Rule, Scope};
 use valet_planner::drift::ClusterView;
-use valet_planner::k8s::{ClusterUsage, Namespaces, Node, Owners, Pod, PodInterner, PodUsage, Volumes};
+use valet_planner::eviction::EvictionView;
+use valet_planner::k8s::{
+    ClusterUsage, DisruptionBudget, Namespaces, Node, Owner, Owners, Pod, PodInterner, PodUsage, Volumes,
+};
+use valet_planner::report::IdleWorkload;
 
 use crate::error::{CallError, ErrorKind};
 use crate::{client::Client, query::Query, resource::Resource};
@@ -35,6 +41,24 @@ impl ClusterState {
     }
 }
 
+/// The pods, and all that bears on moving them.
+#[derive(Default)]
+pub struct Population {
+    pub pods: Vec<Pod>,
+    pub idle: Vec<IdleWorkload>,
+    usage: ClusterUsage,
+    volumes: Volumes,
+    budgets: Option<Vec<DisruptionBudget>>,
+}
+
+impl Population {
+    pub fn with_view<T>(&self, state: &ClusterState, look: impl FnOnce(EvictionView) -> T) -> T {
+        let Self { pods, usage, volumes, budgets, .. } = self;
+        let (pods, budgets) = (&Vec::from_iter(pods), budgets.as_deref());
+        look(EvictionView { cluster: state.view(), pods, usage, volumes, budgets, now: Timestamp::now() })
+    }
+}
+
 /// Something that a loader had to do without.
 #[derive(Clone, Debug, PartialEq)]
 pub enum LoadWarning {
@@ -43,6 +67,20 @@ pub enum LoadWarning {
     ScopeForbidden,
     OwnersForbidden(Resource),
     VolumesForbidden,
+    BudgetsForbidden,
+    OtherPodsForbidden,
+}
+
+impl LoadWarning {
+    /// What could not be listed, if no pod may be moved without it.
+    pub fn needed_for_evictions(&self) -> Option<Resource> {
+        match self {
+            Self::VolumesForbidden => Some(Resource::VOLUMES),
+            Self::BudgetsForbidden => Some(Resource::BUDGETS),
+            Self::OwnersForbidden(owners) => Some(*owners).filter(|it| Resource::REPLACING_OWNERS.contains(it)),
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Display for LoadWarning {
@@ -55,8 +93,10 @@ impl fmt::Display for LoadWarning {
             Self::ScopeUnreadable(error) => write!(f, "{error}; {ASSUMED}"),
             Self::ScopeForbidden => write!(f, "you may not list {}; {ASSUMED}", Resource::MUTATING_WEBHOOKS),
             Self::VolumesForbidden => write!(f, "you may not list {}; planning without them", Resource::VOLUMES),
-            Self::OwnersForbidden(owners) => {
-                write!(f, "you may not list {owners}; judging their pods without their templates")
+            Self::OwnersForbidden(owners) => write!(f, "you may not list {owners}; judging pods without them"),
+            Self::BudgetsForbidden => write!(f, "you may not list {}; advising no rollout", Resource::BUDGETS),
+            Self::OtherPodsForbidden => {
+                f.write_str("you may not list other namespaces' pods; nodes may have less room than is counted")
             }
         }
     }
@@ -100,27 +140,48 @@ impl Client {
         self.list(Query::all(Resource::NODES)).await
     }
 
-    pub async fn owners(&self, namespace: Option<&str>) -> Result<(Owners, Vec<LoadWarning>), CallError> {
-        let (mut owners, mut warnings) = (Owners::default(), Vec::new());
-        for resource in Resource::OWNERS {
-            match self.each(Query::within(resource, namespace), |owner| owners.add(owner)).await {
-                Err(error) if error.kind() == ErrorKind::Forbidden => {
-                    warnings.push(LoadWarning::OwnersForbidden(resource))
-                }
-                listed => listed?,
-            }
+    /// The workloads of one namespace or of all, and the pods of all. Gives `state` its nodes and owners.
+    pub async fn population(
+        &self,
+        namespace: Option<&str>,
+        state: &mut ClusterState,
+    ) -> Result<(Population, Vec<LoadWarning>), CallError> {
+        let (mut all, mut warnings) = (Population::default(), Vec::new());
+        (state.nodes, state.owners) = (self.nodes().await?, Owners::default());
+        for resource in Resource::owners() {
+            let add = |raw: Box<RawValue>| {
+                let Ok(owner) = serde_json::from_str::<Owner>(raw.get()) else { return };
+                let object = owner.may_be_idle().then(|| serde_json::from_str(raw.get()).ok()).flatten();
+                all.idle
+                    .extend(object.and_then(|it| IdleWorkload::new(&resource.api_version(), &resource.kind(), &it)));
+                state.owners.add(owner);
+            };
+            let listed = self.each(Query::within(resource, namespace), add).await;
+            or_warn(listed, LoadWarning::OwnersForbidden(resource), &mut warnings)?;
         }
-        Ok((owners, warnings))
+        let volumes = self.each(Query::all(Resource::VOLUMES), |volume| all.volumes.add(&volume)).await;
+        or_warn(volumes, LoadWarning::VolumesForbidden, &mut warnings)?;
+        let budgets = self.list(Query::within(Resource::BUDGETS, namespace)).await;
+        all.budgets = or_warn(budgets, LoadWarning::BudgetsForbidden, &mut warnings)?;
+        all.pods = match self.pods(None).await {
+            Err(error) if error.kind() == ErrorKind::Forbidden && namespace.is_some() => {
+                warnings.push(LoadWarning::OtherPodsForbidden);
+                self.pods(namespace).await?
+            }
+            pods => pods?,
+        };
+        all.usage = all.pods.iter().map(PodUsage::from).collect();
+        Ok((all, warnings))
     }
 
     /// The one pod's owner, if it has one that the caller may read.
     pub async fn owner_of(&self, pod: &Pod) -> Result<Owners, CallError> {
         let mut owners = Owners::default();
         let Some(reference) = &pod.class.owner else { return Ok(owners) };
-        for resource in Resource::OWNERS.into_iter().filter(|resource| reference.kind == resource.kind()) {
+        for resource in Resource::owners().filter(|resource| reference.kind == resource.kind()) {
             match self.get(resource, Some(&pod.class.namespace), &reference.name).await {
                 Err(error) if error.kind() == ErrorKind::Forbidden => {}
-                owner => owner?.into_iter().for_each(|owner| owners.add(owner)),
+                owner => owner?.into_iter().for_each(|owner: Owner| owners.add(owner)),
             }
         }
         Ok(owners)
@@ -132,18 +193,25 @@ impl Client {
         Ok(pods)
     }
 
-    pub async fn volumes(&self) -> Result<Result<Volumes, LoadWarning>, CallError> {
-        let mut volumes = Volumes::default();
-        match self.each(Query::all(Resource::VOLUMES), |volume| volumes.add(&volume)).await {
-            Err(error) if error.kind() == ErrorKind::Forbidden => Ok(Err(LoadWarning::VolumesForbidden)),
-            listed => listed.map(|()| Ok(volumes)),
-        }
-    }
-
     /// Every pod, summed up by node.
     pub async fn usage(&self) -> Result<ClusterUsage, CallError> {
         let mut usage = ClusterUsage::default();
         self.each(Query::all(Resource::PODS), |pod: PodUsage| usage.add(&pod)).await?;
         Ok(usage)
+    }
+}
+
+/// `None`, with the warning, if the caller lacks the right.
+fn or_warn<T>(
+    answer: Result<T, CallError>,
+    warning: LoadWarning,
+    all: &mut Vec<LoadWarning>,
+) -> Result<Option<T>, CallError> {
+    match answer {
+        Err(error) if error.kind() == ErrorKind::Forbidden => {
+            all.push(warning);
+            Ok(None)
+        }
+        answer => answer.map(Some),
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use valet_planner::catalog::{Group, Rule};
+use valet_planner::eviction::Policy;
 use valet_planner::k8s::Node;
 
 use crate::assume_cache::Record;
@@ -35,5 +36,14 @@ impl Record for Arc<Rule> {
     }
     fn is_equivalent(&self, other: &Self) -> bool {
         self.reports_like(other)
+    }
+}
+
+impl Record for Arc<Policy> {
+    fn resource_version(&self) -> &str {
+        &self.meta.resource_version
+    }
+    fn is_equivalent(&self, other: &Self) -> bool {
+        self.plans_like(other)
     }
 }

@@ -2,9 +2,11 @@
 
 use std::{borrow::Cow, fmt};
 
-use k8s_openapi::api::{admissionregistration::v1 as admission, apps::v1 as apps, batch, coordination, core};
+use k8s_openapi::api::{
+    admissionregistration::v1 as admission, apps::v1 as apps, authorization, batch, coordination, core, policy,
+};
 use kube::core::Request;
-use valet_api::v1alpha1::{ClusterPodAssignmentRule, NodeAssignmentGroup, PodAssignmentRule};
+use valet_api::v1alpha1::{ClusterPodAssignmentRule, NodeAssignmentGroup, PodAssignmentRule, PodEvictionPolicy};
 
 type Name = fn(&()) -> Cow<'_, str>;
 
@@ -12,6 +14,7 @@ type Name = fn(&()) -> Cow<'_, str>;
 #[derive(Clone, Copy)]
 pub struct Resource {
     group: Name,
+    api_version: Name,
     kind: Name,
     plural: Name,
     url_path: fn(&(), Option<&str>) -> String,
@@ -30,17 +33,31 @@ impl Resource {
     pub const GROUPS: Self = Self::of::<NodeAssignmentGroup>();
     pub const RULES: Self = Self::of::<PodAssignmentRule>();
     pub const CLUSTER_RULES: Self = Self::of::<ClusterPodAssignmentRule>();
+    pub const POLICIES: Self = Self::of::<PodEvictionPolicy>();
+    pub const BUDGETS: Self = Self::of::<policy::v1::PodDisruptionBudget>();
+    pub const DEPLOYMENTS: Self = Self::of::<apps::Deployment>();
+    pub(crate) const ACCESS_REVIEWS: Self = Self::of::<authorization::v1::SelfSubjectAccessReview>();
 
-    /// The kinds that own pods directly, and have their template.
-    pub const OWNERS: [Self; 4] = [
+    /// The kinds that replace an evicted pod, in ways that valet knows.
+    pub const REPLACING_OWNERS: [Self; 5] = [
+        Self::DEPLOYMENTS,
         Self::of::<apps::ReplicaSet>(),
+        Self::of::<core::v1::ReplicationController>(),
         Self::of::<apps::StatefulSet>(),
-        Self::of::<apps::DaemonSet>(),
         Self::of::<batch::v1::Job>(),
     ];
 
+    /// The kinds that have a template of pods.
+    pub fn owners() -> impl Iterator<Item = Self> {
+        Self::REPLACING_OWNERS.into_iter().chain([Self::of::<apps::DaemonSet>(), Self::of::<batch::v1::CronJob>()])
+    }
+
     pub const fn of<K: kube::Resource<DynamicType = ()>>() -> Self {
-        Self { group: K::group, kind: K::kind, plural: K::plural, url_path: K::url_path }
+        Self { group: K::group, api_version: K::api_version, kind: K::kind, plural: K::plural, url_path: K::url_path }
+    }
+
+    pub fn api_version(self) -> Cow<'static, str> {
+        (self.api_version)(&())
     }
 
     pub fn kind(self) -> Cow<'static, str> {

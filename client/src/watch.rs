@@ -18,10 +18,11 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use tokio::time::{Instant, error::Elapsed, sleep, timeout};
 
+use crate::deadline::{SentOnce, once};
 use crate::event::{Event, Key};
 use crate::page::{Body, Page};
-use crate::query::{BuiltRequest, Query};
-use crate::{client::Client, deadline::SentOnce, error::describe, retry::Retry, watch_metrics::WatchStats};
+use crate::query::Query;
+use crate::{client::Client, error::describe, retry::Retry, watch_metrics::WatchStats};
 
 /// The API server is asked to end each watch after this long, which makes a
 /// heartbeat: a connection that says nothing for longer is dead. Resuming is cheap.
@@ -120,13 +121,6 @@ struct Watcher<T> {
     page_size: u32,
     retry: Retry,
     reported: Option<Instant>,
-}
-
-fn once(mut request: BuiltRequest) -> BuiltRequest {
-    if let Ok(request) = &mut request {
-        request.extensions_mut().insert(SentOnce);
-    }
-    request
 }
 
 impl<T: DeserializeOwned> Watcher<T> {

@@ -1,41 +1,61 @@
 //! What the leader knows of the cluster.
 
 use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures::StreamExt;
 use jiff::Timestamp;
-use valet_client::{AssumeCache, CatalogCache, Client, Query, Resource};
+use serde::de::IgnoredAny;
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+use valet_client::{AssumeCache, Cache, CatalogCache, Client, ErrorKind, Query, Resource};
+use valet_planner::catalog::{Registration, Scope};
+use valet_planner::drift::ClusterView;
+use valet_planner::eviction::{self, EvictionMemory, EvictionPlan, EvictionView, Policy};
 use valet_planner::k8s::Node;
 use valet_planner::pools::{self, Plan, PoolMemory, Snapshot, UnwritableNodes};
 
-use crate::{namespaces::Namespaces, pods::Pods, requeue::Requeue};
+use crate::{namespaces::Namespaces, pods::Pods, requeue::Requeue, workloads::Workloads};
 
 /// Long enough to take several changes of one `kubectl apply` together.
 const CHANGE_DELAY: Duration = Duration::from_millis(20);
 const RULE_DELAY: Duration = Duration::from_millis(50);
 const POD_CHURN_DELAY: Duration = Duration::from_millis(100);
+const LONGEST_WAIT_FOR_RIGHTS: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Cluster {
     pub nodes: AssumeCache<Node>,
     pub catalog: CatalogCache,
+    pub policies: AssumeCache<Arc<Policy>>,
     pub namespaces: Namespaces,
     pub pods: Pods,
+    workloads: Workloads,
+    /// The mutating webhook's configuration, which records its scope.
+    configuration: RefCell<Cache<Value>>,
     memory: RefCell<PoolMemory>,
     pub replan: Requeue,
     pub recheck_rules: Requeue,
+    pub recheck_pods: Requeue,
     /// How long the last plan took. Delays grow with it, so that churn cannot keep a large cluster's leader planning.
     pub plan_time: Cell<Duration>,
+    /// The same for the last plan of evictions.
+    eviction_plan_time: Cell<Duration>,
 }
 
 impl Cluster {
     pub async fn follow(&self, client: &Client) {
-        let changed = || self.replan.within(CHANGE_DELAY.max(self.plan_time.get()));
+        let changed = || {
+            self.replan.within(CHANGE_DELAY.max(self.plan_time.get()));
+            self.pods_changed();
+        };
         let churn = || self.replan.within(POD_CHURN_DELAY.max(10 * self.plan_time.get()));
         // Any tenant can change rules, so they count as churn.
         let rules_changed = || {
             churn();
             self.recheck_rules.within(RULE_DELAY);
+            self.pods_changed();
         };
         let (namespaced, clustered) = (&self.catalog.namespaced_rules, &self.catalog.cluster_rules);
         tokio::join!(
@@ -47,8 +67,41 @@ impl Cluster {
                 changed();
                 self.recheck_rules.within(CHANGE_DELAY);
             }),
-            self.pods.follow(client, churn),
+            self.pods.follow(client, churn, || self.pods_changed()),
+            self.workloads.follow(client, || self.pods_changed()),
+            self.follow_scope(client),
+            async {
+                let query = once_readable(client, Query::all(Resource::POLICIES)).await;
+                self.policies.follow(client.watch(query), || self.recheck_pods.within(CHANGE_DELAY)).await;
+            },
         );
+    }
+
+    async fn follow_scope(&self, client: &Client) {
+        let name = Registration::CONFIGURATION;
+        let query = once_readable(client, Query::named(Resource::MUTATING_WEBHOOKS, None, name).metadata_only()).await;
+        let mut events = client.watch::<Value>(query);
+        while let Some(event) = events.next().await {
+            self.configuration.borrow_mut().apply(event, |_, _, new| {
+                let recorded = new.and_then(Scope::recorded_on).and_then(Result::ok);
+                self.catalog.set_scope(recorded.unwrap_or_else(Scope::chart_default));
+                self.pods_changed();
+            });
+        }
+    }
+
+    /// Calls for a plan of evictions.
+    pub fn pods_changed(&self) {
+        self.recheck_pods.within(POD_CHURN_DELAY.max(10 * self.eviction_plan_time.get()));
+    }
+
+    /// Starts or ends the watches that only evictions need.
+    pub fn set_evicting(&self, is_evicting: bool) {
+        self.pods.set_needed_whole(is_evicting);
+        self.workloads.set_needed(is_evicting);
+        if is_evicting {
+            self.namespaces.set_needed();
+        }
     }
 
     pub fn is_loaded(&self) -> bool {
@@ -61,8 +114,7 @@ impl Cluster {
     pub fn plan(&self, unwritable: &UnwritableNodes, now: Timestamp) -> Plan {
         let (nodes, catalog, pods) = (self.nodes.read(), self.catalog.read(), self.pods.usage());
         let (volumes, namespaces, memory) = (self.pods.volumes(), self.namespaces.labels(), self.memory.take());
-        let namespaces =
-            namespaces.as_ref().map(|all| Vec::from_iter(all.iter().map(|(key, labels)| (key.name(), labels))));
+        let namespaces = namespaces.as_ref().map(|all| all.by_name());
         let snapshot =
             Snapshot::new(nodes.iter().map(|(_, node)| node), catalog.groups_with_finalizer(), pods.as_deref())
                 .with_volumes(volumes.as_deref())
@@ -71,9 +123,62 @@ impl Cluster {
                 .with_memory(&memory);
         let mut plan = pools::plan(&snapshot, now);
         self.memory.replace(std::mem::take(&mut plan.memory));
-        if plan.needs_pods && catalog.reads_namespaces() {
+        // Their labels say which namespaces are in the webhook's scope, too.
+        if plan.needs_pods && catalog.rules().next().is_some() {
             self.namespaces.set_needed();
         }
         plan
     }
+
+    /// With the policies that it was made from. `None` while any list is under way: a relist follows a gap in which
+    /// anything may have changed.
+    pub fn plan_evictions(
+        &self,
+        webhook: &Result<Registration, String>,
+        memory: &mut EvictionMemory,
+    ) -> Option<(Vec<Arc<Policy>>, EvictionPlan)> {
+        let (began, nodes, policies) = (Instant::now(), self.nodes.read(), self.policies.read());
+        let (whole, usage, volumes) = (self.pods.whole()?, self.pods.usage()?, self.pods.volumes()?);
+        let (workloads, labels) = (self.workloads.read()?, self.namespaces.labels()?);
+        let others = [nodes.is_complete(), policies.is_complete(), labels.is_complete(), self.catalog.is_complete()];
+        if others.contains(&false) || !self.configuration.borrow().is_complete() {
+            return None;
+        }
+        let catalog = self.catalog.read();
+        let (nodes, namespaces) =
+            (Vec::from_iter(nodes.iter().map(|(_, node)| node.clone())), labels.by_name().into_iter().collect());
+        let budgets = Vec::from_iter(workloads.budgets.iter().map(|(_, budget)| budget.clone()));
+        let view = EvictionView {
+            cluster: ClusterView {
+                catalog: &catalog,
+                namespaces: &namespaces,
+                nodes: &nodes,
+                owners: &workloads.owners,
+            },
+            pods: &whole.pods(),
+            usage: &usage,
+            volumes: &volumes,
+            budgets: Some(&budgets),
+            now: Timestamp::now(),
+        };
+        let policies = Vec::from_iter(policies.iter().map(|(_, policy)| policy.clone()));
+        let plan = eviction::plan(view, &Vec::from_iter(policies.iter().map(Arc::as_ref)), &|_| true, webhook, memory);
+        self.eviction_plan_time.set(began.elapsed());
+        Some((policies, plan))
+    }
+}
+
+/// Waits for what an installation made for release 0.1 lacks: a CRD, or a right. A watch would report that as a fault.
+async fn once_readable(client: &Client, query: Query) -> Query {
+    let mut pause = CHANGE_DELAY;
+    while let Err(error) = client.list::<IgnoredAny>(query.clone()).await
+        && matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::NotServed)
+    {
+        if pause == CHANGE_DELAY {
+            tracing::warn!(error = error.describe(), "eviction policies need this, and wait for it");
+        }
+        sleep(pause).await;
+        pause = LONGEST_WAIT_FOR_RIGHTS.min(2 * pause);
+    }
+    query
 }

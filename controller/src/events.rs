@@ -4,18 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::{Resource as _, api::ObjectMeta};
-use serde::de::IgnoredAny;
 use tokio::{sync::mpsc, time::Instant};
-use valet_api::v1alpha1::NodeAssignmentGroup;
-use valet_client::{CachedObjects, Client, Key, Resource};
+use valet_client::{CachedObjects, Client, CoreEvent, Key, Resource};
 use valet_planner::catalog::Group;
+use valet_planner::k8s::OwnerReference;
 use valet_planner::pools::Move;
-
-use crate::name::NAME;
 
 /// More moves than this in one batch of one group are summed up.
 const MOST_SINGLE_EVENTS: usize = 20;
@@ -31,7 +24,7 @@ pub fn channel() -> (EventBatcher, EventSender) {
 }
 
 pub struct EventBatcher {
-    sender: mpsc::Sender<Event>,
+    sender: mpsc::Sender<CoreEvent>,
     batches: BTreeMap<String, Batch>,
     began: Option<Instant>,
 }
@@ -62,13 +55,13 @@ impl EventBatcher {
         self.began = None;
         for (name, batch) in std::mem::take(&mut self.batches) {
             let Some(group) = groups.get(&Key::new(None, &name)) else { continue };
-            let mut events: Vec<_> = messages(&batch.moves).map(|text| event(group, "Normal", "Moved", text)).collect();
+            let mut events: Vec<_> = messages(&batch.moves).map(|text| event(group, false, "Moved", text)).collect();
             events.extend(batch.failures.first().map(|first| {
                 let text = match batch.failures.len() {
                     1 => first.clone(),
                     all => format!("{first} (and {} more nodes failed)", all - 1),
                 };
-                event(group, "Warning", "MoveFailed", text)
+                event(group, true, "MoveFailed", text)
             }));
             if events.into_iter().any(|event| self.sender.try_send(event).is_err()) {
                 tracing::warn!(group = name, "too many Events are waiting; dropping some");
@@ -100,42 +93,25 @@ fn summary(moves: &[Move]) -> String {
     format!("Moved {} nodes: {}", moves.len(), parts.join(", "))
 }
 
-fn event(group: &Group, kind: &str, reason: &str, message: String) -> Event {
-    let now = Some(Time(Timestamp::now()));
-    Event {
-        metadata: ObjectMeta { generate_name: Some(format!("{}-", group.name)), ..ObjectMeta::default() },
-        involved_object: ObjectReference {
-            api_version: Some(NodeAssignmentGroup::api_version(&()).into_owned()),
-            kind: Some(NodeAssignmentGroup::kind(&()).into_owned()),
-            name: Some(group.name.to_string()),
-            uid: Some(group.meta.uid.clone()),
-            ..ObjectReference::default()
-        },
-        type_: Some(kind.to_owned()),
-        reason: Some(reason.to_owned()),
-        message: Some(message),
-        source: Some(EventSource { component: Some(NAME.to_owned()), host: None }),
-        count: Some(1),
-        first_timestamp: now.clone(),
-        last_timestamp: now,
-        ..Event::default()
-    }
+fn event(group: &Group, is_warning: bool, reason: &'static str, message: String) -> CoreEvent {
+    let (api_version, kind) = (Resource::GROUPS.api_version().into(), Resource::GROUPS.kind().into());
+    let object = OwnerReference {
+        api_version,
+        kind,
+        name: group.name.to_string(),
+        uid: group.meta.uid.clone(),
+        controller: false,
+    };
+    CoreEvent { namespace: None, object, is_warning, reason, message }
 }
 
 /// Creates the queued Events.
-///
-/// kube's `Recorder` (5.3) is not used. It writes to `events.k8s.io` and patches, while the controller's role may only
-/// create core Events. It also folds Events of one object and reason into a series that keeps the first message, so
-/// every move but the first would be lost.
-pub struct EventSender(mpsc::Receiver<Event>);
+pub struct EventSender(mpsc::Receiver<CoreEvent>);
 
 impl EventSender {
     pub async fn run(mut self, client: &Client) {
         while let Some(event) = self.0.recv().await {
-            // Kubernetes keeps the Events of cluster-scoped objects in the namespace `default`.
-            if let Err(error) = client.create::<IgnoredAny>(Resource::EVENTS, Some("default"), &event).await {
-                tracing::warn!(error = error.describe(), "cannot write an Event");
-            }
+            client.post_event(event).await;
         }
     }
 }

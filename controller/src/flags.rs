@@ -2,7 +2,7 @@
 
 use crate::name::NAME;
 
-/// Keeps nodes in the pools that NodeAssignmentGroups describe, and writes the status of groups and rules.
+/// Keeps nodes in the pools that NodeAssignmentGroups describe, moves pods as PodEvictionPolicies allow, and writes each object's status.
 #[derive(Debug, clap::Parser)]
 #[command(name = NAME, version)]
 pub struct Flags {

@@ -1,20 +1,23 @@
-//! The controller that keeps nodes in pools: watches in, planner, one writer out.
+//! The controller that keeps nodes in pools and moves misplaced pods: watches in, planner, writes out.
 //!
 //! All that a leader does runs in one task, so losing the Lease stops every write at once, and the cache needs no
 //! locks.
 
 mod cluster;
 mod events;
+mod evictor;
 mod flags;
 mod groups;
 mod metrics;
 mod name;
 mod namespaces;
 mod pods;
+mod policy_metrics;
 mod reconciler;
 mod requeue;
 mod rules;
 mod run;
+mod workloads;
 mod writer;
 
 pub use flags::Flags;

@@ -10,11 +10,14 @@ use prometheus_client::metrics::{MetricType, counter::Counter, family::Family};
 use valet_client::ErrorKind;
 use valet_planner::pools::{GroupPlan, Packed};
 
+use crate::policy_metrics::PolicyMetrics;
+
 pub struct Metrics {
     plans: Counter,
     plan_seconds: Histogram,
     writes: Family<[(&'static str, &'static str); 1], Counter>,
     last_plan: Arc<LastPlan>,
+    pub policies: Arc<PolicyMetrics>,
 }
 
 /// Series drawn from the last plan at each scrape, so that they go with their nodes and groups.
@@ -38,12 +41,14 @@ impl Metrics {
             plan_seconds: registry.register("valet_plan_duration_seconds", "Time to make a plan", plan_seconds),
             writes: registry.register("valet_node_writes", "Attempts to write a node", Family::default()),
             last_plan: Arc::default(),
+            policies: Arc::default(),
         };
         // A series that starts with its first failure would hide that failure from rate().
         for failure in [None, Some(ErrorKind::Conflict), Some(ErrorKind::Rejected)] {
             metrics.writes.get_or_create(&outcome(failure)).inc_by(0);
         }
         registry.collect(metrics.last_plan.clone());
+        registry.collect(metrics.policies.clone());
         metrics
     }
 
@@ -61,9 +66,10 @@ impl Metrics {
         *self.last_plan.lock() = (groups, packed);
     }
 
-    /// Drops the series of groups and pools, which only the leader reports.
+    /// Drops the series of groups, pools and policies, which only the leader reports.
     pub fn withdraw(&self) {
         self.publish(Vec::new(), Vec::new());
+        self.policies.publish(Vec::new());
     }
 }
 

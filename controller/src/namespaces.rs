@@ -1,5 +1,5 @@
-//! The labels of namespaces. They are watched from the first time that a rule's status or a pool's choice of nodes
-//! depends on them.
+//! The labels of namespaces. They are watched from the first time that a rule's status, a pool's choice of nodes or
+//! an eviction policy depends on them.
 
 use std::cell::{Ref, RefCell};
 

@@ -62,11 +62,16 @@ impl<'a> Reconciler<'a> {
 
         let unrecorded = self.groups.record(plan.groups.iter().zip(versions)).await;
         let mut unmade = plan.withhold(&unrecorded);
-        if !plan.writes.is_empty() {
+        let writes_nodes = !plan.writes.is_empty();
+        if writes_nodes {
             // The next round sees them done, and says so in the status.
             self.cluster.replan.within(Duration::ZERO);
         }
         unmade.extend(self.writer.write(&mut plan).await);
+        if writes_nodes {
+            // The watch brings nothing new of a node that the controller wrote itself.
+            self.cluster.pods_changed();
+        }
         let refunded = plan.refund(&unmade);
         for planned in plan.groups.iter().filter(|it| refunded.contains(&it.name) && !unrecorded.contains(&it.name)) {
             self.groups.amend(planned).await;

@@ -58,8 +58,7 @@ fn outdated(rules: &AssumeCache<Arc<Rule>>, cluster: &Cluster) -> Vec<(Key, Stri
     }
     let (catalog, now) = (cluster.catalog.read(), Timestamp::now());
     let namespaces = cluster.namespaces.labels();
-    let namespaces =
-        namespaces.as_ref().map(|all| Vec::from_iter(all.iter().map(|(key, labels)| (key.name(), labels))));
+    let namespaces = namespaces.as_ref().map(|all| all.by_name());
     let due = |(key, rule): (&Key, &Arc<Rule>)| {
         if rule.names_pools_by_namespace() {
             cluster.namespaces.set_needed();

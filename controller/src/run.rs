@@ -5,7 +5,10 @@ use serde::de::IgnoredAny;
 use valet_client::{Client, Event, Query, Resource};
 use valet_runtime::{Gate, Leader, Runtime};
 
-use crate::{cluster::Cluster, events, flags::Flags, metrics::Metrics, name::NAME, reconciler::Reconciler, rules};
+use crate::{
+    cluster::Cluster, events, evictor::Evictor, flags::Flags, metrics::Metrics, name::NAME, reconciler::Reconciler,
+    rules,
+};
 
 /// Runs until SIGTERM or SIGINT.
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
@@ -19,7 +22,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let terms = async {
         loop {
             leader.acquired().await;
-            leader.while_leading(lead(&client, &metrics)).await;
+            leader.while_leading(lead(&client, &metrics, &runtime.namespace)).await;
             metrics.withdraw();
         }
     };
@@ -33,12 +36,13 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
 
 /// One term as leader. It lists everything afresh: a cache kept while standing by could lag behind the last leader's
 /// writes.
-async fn lead(client: &Client, metrics: &Metrics) {
+async fn lead(client: &Client, metrics: &Metrics, namespace: &str) {
     let cluster = Cluster::default();
     let (batcher, sender) = events::channel();
     tokio::join!(
         cluster.follow(client),
         Reconciler::new(client, &cluster, metrics, batcher).run(),
+        Evictor::new(client, &cluster, &metrics.policies, namespace).run(),
         rules::report(client, &cluster),
         sender.run(client),
     );

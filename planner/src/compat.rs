@@ -589,7 +589,7 @@ pub mod diagnose {
     }
 
     fn replacement<'a>(view: ClusterView<'a>, pod: &Pod) -> Replacement<'a> {
-        Replacement::of(view, pod.exact_class(), pod.created)
+        Replacement::of(view, pod.exact_class(), pod.created())
     }
 
     #[derive(Clone, Debug, Default, Serialize)]

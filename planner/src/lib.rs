@@ -13,6 +13,8 @@ pub mod catalog;
 #[doc(hidden)]
 pub mod drift;
 #[doc(hidden)]
+pub mod eviction;
+#[doc(hidden)]
 pub mod k8s;
 #[doc(hidden)]
 pub mod pools;
@@ -23,6 +25,7 @@ pub mod validation;
 
 mod compat;
 mod json;
+mod pace;
 mod problem;
 mod text;
 

@@ -6,11 +6,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use futures::StreamExt;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
+use valet_client::{Client, Event, Query, Resource};
 
 use crate::objects::VALET;
-use crate::{Endpoint, Failure, block_on, merge, yaml_documents};
+use crate::{Background, Endpoint, Failure, block_on, merge, yaml_documents};
 
 /// An object as the API server returned it, and the warnings that came with it.
 #[derive(Debug, Clone)]
@@ -27,10 +29,7 @@ pub struct Api {
 
 impl Api {
     pub fn from_kubeconfig(path: &Path) -> Self {
-        let file = Kubeconfig::read_from(path).expect("a readable kubeconfig");
-        let config =
-            block_on(async move { kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await });
-        Self { endpoint: Endpoint::from_config(config.expect("a valid kubeconfig")), kubeconfig: path.to_owned() }
+        Self { endpoint: Endpoint::from_config(config_of(path)), kubeconfig: path.to_owned() }
     }
 
     /// Writes a kubeconfig for this server and bearer token to `path`, and connects with it.
@@ -53,6 +52,23 @@ impl Api {
     /// For asynchronous code: see [`block_on`].
     pub fn client(&self) -> kube::Client {
         self.endpoint.client()
+    }
+
+    /// The client of valet's programs, as this user.
+    pub fn valet_client(&self) -> Client {
+        let config = config_of(&self.kubeconfig);
+        block_on(async { Client::new(config, std::time::Duration::from_secs(60)) }).expect("a client")
+    }
+
+    /// Sees every state of every object. `on_event` must not call the blocking methods.
+    pub fn watch(&self, resource: Resource, mut on_event: impl FnMut(Event<Value>) + Send + 'static) -> Background {
+        let client = self.valet_client();
+        Background::spawn(async move {
+            let mut events = client.watch(Query::all(resource));
+            while let Some(event) = events.next().await {
+                on_event(event);
+            }
+        })
     }
 
     /// For requests whose body is not JSON, such as `/metrics`.
@@ -219,6 +235,15 @@ impl Api {
     }
 }
 
+fn config_of(path: &Path) -> kube::Config {
+    let file = Kubeconfig::read_from(path).expect("a readable kubeconfig");
+    let config =
+        block_on(async move { kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await });
+    let mut config = config.expect("a valid kubeconfig");
+    config.proxy_url = None;
+    config
+}
+
 #[track_caller]
 fn must<T>(result: Result<T, Failure>) -> T {
     match result {
@@ -232,9 +257,9 @@ const KINDS: &[(&str, &str, &str)] = &[
     (
         "v1",
         "Node Namespace PersistentVolume",
-        "Pod PersistentVolumeClaim Secret ConfigMap Service ServiceAccount Event ResourceQuota",
+        "Pod PersistentVolumeClaim Secret ConfigMap Service ServiceAccount Event ResourceQuota ReplicationController",
     ),
-    (VALET, "NodeAssignmentGroup ClusterPodAssignmentRule", "PodAssignmentRule"),
+    (VALET, "NodeAssignmentGroup ClusterPodAssignmentRule PodEvictionPolicy", "PodAssignmentRule"),
     ("apps/v1", "", "Deployment ReplicaSet DaemonSet StatefulSet"),
     ("batch/v1", "", "Job CronJob"),
     ("policy/v1", "", "PodDisruptionBudget"),

@@ -30,6 +30,7 @@ pub(crate) fn install(cluster: &Api, options: &Options, url: &str, ca: Option<&s
         match object["kind"].as_str().unwrap_or_default() {
             "CustomResourceDefinition" | "ServiceAccount" => {}
             "ClusterRole" | "ClusterRoleBinding" | "Role" | "RoleBinding" => {}
+            "ValidatingAdmissionPolicy" | "ValidatingAdmissionPolicyBinding" => {}
             "MutatingWebhookConfiguration" => point_at(&mut object, url, ca, options.mutate),
             "ValidatingWebhookConfiguration" => point_at(&mut object, url, ca, options.validate),
             _ => continue,
@@ -39,7 +40,7 @@ pub(crate) fn install(cluster: &Api, options: &Options, url: &str, ca: Option<&s
         }
     }
     cluster.create_all(wanted);
-    for plural in ["nodeassignmentgroups", "podassignmentrules", "clusterpodassignmentrules"] {
+    for plural in valet_api::all_crds().into_iter().map(|crd| crd.spec.names.plural) {
         let path = format!("/apis/{}/{plural}", crate::objects::VALET);
         eventually("the CRDs are served", || cluster.request("GET", &path, &Value::Null));
     }

@@ -11,8 +11,8 @@ use crate::control_plane::ControlPlane;
 use crate::options::owned;
 use crate::service::{self, Replicas};
 use crate::{
-    Api, Authority, NAMESPACE, Options, Outcome, Output, Program, Sandbox, binary, chart, cluster_rule, pod, run, tool,
-    valetctl, wait,
+    Api, Authority, Kubelets, NAMESPACE, Options, Outcome, Output, Program, Sandbox, binary, chart, cluster_rule, pod,
+    run, tool, valetctl, wait,
 };
 
 /// Dereferences to the administrator's [`Api`].
@@ -23,6 +23,7 @@ pub struct Cluster {
     webhook_port: u16,
     webhooks: Replicas,
     controllers: Mutex<Vec<Program>>,
+    kubelets: Option<Kubelets>,
     service: Option<tokio::task::AbortHandle>,
     sandbox: Arc<Sandbox>,
 }
@@ -40,7 +41,9 @@ impl Cluster {
         let webhook_port = sandbox.port();
         let webhooks = Replicas::default();
         let service = (options.service || options.webhooks > 1).then(|| service::start(webhook_port, webhooks.clone()));
-        let cluster = Self { options, plane, webhook_port, webhooks, controllers: Mutex::default(), service, sandbox };
+        let kubelets = options.kubelets.then(|| Kubelets::start(&plane.admin));
+        let cluster =
+            Self { options, plane, webhook_port, webhooks, controllers: Mutex::default(), kubelets, service, sandbox };
         let options = &cluster.options;
 
         let ca = options.cert_files.then(|| cluster.authority().pem());
@@ -160,6 +163,10 @@ impl Cluster {
         &self.plane.authority
     }
 
+    pub fn kubelets(&self) -> &Kubelets {
+        self.kubelets.as_ref().expect("no kubelets were started")
+    }
+
     pub fn api_server(&self) -> &Program {
         &self.plane.api_server
     }
@@ -216,6 +223,17 @@ impl Api {
 
     pub fn valetctl_with_input(&self, args: &[&str], input: &str) -> Output {
         run(valetctl().env("KUBECONFIG", self.kubeconfig()).args(args), input)
+    }
+
+    /// Runs bash with valetctl, kubectl and helm. Standard error comes in `stdout`, as a terminal would show it.
+    pub fn shell(&self, folder: &Path, script: &str) -> Output {
+        let programs =
+            [binary("valetctl"), tool("kubectl"), tool("helm")].map(|path| path.parent().unwrap().to_owned());
+        let inherited = std::env::var_os("PATH").unwrap();
+        let path = std::env::join_paths(programs.into_iter().chain(std::env::split_paths(&inherited))).unwrap();
+        let mut bash = Command::new("bash");
+        bash.args(["-e", "-o", "pipefail", "-c", &format!("exec 2>&1\n{script}")]).current_dir(folder);
+        run(bash.env("PATH", path).env("HOME", folder).env("KUBECONFIG", self.kubeconfig()), "")
     }
 }
 

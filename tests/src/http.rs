@@ -16,6 +16,21 @@ pub fn block_on<T: Send + 'static>(future: impl Future<Output = T> + Send + 'sta
     receiver.recv().expect("the future panicked")
 }
 
+/// A task on the harness's runtime, which ends when this is dropped.
+pub struct Background(tokio::task::AbortHandle);
+
+impl Background {
+    pub fn spawn(task: impl Future<Output = ()> + Send + 'static) -> Self {
+        Self(RUNTIME.spawn(task).abort_handle())
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
 /// A request that did not succeed. The code is 0 when no answer came.
 #[derive(Debug, Clone)]
 pub struct Failure {

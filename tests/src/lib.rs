@@ -24,9 +24,11 @@ mod command;
 mod control_plane;
 mod flood;
 mod http;
+mod kubelets;
 mod objects;
 pub mod openb;
 mod options;
+mod other_webhook;
 mod pki;
 mod program;
 mod sandbox;
@@ -40,11 +42,14 @@ pub use chart::{NAMESPACE, helm_template, render_chart};
 pub use cluster::Cluster;
 pub use command::{Output, binary, data_dir, repository, run, shipped_programs, tool, valetctl};
 pub use flood::Flood;
-pub use http::{Endpoint, Failure, Reply, block_on};
+pub use http::{Background, Endpoint, Failure, Reply, block_on};
+pub use kubelets::Kubelets;
 pub use objects::{
-    NodeBuilder, PodBuilder, cluster_rule, demo_nodes, group, merge, namespace, node, pod, rule, yaml, yaml_documents,
+    NodeBuilder, PodBuilder, bound_claim, cluster_rule, demo_nodes, group, is_ready, merge, namespace, node, pod,
+    policy, rule, with_claims, yaml, yaml_documents,
 };
 pub use options::Options;
+pub use other_webhook::OtherWebhook;
 pub use pki::{Authority, Identity};
 pub use program::Program;
 pub use sandbox::Sandbox;

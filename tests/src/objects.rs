@@ -40,6 +40,41 @@ pub fn rule(namespace: &str, name: &str, spec: Value) -> Value {
     valet_object("PodAssignmentRule", json!({"name": name, "namespace": namespace}), spec)
 }
 
+pub fn policy(name: &str, spec: Value) -> Value {
+    valet_object("PodEvictionPolicy", json!({"name": name}), spec)
+}
+
+/// A ReadWriteOnce claim, and the volume that it is bound to. Only nodes with this label can reach that.
+pub fn bound_claim(namespace: &str, name: &str, (key, value): (&str, &str)) -> [Value; 2] {
+    let (volume, size) = (format!("{namespace}-{name}"), json!({"storage": "1Gi"}));
+    let term = json!({"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]});
+    let volume_spec = json!({
+        "capacity": size, "accessModes": ["ReadWriteOnce"], "local": {"path": "/data"},
+        "claimRef": {"namespace": namespace, "name": name}, "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
+    });
+    let metadata =
+        json!({"namespace": namespace, "name": name, "annotations": {"pv.kubernetes.io/bind-completed": "yes"}});
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": size}, "volumeName": volume});
+    [
+        json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": volume}, "spec": volume_spec}),
+        json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec}),
+    ]
+}
+
+/// Gives each pod of a StatefulSet the claim `data-NAME-ORDINAL`.
+pub fn with_claims(mut set: Value) -> Value {
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    set["spec"]["volumeClaimTemplates"] = json!([{"metadata": {"name": "data"}, "spec": spec}]);
+    set
+}
+
+/// Whether the pod is Ready, and not being deleted.
+pub fn is_ready(pod: &Value) -> bool {
+    let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
+    pod["metadata"]["deletionTimestamp"].is_null()
+        && conditions.any(|it| it["type"] == "Ready" && it["status"] == "True")
+}
+
 fn valet_object(kind: &str, metadata: Value, spec: Value) -> Value {
     json!({"apiVersion": VALET, "kind": kind, "metadata": metadata, "spec": spec})
 }
@@ -165,7 +200,7 @@ impl PodBuilder {
         self.spec(json!({"nodeName": node}))
     }
 
-    /// A Deployment, ReplicaSet, StatefulSet, DaemonSet or Job of this pod's name that makes such pods.
+    /// A Deployment, ReplicaSet, ReplicationController, StatefulSet, DaemonSet or Job of this pod's name that makes such pods.
     pub fn workload(self, kind: &str, replicas: u32) -> Value {
         let name = self.0["metadata"]["name"].as_str().unwrap_or_default().to_owned();
         let pod = self.label("workload-name", &name).0;
@@ -174,6 +209,7 @@ impl PodBuilder {
         let (version, mut spec) = match kind {
             "Job" => ("batch/v1", json!({"parallelism": replicas, "template": {"spec": {"restartPolicy": "Never"}}})),
             "DaemonSet" => ("apps/v1", json!({"selector": selector})),
+            "ReplicationController" => ("v1", json!({"selector": selector["matchLabels"], "replicas": replicas})),
             _ => ("apps/v1", json!({"selector": selector, "replicas": replicas})),
         };
         let template = json!({

@@ -10,6 +10,7 @@ use crate::merge;
 pub struct Options {
     pub(crate) scheduler: Option<Value>,
     pub(crate) controller_manager: bool,
+    pub(crate) kubelets: bool,
     pub(crate) api_server_args: Vec<String>,
     pub(crate) values: Value,
     pub(crate) validate: bool,
@@ -27,6 +28,7 @@ impl Default for Options {
         Self {
             scheduler: None,
             controller_manager: false,
+            kubelets: false,
             api_server_args: Vec::new(),
             values: json!({}),
             validate: true,
@@ -60,6 +62,12 @@ impl Options {
     pub fn controller_manager(mut self) -> Self {
         self.controller_manager = true;
         self
+    }
+
+    /// The scheduler, the controller manager, and [`Kubelets`](crate::Kubelets), so that workloads get Ready.
+    pub fn kubelets(mut self) -> Self {
+        self.kubelets = true;
+        self.scheduler().controller_manager()
     }
 
     pub fn api_server_args(mut self, args: &[&str]) -> Self {

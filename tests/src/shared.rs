@@ -9,7 +9,8 @@ use crate::cluster::Cluster;
 use crate::command::Output;
 
 /// Owners come before what they own, so that nothing is recreated, and nodes before the groups that would clean them.
-const CLEARED_KINDS: [&str; 11] = [
+const CLEARED_KINDS: [&str; 12] = [
+    "PodEvictionPolicy",
     "CronJob",
     "Deployment",
     "ReplicaSet",

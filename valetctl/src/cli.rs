@@ -6,8 +6,8 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    assignment_create::AssignmentCreate, assignment_report, cleanup::Cleanup, drift, explain::Explain,
-    group_create::GroupCreate, group_report::GroupReport, lint::Lint, mutate::Mutate, plan::Plan,
+    assignment_create::AssignmentCreate, assignment_report, cleanup::Cleanup, drift::Drift, evict::Evict,
+    explain::Explain, group_create::GroupCreate, group_report::GroupReport, lint::Lint, mutate::Mutate, plan::Plan,
 };
 use crate::{exit_status::ExitStatus, options::Global, output};
 
@@ -24,7 +24,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Check groups and rules in files, without a cluster
+    /// Check groups, rules and policies in files, without a cluster
     Lint(Lint),
     /// Print pods and workloads as valet would admit their pods, without a cluster
     Mutate(Mutate),
@@ -32,11 +32,10 @@ pub enum Command {
     Explain(Explain),
     /// Show the nodes that applying some files would move, and the pods that it would leave misplaced
     Plan(Plan),
-    /// List running pods that are misplaced today, and Pending pods held by an outdated rule
-    #[command(
-        after_help = "Without -n, every namespace is searched.\n\nExamples:\n  valetctl drift\n  valetctl drift -n default -o json"
-    )]
-    Drift,
+    /// List the pods that are misplaced or Pending under today's rules, and how to move them safely
+    Drift(Drift),
+    /// Move misplaced pods once, as an eviction policy would
+    Evict(Evict),
     /// Create node groups, and report on them
     #[command(subcommand, after_help = "Example:\n  valetctl group report nags")]
     Group(GroupCommand),
@@ -45,7 +44,7 @@ pub enum Command {
     Assignment(AssignmentCommand),
     /// After uninstalling valet, remove its labels, taints and finalizers
     Cleanup(Cleanup),
-    /// Print valet's three CustomResourceDefinitions
+    /// Print valet's CustomResourceDefinitions
     #[command(after_help = "Example:\n  valetctl crds | kubectl apply --server-side -f -")]
     Crds,
     /// Print a script that completes valetctl's arguments in a shell
@@ -88,9 +87,10 @@ pub async fn run(Cli { command, global }: Cli) -> Result<ExitStatus> {
         Command::Mutate(mutate) => mutate.run(&global),
         Command::Explain(explain) => explain.run(&global).await,
         Command::Plan(plan) => plan.run(&global).await,
-        Command::Drift => drift::run(&global).await,
+        Command::Drift(drift) => drift.run(&global).await,
+        Command::Evict(evict) => evict.run(&global).await,
         Command::Cleanup(cleanup) => cleanup.run(&global).await,
-        Command::Crds => global.output.manifests(&valet_api::crds()).map(|()| ExitStatus::Success),
+        Command::Crds => global.output.manifests(&valet_api::all_crds()).map(|()| ExitStatus::Success),
         Command::Completion { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "valetctl", &mut script);

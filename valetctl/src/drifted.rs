@@ -1,12 +1,11 @@
-//! Pods that need a restart, by workload, as `drift` and `plan` print them.
+//! Pods that are out of place, by workload, as `drift` and `plan` print them.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use valet_planner::drift::Restart;
-use valet_planner::k8s::Workload;
-use valet_planner::report::{DriftedPod, DriftedWorkload};
+use valet_planner::report::{DriftedPod, DriftedWorkload, Obstacle};
 
+use crate::advice;
 use crate::options::Global;
 use crate::output::{Tone, count, paint, printable, some_of};
 
@@ -15,6 +14,8 @@ pub struct WorkloadEntry {
     namespace: String,
     owner: String,
     pods: Vec<PodEntry>,
+    /// `None` if every replacement would have a node to go to.
+    obstacle: Option<ObstacleEntry>,
     restart: String,
 }
 
@@ -26,63 +27,60 @@ struct PodEntry {
     reasons: Vec<String>,
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ObstacleEntry {
+    reason: &'static str,
+    message: String,
+    /// valet's rules leave no node at all. Otherwise it is only a warning.
+    dead_end: bool,
+}
+
+impl From<Obstacle> for ObstacleEntry {
+    fn from(Obstacle { blocker, causes }: Obstacle) -> Self {
+        let causes = Vec::from_iter(causes.iter().map(ToString::to_string));
+        let message = if causes.is_empty() { blocker.to_string() } else { format!("{blocker}: {}", causes.join("; ")) };
+        Self { reason: blocker.reason(), message, dead_end: blocker.is_valets_dead_end() }
+    }
+}
+
 pub fn entries(global: &Global, drifted: Vec<DriftedWorkload>) -> Vec<WorkloadEntry> {
-    let entry = |DriftedWorkload { workload, pods, restart }| {
+    let entry = |DriftedWorkload { workload, pods, restart, obstacle }| {
         let names: Vec<_> = pods.iter().map(|pod: &DriftedPod| pod.name.as_str()).collect();
-        let restart = restart_command(global, restart, &workload, &names);
+        let restart = advice::line(global, &restart, &workload, &names);
         let pod = |pod: DriftedPod| PodEntry {
             name: pod.name,
             node: pod.node.as_deref().map(Into::into),
-            reasons: pod.drift.reasons(),
+            reasons: pod.drift.map(|drift| drift.reasons()).unwrap_or_default(),
         };
         WorkloadEntry {
             owner: workload.to_string(),
             namespace: workload.namespace,
             pods: pods.into_iter().map(pod).collect(),
+            obstacle: obstacle.map(Into::into),
             restart,
         }
     };
     drifted.into_iter().map(entry).collect()
 }
 
-/// The command that replaces these pods, in the cluster that valetctl was pointed at.
-pub fn restart_command(global: &Global, restart: Restart, workload: &Workload, pods: &[&str]) -> String {
-    let title = workload.to_string();
-    let kubeconfig = global.kubeconfig.as_ref().map(|path| path.to_string_lossy());
-    let mut words = vec!["kubectl"];
-    words.extend(kubeconfig.iter().flat_map(|path| ["--kubeconfig", path]));
-    words.extend(global.context.iter().flat_map(|context| ["--context", context]));
-    words.extend(["-n", &workload.namespace]);
-    if restart == Restart::Rollout {
-        words.extend(["rollout", "restart", &title]);
-    } else {
-        words.extend(["delete", "pod"].iter().chain(pods));
-    }
-    let command = words.into_iter().map(quoted).collect::<Vec<_>>().join(" ");
-    if restart == Restart::DeleteAndApply {
-        format!("{command}  # nothing recreates it: apply it again")
-    } else {
-        command
-    }
-}
-
-/// An owner's name is whatever the author of the reference wrote, and the command is meant to be pasted.
-fn quoted(word: &str) -> String {
-    if word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c)) {
-        return word.into();
-    }
-    format!("'{}'", printable(word).replace('\'', r"'\''"))
-}
-
 pub fn pods_in(workloads: &[WorkloadEntry]) -> usize {
     workloads.iter().map(|workload| workload.pods.len()).sum()
+}
+
+/// The end of a summary; empty if there are none of either.
+pub fn stranded(pending: &[WorkloadEntry], idle: &[WorkloadEntry]) -> String {
+    let pending = (!pending.is_empty()).then(|| format!(", {} Pending because of the rules", pods_in(pending)));
+    let idle = (!idle.is_empty()).then(|| format!(", {} with nowhere to go", count(idle.len(), "idle workload")));
+    pending.into_iter().chain(idle).collect()
 }
 
 pub fn render(workloads: &[WorkloadEntry]) -> String {
     let mut text = String::new();
     for workload in workloads {
         let title = printable(&format!("{} in {}", workload.owner, workload.namespace));
-        text += &format!("{}: {}\n", paint(Tone::Heading, title), count(workload.pods.len(), "pod"));
+        let pods = if workload.pods.is_empty() { "no pod now".into() } else { count(workload.pods.len(), "pod") };
+        text += &format!("{}: {pods}\n", paint(Tone::Heading, title));
         let mut by_reasons = BTreeMap::<_, Vec<_>>::new();
         for pod in &workload.pods {
             let place = pod.node.as_ref().map_or("Pending".into(), |node| format!("on {node}"));
@@ -92,7 +90,14 @@ pub fn render(workloads: &[WorkloadEntry]) -> String {
             text += &format!("  {}\n", some_of(&pods));
             text.extend(reasons.iter().map(|reason| format!("    {}\n", paint(Tone::Caution, printable(reason)))));
         }
-        text += &format!("  restart: {}\n\n", workload.restart);
+        if let Some(ObstacleEntry { message, dead_end, .. }) = &workload.obstacle {
+            let label = if *dead_end { paint(Tone::Bad, "error") } else { paint(Tone::Caution, "warning") };
+            text += &format!("  {label}: {}\n", printable(message));
+        }
+        if !workload.pods.is_empty() {
+            text += &format!("  restart: {}\n", workload.restart);
+        }
+        text += "\n";
     }
     text
 }

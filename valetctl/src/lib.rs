@@ -1,11 +1,15 @@
 //! Files or a cluster in, the planner's answers out.
 
+mod advice;
 mod cli;
 mod commands;
+mod confirm;
 mod drifted;
+mod eviction_run;
 mod exit_status;
 mod input;
 mod load;
+mod object_name;
 mod options;
 mod output;
 mod overlay;

@@ -1,7 +1,10 @@
 //! Loads the cluster's state, and shows the loaders' warnings.
 
-use anyhow::Result;
-use valet_client::{Client, ClusterState};
+use anyhow::{Result, bail};
+use valet_api::v1alpha1::PolicySpec;
+use valet_client::{Client, ClusterState, LoadWarning, Population};
+use valet_planner::k8s::Pod;
+use valet_planner::report::{self, DriftReport};
 
 use crate::output;
 
@@ -12,11 +15,29 @@ pub async fn rules(cluster: &Client, namespace: Option<&str>) -> Result<ClusterS
     Ok(state)
 }
 
-/// Adds the nodes and the pods' owners.
-pub async fn nodes_and_owners(cluster: &Client, namespace: Option<&str>, state: &mut ClusterState) -> Result<()> {
-    state.nodes = cluster.nodes().await?;
-    let (owners, warnings) = cluster.owners(namespace).await?;
+/// Also gives `state` its nodes and owners.
+pub async fn population(cluster: &Client, namespace: Option<&str>, state: &mut ClusterState) -> Result<Population> {
+    let (population, warnings) = cluster.population(namespace, state).await?;
     warnings.iter().for_each(output::warn);
-    state.owners = owners;
-    Ok(())
+    Ok(population)
+}
+
+/// The rules and the population, of which nothing that makes a move safe may be missing.
+pub async fn for_evictions(
+    cluster: &Client,
+    namespace: Option<&str>,
+) -> Result<(ClusterState, Population, Vec<LoadWarning>)> {
+    let (mut state, _) = cluster.rules(namespace).await?;
+    let (population, warnings) = cluster.population(namespace, &mut state).await?;
+    match warnings.iter().find_map(LoadWarning::needed_for_evictions) {
+        Some(missing) => bail!("you lack the right to list {missing}, without which no move is safe"),
+        None => Ok((state, population, warnings)),
+    }
+}
+
+/// Of the pods of one namespace or of all.
+pub async fn drift(cluster: &Client, namespace: Option<&str>, state: &mut ClusterState) -> Result<DriftReport> {
+    let all = population(cluster, namespace, state).await?;
+    let wanted = |pod: &Pod| namespace.is_none_or(|namespace| namespace == pod.class.namespace);
+    Ok(all.with_view(state, |view| report::drift(view, &all.idle, &PolicySpec::default(), &wanted)))
 }

@@ -50,6 +50,10 @@ pub fn groups_and_rules(catalog: &mut Catalog, input: &Input, namespace: &str) -
             }
             diagnostics.push(error);
         }
+        if object.kind == validation::POLICY_KIND {
+            let errors = validation::policy(&object.value["spec"]).errors;
+            diagnostics.extend(errors.into_iter().map(|problem| locate(&object, Severity::Error, problem)));
+        }
         let Some(id) = Source::of_object(object.kind, object.namespace().unwrap_or(namespace), object.name()) else {
             continue;
         };

@@ -1,4 +1,4 @@
-//! `/validate`: asks the planner about a rule or group that is created, changed or deleted.
+//! `/validate`: asks the planner about a rule, group or policy that is created, changed or deleted.
 
 use hyper::StatusCode;
 use serde::Deserialize;
@@ -7,7 +7,7 @@ use valet_api::keys::API_GROUP;
 use valet_planner::{
     Problem,
     catalog::{Catalog, Proposal, Source},
-    decode_bounded,
+    decode_bounded, validation,
 };
 
 use crate::{
@@ -54,16 +54,25 @@ pub(crate) fn validate(
     sizes: &RuleSizes,
 ) -> Result<Answer, HttpError> {
     let request = review::parse::<Object>(body)?;
-    let source = request.object.as_ref().or(request.old_object.as_ref()).filter(|_| request.kind.group == API_GROUP);
-    let source = source.and_then(|it| Source::of_object(&request.kind.kind, &request.namespace, &it.metadata.name));
+    let kind = if request.kind.group == API_GROUP { &*request.kind.kind } else { "" };
+    let source = request.object.as_ref().or(request.old_object.as_ref());
+    let source = source.and_then(|it| Source::of_object(kind, &request.namespace, &it.metadata.name));
     let response = match (source, &request.object, &request.old_object) {
         (Some(Source::Group(name)), None, _) => {
             let warnings = Vec::from_iter(catalog.warn_of_deletion(&name).as_ref().map(Problem::to_string));
             AdmissionResponse::Allow { patch: None, warnings }
         }
         // An object that is stored already must be able to lose its finalizer, however invalid it is.
-        (Some(source), Some(object), old) if old.as_ref().is_none_or(|old| !old.has_spec_of(object)) => {
-            judge(&request, &source, object, catalog, namespaces, sizes)
+        (_, Some(object), Some(old)) if old.has_spec_of(object) => AdmissionResponse::UNCHANGED,
+        (source, Some(object), _) if source.is_some() || kind == validation::POLICY_KIND => {
+            match (source, object.spec()) {
+                (_, Err(error)) => AdmissionResponse::deny(StatusCode::BAD_REQUEST, format!("spec: {error}")),
+                (Some(source), Ok(spec)) => judge(&request, &source, &spec, catalog, namespaces, sizes),
+                (None, Ok(spec)) => match &validation::policy(&spec).errors[..] {
+                    [] => AdmissionResponse::UNCHANGED,
+                    errors => AdmissionResponse::deny(StatusCode::BAD_REQUEST, summary(errors)),
+                },
+            }
         }
         _ => AdmissionResponse::UNCHANGED,
     };
@@ -73,29 +82,25 @@ pub(crate) fn validate(
 fn judge(
     request: &Request<Object>,
     source: &Source,
-    object: &Object,
+    spec: &Value,
     catalog: &Catalog,
     namespaces: &Namespaces,
     sizes: &RuleSizes,
 ) -> AdmissionResponse {
-    let spec = match object.spec() {
-        Ok(spec) => spec,
-        Err(error) => return AdmissionResponse::deny(StatusCode::BAD_REQUEST, format!("spec: {error}")),
-    };
-    let Proposal { errors, mut warnings, .. } = Proposal::new(source, &spec).against(catalog);
+    let Proposal { errors, mut warnings, .. } = Proposal::new(source, spec).against(catalog);
     let old = request.old_object.as_ref();
     let refusal = match source {
         _ if !errors.is_empty() => Some((StatusCode::BAD_REQUEST, summary(&errors))),
         Source::Rule(id) => {
-            let within =
-                sizes.admit(id, old.map(Object::spec_bytes), object.spec_bytes(), request.dry_run == Some(true));
+            let bytes = request.object.as_ref().map_or(0, Object::spec_bytes);
+            let within = sizes.admit(id, old.map(Object::spec_bytes), bytes, request.dry_run == Some(true));
             within.err().map(|problem| (StatusCode::FORBIDDEN, problem.to_string()))
         }
         Source::Group(name) => {
             if let Some(Ok(old)) = old.map(Object::spec) {
                 let namespaces = namespaces.all();
                 let namespaces = Vec::from_iter(namespaces.iter().map(|(key, labels)| (key.name(), &**labels)));
-                warnings.splice(..0, catalog.warn_of_dropped_pools(name, &old, &spec, &namespaces));
+                warnings.splice(..0, catalog.warn_of_dropped_pools(name, &old, spec, &namespaces));
             }
             None
         }

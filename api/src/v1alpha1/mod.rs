@@ -7,6 +7,8 @@
 mod affinity;
 mod group;
 mod group_status;
+mod policy;
+mod policy_status;
 mod rule;
 mod scheduling;
 mod schema;
@@ -16,6 +18,8 @@ mod status;
 pub use affinity::*;
 pub use group::*;
 pub use group_status::*;
+pub use policy::*;
+pub use policy_status::*;
 pub use rule::*;
 pub use scheduling::*;
 pub use selector::*;

@@ -78,3 +78,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The group {{ $labels.group }} has too few nodes for its assignments.
+      - alert: ValetEvictionHalted
+        expr: max by (policy, reason) (valet_policy_ready{reason=~"Halted|Invalid"}) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The policy {{ $labels.policy }} is {{ $labels.reason }}: `kubectl describe pep` says why."
+      - alert: ValetPodsBlocked
+        expr: >-
+          sum by (policy) (valet_blocked_pods{reason!="OutsideWindow"}) > 0
+          unless max by (policy) (valet_policy_ready{reason="Audit"})
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: "The policy {{ $labels.policy }} cannot move some misplaced pods: its status says which, and why."

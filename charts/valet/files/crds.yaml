@@ -3339,3 +3339,479 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: podevictionpolicies.assignments.kube-valet.io
+spec:
+  group: assignments.kube-valet.io
+  names:
+    categories:
+    - valet
+    kind: PodEvictionPolicy
+    plural: podevictionpolicies
+    shortNames:
+    - pep
+    - peps
+    singular: podevictionpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.action
+      name: Action
+      type: string
+    - jsonPath: .status.misplaced
+      name: Misplaced
+      type: integer
+    - jsonPath: .status.moving
+      name: Moving
+      type: integer
+    - jsonPath: .status.moved
+      name: Moved
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Moves running pods to where today's rules would put them.
+        properties:
+          spec:
+            description: Which misplaced pods are moved, and how carefully.
+            properties:
+              action:
+                default: Audit
+                description: Audit only reports in the status. Evict moves pods.
+                enum:
+                - Audit
+                - Evict
+                type: string
+              afterSeconds:
+                default: 120
+                description: How long a pod must have been misplaced.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              include:
+                description: "Pods that are moved only if listed here: LocalStorage, Jobs, OptedOut."
+                items:
+                  enum:
+                  - LocalStorage
+                  - Jobs
+                  - OptedOut
+                  type: string
+                maxItems: 16
+                type: array
+              maxFailures:
+                default: 3
+                description: This many stopped workloads halt the policy in their namespace, and this many halted namespaces halt it everywhere.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 1.0
+                type: integer
+              maxPerMinute:
+                default: 10
+                description: How many moves may begin in any minute.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 1.0
+                type: integer
+              namespaceSelector:
+                description: A selector that the labels of the pod's namespace must match. Of the policies that select a pod, the first by name decides.
+                properties:
+                  matchExpressions:
+                    description: Requirements that must all hold.
+                    items:
+                      description: A requirement on one label.
+                      properties:
+                        key:
+                          description: The label's key.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 1024
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .values
+                        message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 64
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      nullable: true
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that must be there, with these values.
+                    maxProperties: 64
+                    type: object
+                type: object
+              replacementTimeoutSeconds:
+                default: 600
+                description: A replacement that is not Ready after this long stops its workload.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 1.0
+                type: integer
+              requireRoom:
+                default: true
+                description: "Whether a node must have room for the replacement. Set it to false for pools that autoscale: one pod of a workload then goes on trial."
+                type: boolean
+              singleReplica:
+                default: Restart
+                description: "For a workload of one pod: Restart rolls a Deployment that can start its new pod first, and skips all others. Skip leaves it. Evict accepts its outage."
+                enum:
+                - Restart
+                - Skip
+                - Evict
+                type: string
+              targetSelector:
+                description: A selector that the pod's labels must match.
+                properties:
+                  matchExpressions:
+                    description: Requirements that must all hold.
+                    items:
+                      description: A requirement on one label.
+                      properties:
+                        key:
+                          description: The label's key.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist. NotIn also holds where the label is absent.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 1024
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .values
+                        message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 64
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      nullable: true
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that must be there, with these values.
+                    maxProperties: 64
+                    type: object
+                type: object
+              windows:
+                description: When moves may begin. With none, at any time.
+                items:
+                  description: A time of the week.
+                  properties:
+                    days:
+                      description: The days on which it opens, from Mon to Sun. With none, every day.
+                      items:
+                        enum:
+                        - Mon
+                        - Tue
+                        - Wed
+                        - Thu
+                        - Fri
+                        - Sat
+                        - Sun
+                        type: string
+                      maxItems: 7
+                      type: array
+                    from:
+                      description: When it opens, as HH:MM.
+                      maxLength: 5
+                      pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
+                      type: string
+                    timeZone:
+                      description: An IANA name, such as Europe/Berlin. Left out, UTC.
+                      maxLength: 64
+                      type: string
+                    to:
+                      description: When it closes, as HH:MM, up to 24:00. A time before from is on the next day.
+                      maxLength: 5
+                      pattern: ^(([01][0-9]|2[0-3]):[0-5][0-9]|24:00)$
+                      type: string
+                  required:
+                  - from
+                  - to
+                  type: object
+                maxItems: 64
+                type: array
+            type: object
+          status:
+            description: What the controller last saw of the pods that the policy decides on.
+            properties:
+              activeMoves:
+                description: The moves under way. Each is recorded before it is made, so that another leader carries on with it.
+                items:
+                  description: The move of one pod.
+                  properties:
+                    failure:
+                      description: "Why it failed: NotReady or MisplacedAgain."
+                      enum:
+                      - NotReady
+                      - MisplacedAgain
+                      type: string
+                    namespace:
+                      description: The pod's namespace.
+                      type: string
+                    newestPodTime:
+                      description: When its newest pod had been created, in RFC 3339. A newer pod is a replacement.
+                      format: date-time
+                      type: string
+                    pod:
+                      description: The pod's name.
+                      type: string
+                    podHash:
+                      description: A hash of the pod's UID, which tells it from a successor of the same name.
+                      type: string
+                    replicas:
+                      description: How many pods the workload had.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    rulesHash:
+                      description: A hash of what the rules gave such a pod, which tells a later change of the rules from a failure.
+                      type: string
+                    time:
+                      description: When the move began, in RFC 3339.
+                      format: date-time
+                      type: string
+                    workload:
+                      description: Its Deployment or other controller, as kind/name.
+                      type: string
+                    workloadHash:
+                      description: A hash of the workload's UID.
+                      type: string
+                  required:
+                  - namespace
+                  - newestPodTime
+                  - pod
+                  - podHash
+                  - replicas
+                  - rulesHash
+                  - time
+                  - workload
+                  - workloadHash
+                  type: object
+                type: array
+              blocked:
+                description: The pods that cannot be moved now, by reason.
+                items:
+                  description: Pods that cannot be moved for one reason.
+                  properties:
+                    count:
+                      description: How many pods.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    examples:
+                      default: []
+                      description: A few of them, as namespace/name.
+                      items:
+                        type: string
+                      type: array
+                    message:
+                      description: The reason for the first of those, for people to read.
+                      type: string
+                    reason:
+                      description: The reason, in one word.
+                      type: string
+                  required:
+                  - count
+                  - reason
+                  type: object
+                type: array
+              conditions:
+                description: Ready, with the reason Settled, Moving, Blocked, Audit, Halted or Invalid.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed, in RFC 3339.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause, for people to read.
+                      type: string
+                    observedGeneration:
+                      description: The generation that this condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    type:
+                      description: "The aspect: Ready."
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              failedMoves:
+                description: The moves that have stopped their workloads. One goes when its workload recovers, and all when the spec is edited.
+                items:
+                  description: The move of one pod.
+                  properties:
+                    failure:
+                      description: "Why it failed: NotReady or MisplacedAgain."
+                      enum:
+                      - NotReady
+                      - MisplacedAgain
+                      type: string
+                    namespace:
+                      description: The pod's namespace.
+                      type: string
+                    newestPodTime:
+                      description: When its newest pod had been created, in RFC 3339. A newer pod is a replacement.
+                      format: date-time
+                      type: string
+                    pod:
+                      description: The pod's name.
+                      type: string
+                    podHash:
+                      description: A hash of the pod's UID, which tells it from a successor of the same name.
+                      type: string
+                    replicas:
+                      description: How many pods the workload had.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    rulesHash:
+                      description: A hash of what the rules gave such a pod, which tells a later change of the rules from a failure.
+                      type: string
+                    time:
+                      description: When the move began, in RFC 3339.
+                      format: date-time
+                      type: string
+                    workload:
+                      description: Its Deployment or other controller, as kind/name.
+                      type: string
+                    workloadHash:
+                      description: A hash of the workload's UID.
+                      type: string
+                  required:
+                  - namespace
+                  - newestPodTime
+                  - pod
+                  - podHash
+                  - replicas
+                  - rulesHash
+                  - time
+                  - workload
+                  - workloadHash
+                  type: object
+                type: array
+              lastNamespace:
+                description: The namespace that had the last turn.
+                type: string
+              misplaced:
+                default: 0
+                description: How many pods are misplaced, held by an outdated rule, or on a node that is leaving its pool.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              moved:
+                default: 0
+                description: How many moves have succeeded since the policy was created.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              moving:
+                default: 0
+                description: How many moves wait for their replacement to be Ready.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              recentMoves:
+                description: The latest moves that count toward maxPerMinute.
+                items:
+                  description: Paced moves that were made together.
+                  properties:
+                    count:
+                      description: How many.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    time:
+                      description: When, in RFC 3339. They count for a minute from then.
+                      format: date-time
+                      type: string
+                  required:
+                  - count
+                  - time
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: PodEvictionPolicy
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

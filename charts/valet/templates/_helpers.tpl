@@ -51,3 +51,8 @@ subjects:
     name: {{ (get $root.Values (last .)).serviceAccount.name | quote }}
     namespace: {{ $root.Release.Namespace | quote }}
 {{- end }}
+
+{{/* Empty if it is off. `helm upgrade --reuse-values` from release 0.1 leaves it unset, which is its default. */}}
+{{- define "valet.movePods" -}}
+{{- if ne (toString .Values.controller.movePods) "false" }}true{{ end -}}
+{{- end }}

@@ -1,4 +1,5 @@
 {{- if .Values.controller.enabled }}
+{{- $movePods := include "valet.movePods" . }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {{- include "valet.clusterMetadata" (list . "valet-controller") | nindent 2 }}
@@ -10,18 +11,52 @@ rules:
     resources: [pods, namespaces, persistentvolumes]
     verbs: [list, watch]
   - apiGroups: [assignments.kube-valet.io]
-    resources: [nodeassignmentgroups, podassignmentrules, clusterpodassignmentrules]
+    resources: [nodeassignmentgroups, podassignmentrules, clusterpodassignmentrules, podevictionpolicies]
     verbs: [get, list, watch]
   # For the finalizer.
   - apiGroups: [assignments.kube-valet.io]
     resources: [nodeassignmentgroups]
     verbs: [patch]
   - apiGroups: [assignments.kube-valet.io]
-    resources: [nodeassignmentgroups/status, podassignmentrules/status, clusterpodassignmentrules/status]
+    resources:
+      [nodeassignmentgroups/status, podassignmentrules/status, clusterpodassignmentrules/status, podevictionpolicies/status]
     verbs: [patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # For the webhook's scope.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [valet]
+    verbs: [get, list, watch]
+  {{- if $movePods }}
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [replicationcontrollers]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [get, list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  # To restart a single replica. The admission policy valet-controller allows no other change.
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [valet]
+    verbs: [get]
+  {{- end }}
 ---
 {{ include "valet.binding" (list . "ClusterRole" "controller") }}
 ---
@@ -37,6 +72,12 @@ rules:
     resources: [leases]
     resourceNames: [valet-controller]
     verbs: [get, update]
+  {{- if $movePods }}
+  # For the dry run that probes the webhook. No rule applies in this namespace.
+  - apiGroups: [assignments.kube-valet.io]
+    resources: [podassignmentrules]
+    verbs: [create]
+  {{- end }}
 ---
 {{ include "valet.binding" (list . "Role" "controller") }}
 {{- end }}

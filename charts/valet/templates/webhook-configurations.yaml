@@ -74,7 +74,7 @@ webhooks:
     rules:
       - apiGroups: [assignments.kube-valet.io]
         apiVersions: [v1alpha1]
-        resources: [nodeassignmentgroups, podassignmentrules, clusterpodassignmentrules]
+        resources: [nodeassignmentgroups, podassignmentrules, clusterpodassignmentrules, podevictionpolicies]
         operations: [CREATE, UPDATE]
     # Finalizers and labels can be edited while the webhook is down.
     matchConditions:

@@ -51,6 +51,10 @@ impl Budget {
         self.spend(times.saturating_mul(units))
     }
 
+    pub fn left(&self) -> usize {
+        self.left
+    }
+
     pub fn is_exhausted(&self) -> bool {
         self.is_exhausted
     }
@@ -76,7 +80,7 @@ pub(super) fn of_terms(terms: &[Term]) -> usize {
 }
 
 /// The price of copying, hashing and comparing all of the spec.
-pub(super) fn of_spec(spec: &SchedulingSpec) -> usize {
+pub(crate) fn of_spec(spec: &SchedulingSpec) -> usize {
     let affinity = &spec.affinity;
     let preferred = affinity.node.preferred.iter().map(|term| of_term(&term.preference) + of_unknown(&term.unknown));
     let selector = spec.node_selector.iter().map(|(key, value)| ENTRY + (key.len() + value.len()) * COPIED_BYTE);

@@ -23,7 +23,7 @@ mod undo;
 
 pub(crate) use admit::preview;
 pub use admit::{Admission, admit, admit_quickly};
-pub(crate) use budget::{Budget, FULL};
+pub(crate) use budget::{Budget, FULL, of_spec};
 pub(crate) use conflict::warnings;
 pub use dry_run::{Admitted, dry_run};
 pub use evaluate::{Evaluation, RuleOutcome, evaluate};

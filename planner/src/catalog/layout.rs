@@ -154,6 +154,10 @@ impl Layout {
         self.pool(membership).and_then(|pool| Some((&*pool.name, pool.effect?)))
     }
 
+    pub fn is_elastic(&self) -> bool {
+        self.pools.iter().any(|pool| pool.idle_limit.is_some())
+    }
+
     pub fn packs(&self) -> bool {
         self.all_pools().any(|pool| pool.packing.is_some())
     }

@@ -13,7 +13,7 @@ use crate::k8s::{NamespaceLabels, ObjectMeta, Operator, Requirement, SchedulingS
 use crate::validation::{self, NamedPools, RuleKind};
 
 /// A rule of either kind. It deserializes from the API's JSON, however wrong its spec is.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(from = "StoredObject")]
 pub struct Rule {
     pub id: RuleId,
@@ -31,7 +31,7 @@ pub struct Rule {
 }
 
 /// What a valid rule gives to a pod.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Injection {
     pub fields: SchedulingSpec,
     pub selector_from_namespace: Labels,

@@ -77,7 +77,7 @@ impl From<BorrowedMiss<'_>> for Miss {
     }
 }
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct RuleSelector {
     pub pod: Selector,
     pub namespace: Selector,

@@ -1,13 +1,21 @@
 //! Judges many pods, doing the work once for each class of like pods and node.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
+use super::dependence::came_in_spite_of_leaving;
 use super::replacement::{History, Replacement, history};
-use super::verdict::Drift;
+use super::verdict::{Drift, Violation};
 use super::view::ClusterView;
+use crate::admission::{FULL, of_spec};
 use crate::catalog::{Rule, Source};
-use crate::k8s::{NODE_NAME_FIELD, Node, POD_IDENTITY_LABELS, Phase, Pod, PodClass};
+use crate::k8s::{NODE_NAME_FIELD, Node, Phase, Pod, PodClass};
+
+/// The prices of a review bound its memory too, so after this much work what is remembered takes a few megabytes.
+const REMEMBERED_WORK: usize = FULL / 4;
+/// What a class costs if no rule selects it.
+const CLASS_WORK: usize = 5000;
 
 /// Holds for one state of the cluster. Make a new one when a rule, a group, a namespace or a node has changed.
 pub struct Detector<'a> {
@@ -16,10 +24,13 @@ pub struct Detector<'a> {
     /// Whether some rule can tell the pods of one class apart.
     reads_identity: bool,
     classes: HashMap<(Arc<PodClass>, History), Verdicts<'a>>,
+    /// In the units of a review's budget: all so far, and that for the `classes`.
+    work: usize,
+    remembered_work: usize,
 }
 
 struct Verdicts<'a> {
-    replacement: Replacement<'a>,
+    replacement: Rc<Replacement<'a>>,
     /// `None` stands for the pods that are not bound.
     by_node: HashMap<Option<&'a str>, Option<Drift>>,
 }
@@ -31,6 +42,8 @@ impl<'a> Detector<'a> {
             nodes: view.nodes.iter().map(|node| (node.name.as_str(), node)).collect(),
             reads_identity: view.catalog.rules().any(|rule| reads_identity(rule)),
             classes: HashMap::new(),
+            work: 0,
+            remembered_work: 0,
         }
     }
 
@@ -41,9 +54,44 @@ impl<'a> Detector<'a> {
             Phase::Unscheduled => None,
             Phase::Terminating | Phase::Finished => return None,
         };
+        let (nodes, mut work) = (self.view.nodes.len(), 0);
         let Verdicts { replacement, by_node } = self.verdicts(pod);
-        let judge = || node.map_or_else(|| replacement.held(), |node| replacement.misplaced_on(node));
-        by_node.entry(node.map(|node| node.name.as_str())).or_insert_with(judge).clone()
+        let judge = || {
+            let drift = node.map_or_else(|| replacement.held(), |node| replacement.misplaced_on(node));
+            let tests = if node.is_some() { 1 } else { nodes };
+            work = tests * replacement.admitted.as_ref().map_or(0, of_spec) / 4;
+            drift
+        };
+        let drift = by_node.entry(node.map(|node| node.name.as_str())).or_insert_with(judge).clone();
+        self.work += work;
+        match node {
+            Some(node) => self.without_latecomer(drift?, pod, node),
+            None => drift,
+        }
+    }
+
+    /// When a pod was bound is its own, and so no part of its class's verdict.
+    fn without_latecomer(&self, drift: Drift, pod: &Pod, node: &Node) -> Option<Drift> {
+        let Drift::Misplaced(mut violations) = drift else { return Some(drift) };
+        violations.retain(|violation| match violation {
+            Violation::Leaving(group) => (self.view.catalog.group(group))
+                .is_some_and(|group| !came_in_spite_of_leaving(&pod.class, pod.bound_at(), node, &group.layout)),
+            _ => true,
+        });
+        (!violations.is_empty()).then_some(Drift::Misplaced(violations))
+    }
+
+    pub(crate) fn replacement(&mut self, pod: &Pod) -> Rc<Replacement<'a>> {
+        self.verdicts(pod).replacement.clone()
+    }
+
+    pub(crate) fn node_of(&self, pod: &Pod) -> Option<&'a Node> {
+        self.nodes.get(pod.node.as_deref()?).copied()
+    }
+
+    /// About how many nanoseconds it has taken so far.
+    pub(crate) fn work(&self) -> usize {
+        self.work
     }
 
     /// The rules and groups that select the pod today, whether to apply, to audit or to refuse.
@@ -51,7 +99,7 @@ impl<'a> Detector<'a> {
         self.verdicts(pod).replacement.selecting()
     }
 
-    /// How many replacements have been worked out so far, and how many verdicts.
+    /// How many replacements it remembers, and how many verdicts.
     pub fn work_done(&self) -> (usize, usize) {
         (self.classes.len(), self.classes.values().map(|verdicts| verdicts.by_node.len()).sum())
     }
@@ -60,16 +108,23 @@ impl<'a> Detector<'a> {
         // A pod that is pinned and not bound has only its pin to say which node it is for.
         let is_apart = self.reads_identity || (pod.is_pinned() && pod.node.is_none());
         let class = if is_apart { pod.exact_class() } else { pod.class.clone() };
-        let history = history(self.view.catalog, &class, pod.created);
-        self.classes.entry((class, history)).or_insert_with_key(|(class, history)| Verdicts {
-            replacement: Replacement::new(self.view, class.clone(), history.clone()),
-            by_node: HashMap::new(),
+        let history = history(self.view.catalog, &class, pod.created());
+        let key = (class, history);
+        if self.remembered_work > REMEMBERED_WORK && !self.classes.contains_key(&key) {
+            self.classes.clear();
+            self.remembered_work = 0;
+        }
+        self.classes.entry(key).or_insert_with_key(|(class, history)| {
+            let replacement = Rc::new(Replacement::new(self.view, class.clone(), history.clone()));
+            // Finding what has changed, and who is to blame, each take about as long again.
+            self.work += CLASS_WORK + 3 * replacement.work;
+            self.remembered_work += CLASS_WORK + replacement.work;
+            Verdicts { replacement, by_node: HashMap::new() }
         })
     }
 }
 
 fn reads_identity(rule: &Rule) -> bool {
     let mut by_name = rule.injection.iter().flat_map(|injection| injection.fields.requirements());
-    rule.selector.pod.requirements().iter().any(|requirement| POD_IDENTITY_LABELS.contains(&requirement.key.as_str()))
-        || by_name.any(|requirement| requirement.key == NODE_NAME_FIELD)
+    rule.selector.pod.reads_identity() || by_name.any(|requirement| requirement.key == NODE_NAME_FIELD)
 }

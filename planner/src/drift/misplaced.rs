@@ -1,9 +1,9 @@
 //! The verdict on a bound pod.
 
-use valet_api::keys::{self, LEAVING_PREFIX};
+use valet_api::keys::LEAVING_PREFIX;
 
 use super::attribution::{Attribution, unmet};
-use super::dependence::depends_on_label;
+use super::dependence::depends_on_membership;
 use super::replacement::Replacement;
 use super::verdict::{Drift, Violation};
 use crate::catalog::Source;
@@ -42,13 +42,9 @@ impl Replacement<'_> {
 
     /// The groups in which the node cannot leave its pool while the pod is there.
     fn holds_up(&self, node: &Node) -> Vec<Violation> {
-        let groups = node.taints.iter().filter_map(|taint| taint.key.strip_prefix(LEAVING_PREFIX));
-        let depends = |group: &&str| depends_on_label(&self.class.spec, node, &keys::assignment_key(group), None);
-        groups
-            .filter(|_| !self.class.has_daemon_set_owner())
-            .filter(depends)
-            .map(|it| Violation::Leaving(it.into()))
-            .collect()
+        let groups = node.taints.iter().filter_map(|it| self.view.catalog.group(it.key.strip_prefix(LEAVING_PREFIX)?));
+        let waiting = groups.filter(|group| depends_on_membership(&self.class.spec, node, &group.layout));
+        waiting.filter(|_| !self.class.has_daemon_set_owner()).map(|it| Violation::Leaving(it.name.clone())).collect()
     }
 
     /// What the node fails of each enforced rule and exclusive pool taken alone. The pod's own requirements, which its

@@ -11,16 +11,14 @@ mod incoming;
 mod misplaced;
 mod replacement;
 mod replacements;
-mod restart;
 mod verdict;
 mod view;
 
 pub use attribution::Attribution;
 pub(crate) use attribution::{Attributor, applied_effects};
-pub(crate) use dependence::depends_on_label;
+pub(crate) use dependence::{came_in_spite_of_leaving, depends_on_label, depends_on_membership};
 pub use detector::Detector;
 pub(crate) use replacement::Replacement;
 pub(crate) use replacements::Replacements;
-pub use restart::Restart;
 pub use verdict::{Drift, RuleChange, Violation};
 pub use view::ClusterView;

@@ -12,7 +12,7 @@ use super::verdict::RuleChange;
 use super::view::ClusterView;
 use crate::admission::{self, Budget, Evaluation, FULL, MutationPlan, Refusal, RuleOutcome};
 use crate::catalog::{AdmissionAttributes, Catalog, Source};
-use crate::k8s::{PodClass, SchedulingSpec};
+use crate::k8s::{PodClass, SchedulingSpec, stable_hash};
 
 /// The rules and groups that applied when a pod was created. With each, how the time of its last edit compares with
 /// the pod's creation; `None` if it has been deleted.
@@ -28,7 +28,8 @@ pub(crate) struct Replacement<'a> {
     pub(super) view: ClusterView<'a>,
     pub(super) class: Arc<PodClass>,
     pub(super) history: History,
-    incoming: SchedulingSpec,
+    /// Its scheduling fields before admission.
+    pub incoming: SchedulingSpec,
     pub(super) certainty: Certainty,
     /// Its scheduling fields after admission.
     pub admitted: Result<SchedulingSpec, Refusal>,
@@ -37,6 +38,8 @@ pub(crate) struct Replacement<'a> {
     /// What has become of the rules in `history`.
     pub(super) changes: Vec<RuleChange>,
     effects: OnceCell<Vec<Effect>>,
+    /// What its admission took, in the units of a review's budget.
+    pub(super) work: usize,
 }
 
 impl<'a> Replacement<'a> {
@@ -71,6 +74,7 @@ impl<'a> Replacement<'a> {
             audited,
             changes,
             effects: OnceCell::new(),
+            work: FULL - budget.left(),
         }
     }
 
@@ -102,8 +106,19 @@ impl<'a> Replacement<'a> {
         self.effects.get_or_init(|| applied_effects(self.evaluate(admission::effects)))
     }
 
+    /// A hash of what the rules and exclusive pools give such a pod, whatever the pod has itself. It changes with every
+    /// edit of one of them, also with one that takes another back.
+    pub fn rules_hash(&self) -> u64 {
+        let version = |(source, _): &Effect| self.view.catalog.meta_of(source).map(|it| (&it.uid, it.generation));
+        stable_hash((self.effects(), Vec::from_iter(self.effects().iter().map(version))))
+    }
+
+    pub fn had_a_deleted_rule(&self) -> bool {
+        self.history.iter().any(|(_, age)| age.is_none())
+    }
+
     /// For the failures of the replacement.
-    pub(super) fn attributor(&self) -> Attributor<'_> {
+    pub fn attributor(&self) -> Attributor<'_> {
         Attributor {
             catalog: self.view.catalog,
             incoming: &self.incoming,

@@ -14,7 +14,7 @@ use crate::k8s::{NamespaceLabels, Owners, PodClass, SchedulingSpec};
 /// For all the classes of one plan: about half a second.
 const WORK: usize = 4 * FULL;
 
-/// It takes every namespace to be in the webhook's scope, which the controller cannot read.
+/// It takes a namespace whose labels it is not given to be in the webhook's scope.
 pub(crate) struct Replacements<'a> {
     catalog: &'a Catalog,
     namespaces: HashMap<&'a str, &'a Labels>,
@@ -41,8 +41,11 @@ impl<'a> Replacements<'a> {
         if class.is_stripped || budget.is_exhausted() {
             return None;
         }
-        let labels = self.namespaces.get(&*class.namespace).copied().unwrap_or(&NO_LABELS);
-        let pod = AdmissionAttributes::replacing(class, labels);
+        let labels = self.namespaces.get(&*class.namespace).copied();
+        if labels.is_some_and(|labels| self.catalog.scope.excludes(&class.namespace, labels).is_some()) {
+            return None;
+        }
+        let pod = AdmissionAttributes::replacing(class, labels.unwrap_or(&NO_LABELS));
         let plan = MutationPlan::new(self.catalog, &pod, budget).ok()?;
         if class.rules_annotation.is_none() && plan.sources().is_empty() {
             return None;

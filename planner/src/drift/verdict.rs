@@ -1,11 +1,12 @@
 //! How a pod has drifted from the rules.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
 use super::attribution::Attribution;
 use crate::admission::Refusal;
-use crate::catalog::Source;
+use crate::catalog::{Catalog, Keys, Source};
 use crate::k8s::{FilterFailure, Taint};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -54,12 +55,39 @@ impl Drift {
         }
     }
 
+    /// The rules and groups that are behind it.
+    pub fn sources(&self, catalog: &Catalog) -> BTreeSet<Source> {
+        let group_of = |key: &str| catalog.group_of_key(key).or(Keys::group_of(key)).map(|it| Source::Group(it.into()));
+        let of_violation = |violation: &Violation| match violation {
+            Violation::Unmet { from: Attribution::Valet(source), .. } => Some(source.clone()),
+            Violation::Unmet { failure, .. } => group_of(failure.key()?),
+            Violation::PoolTaint(taint) => group_of(&taint.key),
+            Violation::ExclusivePool(group) | Violation::Leaving(group) => Some(Source::Group(group.clone())),
+        };
+        match self {
+            Self::Misplaced(violations) => violations.iter().filter_map(of_violation).collect(),
+            Self::ReplacementRefused(_) => BTreeSet::new(),
+            Self::Held(changes) => changes.iter().flat_map(RuleChange::sources).cloned().collect(),
+        }
+    }
+
     /// In words, a line each. Those for a bound pod continue "it ...".
     pub fn reasons(&self) -> Vec<String> {
         match self {
             Self::Misplaced(violations) => violations.iter().map(Violation::to_string).collect(),
             Self::ReplacementRefused(refusal) => vec![format!("its replacement would be refused: {refusal}")],
             Self::Held(changes) => changes.iter().map(RuleChange::to_string).collect(),
+        }
+    }
+}
+
+impl RuleChange {
+    fn sources(&self) -> &[Source] {
+        match self {
+            Self::GiveSomethingElse(sources) => sources,
+            Self::Deleted(one) | Self::NoLongerApplies(one) | Self::Edited(one) | Self::NewlyApplies(one) => {
+                std::slice::from_ref(one)
+            }
         }
     }
 }

@@ -32,7 +32,8 @@ impl ClassStore {
         }
         // Rounded, so that pods whose labels differ in length still share one.
         let bytes = sized.bytes.next_multiple_of(STRIPPED_STEP);
-        self.share_within(&SizedClass { class: Arc::new(sized.class.stripped()), bytes }, 100 + RESERVE_PERCENT)
+        let class = if sized.class.is_stripped { sized.class.clone() } else { Arc::new(sized.class.stripped()) };
+        self.share_within(&SizedClass { class, bytes }, 100 + RESERVE_PERCENT)
     }
 
     fn share_within(&mut self, sized: &SizedClass, percent: usize) -> Option<Arc<SizedClass>> {

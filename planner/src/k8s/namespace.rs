@@ -60,3 +60,9 @@ impl Namespaces {
         labels
     }
 }
+
+impl<'a> FromIterator<(&'a str, &'a Labels)> for Namespaces {
+    fn from_iter<I: IntoIterator<Item = (&'a str, &'a Labels)>>(all: I) -> Self {
+        Self(all.into_iter().map(|(name, labels)| (name.to_owned(), labels.clone())).collect())
+    }
+}

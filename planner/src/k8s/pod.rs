@@ -12,26 +12,30 @@ use super::object_meta::OwnerReference;
 use super::requirement::{NODE_NAME_FIELD, Operator, Requirement};
 use super::resources::Resources;
 use super::scheduling::SchedulingSpec;
+use super::uid::Uid;
 use super::values::Values;
 use super::volume::ClaimId;
 
 /// The labels in which the pods of one StatefulSet or Job differ.
-pub(crate) const POD_IDENTITY_LABELS: [&str; 3] =
+pub(super) const POD_IDENTITY_LABELS: [&str; 3] =
     ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index", "batch.kubernetes.io/job-completion-index"];
 
 /// A pod in the cluster.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pod {
     pub name: Box<str>,
+    pub uid: Uid,
     pub node: Option<Arc<str>>,
     pub phase: Phase,
-    pub created: Option<Timestamp>,
+    pub(crate) is_ready: bool,
     /// As the scheduler counts them.
     pub requests: Arc<Resources>,
     pub class: Arc<PodClass>,
     pub(crate) not_scheduled: Option<Box<NotScheduled>>,
     pub(super) identity: Option<Box<Identity>>,
-    /// When it got its node, or failing that when it was created, in seconds since 1970.
+    /// In seconds since 1970; 0 if it is not known.
+    pub(super) created: u32,
+    /// When it got its node, or failing that when it was created.
     pub(super) bound_at: u32,
 }
 
@@ -69,6 +73,16 @@ pub struct PodClass {
     /// Its priority is above 0.
     pub(crate) has_priority: bool,
     pub(crate) has_mirror_annotation: bool,
+    /// Its priority is that of the system-critical classes.
+    pub(crate) is_critical: bool,
+    /// It has a `hostPath`, or an `emptyDir` on disk.
+    pub(crate) has_local_storage: bool,
+    /// It is marked as not to be evicted, in valet's way or in an autoscaler's.
+    pub(crate) refuses_eviction: bool,
+    /// How many of a pod's claims, the last ones, are made for it and go with it.
+    pub(super) ephemeral_claims: u8,
+    /// Each number, with the first letter of its protocol.
+    pub(crate) host_ports: Box<[(u16, u8)]>,
     pub(crate) rules_annotation: Option<String>,
     pub(crate) undo_annotation: Option<String>,
     /// `None` if the pod has no `managedFields`.
@@ -103,6 +117,30 @@ pub(super) struct Identity {
 impl Pod {
     pub(super) fn claims(&self) -> &[ClaimId] {
         self.identity.as_ref().map_or(&[], |identity| &identity.claims)
+    }
+
+    /// The claims that its replacement would have too.
+    pub(crate) fn lasting_claims(&self) -> &[ClaimId] {
+        let claims = self.claims();
+        &claims[..claims.len().saturating_sub(self.class.ephemeral_claims.into())]
+    }
+
+    pub(crate) fn label(&self, key: &str) -> Option<&str> {
+        let own = self.identity.iter().flat_map(|identity| &identity.labels).find(|(own, _)| *own == key);
+        own.map(|(_, value)| &**value).or_else(|| self.class.labels.get(key).map(String::as_str))
+    }
+
+    pub fn created(&self) -> Option<Timestamp> {
+        Timestamp::from_second(self.created.into()).ok().filter(|_| self.created > 0)
+    }
+
+    pub(crate) fn bound_at(&self) -> Timestamp {
+        Timestamp::from_second(self.bound_at.into()).unwrap_or_default()
+    }
+
+    /// Neither finished nor being deleted.
+    pub(crate) fn is_active(&self) -> bool {
+        matches!(self.phase, Phase::Unscheduled | Phase::Bound)
     }
 
     pub(crate) fn is_pinned(&self) -> bool {
@@ -173,7 +211,7 @@ impl PodClass {
         terms.filter_map(|term| term.match_fields.first_mut()).for_each(|pin| pin.values = Values::from_iter([node]));
     }
 
-    fn is_owned_by(&self, api_version: &str, kind: &str) -> bool {
+    pub(crate) fn is_owned_by(&self, api_version: &str, kind: &str) -> bool {
         self.owner.as_ref().is_some_and(|owner| owner.api_version == api_version && owner.kind == kind)
     }
 }

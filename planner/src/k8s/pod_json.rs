@@ -7,7 +7,10 @@ use jiff::Timestamp;
 use serde::de::{DeserializeOwned, Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
+use valet_api::Labels;
+use valet_api::keys::DO_NOT_EVICT;
 
+use super::bounded_pod::BoundedPod;
 use super::condition::RawCondition;
 use super::object_meta::{ManagedFields, OwnerReference};
 use super::pod::{ClientFields, NotScheduled, Phase, Pod, PodClass};
@@ -15,12 +18,16 @@ use super::pod_usage::PodUsage;
 use super::requests::{RawContainer, RawResources, RawStatus, effective_requests};
 use super::resources::Resources;
 use super::scheduling::SchedulingSpec;
+use super::uid::Uid;
 use super::volume::ClaimId;
 use crate::json::{self, or_default};
 
 /// The most memory that the class of a [`PodUsage`] may take.
 const MAX_CLASS_BYTES: usize = 256 << 10;
 const MAX_CLAIMS: usize = 32;
+const MAX_HOST_PORTS: usize = 32;
+/// That of the class system-cluster-critical. No class of a user's can reach it.
+const CRITICAL_PRIORITY: i32 = 2_000_000_000;
 
 /// A field that stays text until it is needed. Decoded, a tenant's megabyte of tiny entries would take dozens.
 type Deferred = Option<Box<RawValue>>;
@@ -41,6 +48,7 @@ struct RawPod {
 #[serde(rename_all = "camelCase")]
 struct RawMetadata {
     name: Option<Box<str>>,
+    uid: Option<String>,
     namespace: Option<String>,
     labels: Deferred,
     annotations: Option<RawAnnotations>,
@@ -60,6 +68,21 @@ struct RawAnnotations {
     mirror: Option<IgnoredAny>,
     #[serde(rename = "kubectl.kubernetes.io/last-applied-configuration")]
     last_applied: Option<String>,
+    #[serde(rename = "kube-valet.io/do-not-evict")]
+    do_not_evict: Option<String>,
+    /// `true`, or a duration.
+    #[serde(rename = "karpenter.sh/do-not-disrupt")]
+    do_not_disrupt: Option<String>,
+    #[serde(rename = "cluster-autoscaler.kubernetes.io/safe-to-evict")]
+    safe_to_evict: Option<String>,
+}
+
+impl RawAnnotations {
+    fn refuses_eviction(&self, labels: &Labels) -> bool {
+        [self.do_not_evict.as_ref(), labels.get(DO_NOT_EVICT)].into_iter().flatten().any(|value| value == "true")
+            || self.do_not_disrupt.as_ref().is_some_and(|value| value != "false")
+            || self.safe_to_evict.as_deref() == Some("false")
+    }
 }
 
 #[derive(Deserialize)]
@@ -103,6 +126,20 @@ struct RawVolume {
     name: Option<Box<str>>,
     persistent_volume_claim: Option<RawClaim>,
     ephemeral: Option<IgnoredAny>,
+    host_path: Option<IgnoredAny>,
+    empty_dir: Option<RawEmptyDir>,
+}
+
+#[derive(Deserialize)]
+struct RawEmptyDir {
+    medium: Option<Box<str>>,
+}
+
+impl RawVolume {
+    fn is_on_the_nodes_disk(&self) -> bool {
+        let is_on_disk = |dir: &RawEmptyDir| dir.medium.as_deref().is_none_or(str::is_empty);
+        self.host_path.is_some() || self.empty_dir.as_ref().is_some_and(is_on_disk)
+    }
 }
 
 #[derive(Deserialize)]
@@ -125,24 +162,30 @@ impl RawPod {
         }
     }
 
+    fn condition(&self, name: &str) -> Option<&RawCondition> {
+        self.status.conditions.iter().flatten().find(|condition| condition.r#type == name)
+    }
+
     fn scheduled(&self) -> Option<&RawCondition> {
-        self.status.conditions.iter().flatten().find(|condition| condition.r#type == "PodScheduled")
+        self.condition("PodScheduled")
     }
 
     fn created(&self) -> Option<Timestamp> {
         self.metadata.creation_timestamp.as_ref()?.parse().ok()
     }
 
-    fn claims(&self) -> Box<[ClaimId]> {
+    /// With how many of them, the last ones, are of ephemeral volumes.
+    fn claims(&self) -> (Box<[ClaimId]>, u8) {
         let namespace = self.metadata.namespace.as_deref().unwrap_or_default();
-        let claim = |volume: &RawVolume| match (&volume.persistent_volume_claim, volume.ephemeral) {
-            (Some(claim), _) => Some(ClaimId::new(namespace, &claim.claim_name)),
-            (None, Some(_)) => {
-                Some(ClaimId::new(namespace, &format!("{}-{}", self.metadata.name.as_ref()?, volume.name.as_ref()?)))
-            }
-            (None, None) => None,
-        };
-        self.spec.volumes.iter().flatten().filter_map(claim).take(MAX_CLAIMS).collect()
+        let volumes = || self.spec.volumes.iter().flatten();
+        let named = volumes().filter_map(|volume| volume.persistent_volume_claim.as_ref());
+        let named = named.map(|claim| ClaimId::new(namespace, &claim.claim_name));
+        let ephemeral = volumes().filter(|volume| volume.ephemeral.is_some()).filter_map(|volume| {
+            Some(ClaimId::new(namespace, &format!("{}-{}", self.metadata.name.as_ref()?, volume.name.as_ref()?)))
+        });
+        let claims: Box<[_]> = named.clone().chain(ephemeral).take(MAX_CLAIMS).collect();
+        let ephemeral = claims.len().saturating_sub(named.count());
+        (claims, ephemeral as u8)
     }
 
     fn not_scheduled(&self) -> Option<NotScheduled> {
@@ -195,10 +238,17 @@ impl RawPod {
         let annotations = self.metadata.annotations.take().unwrap_or_default();
         let asked: BTreeSet<_> =
             self.containers().into_iter().flatten().flat_map(RawContainer::resource_names).collect();
+        let (labels, (claims, ephemeral_claims)) = (decode(&self.metadata.labels)?, self.claims());
+        let host_ports = self.containers().into_iter().flatten().flat_map(RawContainer::host_ports);
         let mut class = PodClass {
+            is_critical: self.spec.priority >= Some(CRITICAL_PRIORITY),
+            has_local_storage: self.spec.volumes.iter().flatten().any(RawVolume::is_on_the_nodes_disk),
+            refuses_eviction: annotations.refuses_eviction(&labels),
+            ephemeral_claims,
+            host_ports: host_ports.take(MAX_HOST_PORTS).collect(),
             container_resources: asked.into_iter().cloned().collect(),
             namespace: self.metadata.namespace.clone().unwrap_or_default(),
-            labels: decode(&self.metadata.labels)?,
+            labels,
             owner: self.owner().cloned(),
             spec: Arc::new(self.scheduling_spec()?),
             has_runtime_class: self.spec.runtime_class_name.as_ref().is_some_and(|name| !name.is_empty()),
@@ -213,14 +263,17 @@ impl RawPod {
         let bound_at = self.scheduled().filter(|it| it.status.as_deref() == Some("True")).and_then(RawCondition::since);
         // A kubelet adds the condition to a pod that never met the scheduler, and may do so late.
         let bound_at = bound_at.filter(|_| !class.skipped_the_scheduler()).or(self.created());
+        let seconds = |time: Option<Timestamp>| time.and_then(|it| it.as_second().try_into().ok()).unwrap_or(0);
         Ok(Pod {
             node: self.node(),
+            uid: Uid::new(self.metadata.uid.as_deref().unwrap_or_default()),
             phase: self.phase(),
+            is_ready: self.condition("Ready").is_some_and(|it| it.status.as_deref() == Some("True")),
             requests: self.requests(),
             not_scheduled: self.not_scheduled().map(Box::new),
-            created: self.created(),
-            bound_at: bound_at.and_then(|time| time.as_second().try_into().ok()).unwrap_or(0),
-            identity: class.take_identity(self.claims()),
+            created: seconds(self.created()),
+            bound_at: seconds(bound_at),
+            identity: class.take_identity(claims),
             name: self.metadata.name.unwrap_or_default(),
             class: Arc::new(class),
         })
@@ -228,6 +281,12 @@ impl RawPod {
 }
 
 impl<'de> Deserialize<'de> for PodUsage {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        BoundedPod::deserialize(deserializer).map(|pod| pod.usage())
+    }
+}
+
+impl<'de> Deserialize<'de> for BoundedPod {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut raw = RawPod::deserialize(deserializer)?;
         raw.metadata.annotations.iter_mut().for_each(|annotations| annotations.last_applied = None);
@@ -238,7 +297,7 @@ impl<'de> Deserialize<'de> for PodUsage {
                 *field = None;
             }
         }
-        Ok(Self::new(&raw.into_pod().map_err(D::Error::custom)?, bytes))
+        Ok(Self { pod: raw.into_pod().map_err(D::Error::custom)?, class_bytes: bytes })
     }
 }
 

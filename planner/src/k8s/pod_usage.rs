@@ -1,12 +1,12 @@
 //! The part of a pod that planning pools reads.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::pod::{Phase, Pod, PodClass};
 use super::resources::Resources;
+use super::uid::stable_hash;
 use super::volume::ClaimId;
 
 /// The part of a [`Pod`] that planning pools reads. Two compare equal unless the difference could change a plan.
@@ -108,11 +108,9 @@ impl PodUsage {
             }
             (Phase::Unscheduled, _, Some(condition)) if condition.is_unschedulable => {
                 let class = sized(Arc::new(pod.exact_class().stripped()));
-                let hash =
-                    |it: &Arc<SizedClass>| BuildHasherDefault::<DefaultHasher>::default().hash_one(&it.class.spec);
                 let key = PendingKey {
                     requests,
-                    constraints: class.as_ref().map_or(0, hash),
+                    constraints: class.as_ref().map_or(0, |it| stable_hash(&it.class.spec)),
                     claims: pod.claims().into(),
                     is_daemon: pod.class.has_daemon_set_owner(),
                 };
@@ -129,7 +127,8 @@ impl PodUsage {
     }
 
     /// Whether the pod neither takes room on a node nor was found unschedulable.
-    pub(crate) fn is_nothing(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_nothing(&self) -> bool {
         self.0 == State::Nothing
     }
 

@@ -16,6 +16,14 @@ pub(super) struct RawContainer {
     restart_policy: Option<String>,
     resources: Option<RawResources>,
     allocated_resources: Option<Resources>,
+    ports: Option<Vec<RawPort>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RawPort {
+    host_port: Option<u16>,
+    protocol: Option<Box<str>>,
 }
 
 #[derive(Deserialize)]
@@ -47,6 +55,12 @@ fn bounded_requests(resources: &Option<RawResources>) -> Resources {
 }
 
 impl RawContainer {
+    /// Each number, with the first letter of its protocol.
+    pub fn host_ports(&self) -> impl Iterator<Item = (u16, u8)> {
+        let protocol = |port: &RawPort| port.protocol.as_ref().and_then(|name| name.bytes().next()).unwrap_or(b'T');
+        self.ports.iter().flatten().filter_map(move |port| Some((port.host_port.filter(|&it| it > 0)?, protocol(port))))
+    }
+
     /// The resources of which it asks for more than zero. The API server has copied limits to missing requests.
     pub fn resource_names(&self) -> impl Iterator<Item = &String> {
         requests(&self.resources).filter(|(_, amount)| amount.is_positive()).map(|(name, _)| name)

@@ -4,6 +4,7 @@ use std::fmt;
 
 use valet_api::v1alpha1::{LabelOperator, LabelSelector, Labels};
 
+use super::pod::{POD_IDENTITY_LABELS, Pod};
 use super::requirement::{Operator, Requirement};
 
 /// Requirements on an object's labels, which must all hold.
@@ -30,6 +31,20 @@ impl Selector {
     /// Whether an object with these labels is selected.
     pub fn matches(&self, labels: &Labels) -> bool {
         self.first_miss(labels).is_none()
+    }
+
+    pub(crate) fn matches_pod(&self, pod: &Pod) -> bool {
+        self.0.iter().all(|requirement| requirement.allows(pod.label(&requirement.key)))
+    }
+
+    /// Whether it can tell the pods of one class apart.
+    pub(crate) fn reads_identity(&self) -> bool {
+        self.0.iter().any(|requirement| POD_IDENTITY_LABELS.contains(&requirement.key.as_str()))
+    }
+
+    pub(super) fn and(mut self, further: impl Iterator<Item = Requirement>) -> Self {
+        self.0.extend(further);
+        self
     }
 
     /// Whether it selects everything.

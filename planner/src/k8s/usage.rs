@@ -6,10 +6,12 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use jiff::Timestamp;
 
+use super::bounded_pod::{BoundedPod, KeptPod};
 use super::class_store::ClassStore;
 use super::interner::Interner;
 use super::node::Node;
-use super::pod_usage::{PendingKey, PodUsage, State, WorkloadPod};
+use super::pod::PodClass;
+use super::pod_usage::{PendingKey, PodUsage, SizedClass, State, WorkloadPod};
 use super::resources::{Fullness, Resources, Scarcest};
 use super::scheduling::SchedulingSpec;
 
@@ -106,9 +108,7 @@ impl ClusterUsage {
     pub fn share(&mut self, mut pod: PodUsage) -> PodUsage {
         match &mut pod.0 {
             State::Bound { node, requests, workload } => {
-                if let Some((known, _)) = self.nodes.get_key_value(&**node) {
-                    *node = known.clone();
-                }
+                self.share_name(node);
                 self.requests.share(requests);
                 if let Some(pod) = workload {
                     pod.class = pod.class.take().and_then(|class| self.classes.share(class));
@@ -124,6 +124,36 @@ impl ClusterUsage {
             State::Nothing => {}
         }
         pod
+    }
+
+    /// The same for a caller that keeps the whole pod as well.
+    pub fn share_whole(&mut self, bounded: BoundedPod) -> (PodUsage, KeptPod) {
+        let usage = self.share(bounded.usage());
+        let BoundedPod { mut pod, class_bytes } = bounded;
+        let class = match &usage.0 {
+            State::Bound { workload: Some(workload), .. } => workload.class.clone(),
+            _ => class_bytes
+                .and_then(|bytes| self.classes.share(Arc::new(SizedClass { class: pod.class.clone(), bytes }))),
+        };
+        pod.node.iter_mut().for_each(|node| self.share_name(node));
+        self.requests.share(&mut pod.requests);
+        pod.not_scheduled = None;
+        pod.class = class.as_ref().map(|sized| sized.class.clone()).unwrap_or_else(|| {
+            Arc::new(PodClass { namespace: pod.class.namespace.clone(), is_stripped: true, ..PodClass::default() })
+        });
+        (usage, KeptPod { pod, class })
+    }
+
+    /// Counts the class of `new` toward the budget in place of that of `old`.
+    pub fn replace_whole(&mut self, old: Option<&KeptPod>, new: Option<&KeptPod>) {
+        new.into_iter().flat_map(|pod| &pod.class).for_each(|class| self.classes.add(class));
+        old.into_iter().flat_map(|pod| &pod.class).for_each(|class| self.classes.remove(class));
+    }
+
+    fn share_name(&self, node: &mut Arc<str>) {
+        if let Some((known, _)) = self.nodes.get_key_value(&**node) {
+            *node = known.clone();
+        }
     }
 
     /// Of these nodes together. `None` if they offer nothing.

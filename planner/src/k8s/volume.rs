@@ -1,11 +1,11 @@
 //! Where a volume can be used.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::requirement::{Required, Term};
+use super::node::Node;
+use super::requirement::{NodeLabels, Required, Term};
+use super::uid::stable_hash;
 
 /// A PersistentVolume, and the nodes that can reach it.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -16,6 +16,15 @@ pub struct PersistentVolume {
     pub(super) terms: Vec<Term>,
     /// The claim that it is bound to.
     claim: Option<ClaimId>,
+    /// It offers neither ReadWriteOnce nor ReadWriteOncePod, so no claim that is bound to it asks for those.
+    is_shared: bool,
+}
+
+impl PersistentVolume {
+    pub(crate) fn is_reached_from(&self, node: &Node) -> bool {
+        let labels = NodeLabels { name: &node.name, labels: &node.labels, changed: None };
+        self.terms.is_empty() || self.terms.iter().any(|term| term.matches(labels))
+    }
 }
 
 /// A hash of a PersistentVolumeClaim's namespace and name, which is the same in every process.
@@ -24,7 +33,7 @@ pub(crate) struct ClaimId(u64);
 
 impl ClaimId {
     pub fn new(namespace: &str, name: &str) -> Self {
-        Self(BuildHasherDefault::<DefaultHasher>::default().hash_one((namespace, name)))
+        Self(stable_hash((namespace, name)))
     }
 }
 
@@ -46,6 +55,11 @@ impl Volumes {
     /// The volumes of these claims that not every node can reach.
     pub(crate) fn limiting(&self, claims: &[ClaimId]) -> Vec<PersistentVolume> {
         claims.iter().filter_map(|claim| self.0.get(claim)).filter(|it| !it.terms.is_empty()).cloned().collect()
+    }
+
+    /// Whether pods on two nodes may use all of these claims at once.
+    pub(crate) fn are_shared(&self, claims: &[ClaimId]) -> bool {
+        claims.iter().all(|claim| self.0.get(claim).is_some_and(|volume| volume.is_shared))
     }
 
     pub(crate) fn count_bound(&self, claims: &[ClaimId]) -> usize {
@@ -82,6 +96,7 @@ struct RawMetadata {
 struct RawSpec {
     node_affinity: Option<RawAffinity>,
     claim_ref: Option<RawClaim>,
+    access_modes: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -96,6 +111,7 @@ impl From<RawVolume> for PersistentVolume {
         let is_released = matches!(raw.status.and_then(|status| status.phase).as_deref(), Some("Released" | "Failed"));
         let claim =
             raw.spec.claim_ref.filter(|_| !is_released).map(|claim| ClaimId::new(&claim.namespace, &claim.name));
-        Self { name: raw.metadata.name, terms: required.unwrap_or_default().terms, claim }
+        let is_shared = raw.spec.access_modes.is_some_and(|modes| modes.iter().all(|mode| mode.ends_with("Many")));
+        Self { name: raw.metadata.name, terms: required.unwrap_or_default().terms, claim, is_shared }
     }
 }

@@ -9,13 +9,11 @@ use super::group_node::GroupNode;
 use super::memory::NodeUse;
 use super::snapshot::Snapshot;
 use crate::catalog::{Layout, Membership};
-use crate::drift::{Replacements, depends_on_label};
+use crate::drift::{Replacements, came_in_spite_of_leaving, depends_on_label, depends_on_membership};
 use crate::k8s::{ClusterUsage, Fit, Node, PersistentVolume, SchedulingSpec, Taint, Volumes, WorkloadPod};
 
 /// A StatefulSet's pod is missing for a moment between its deletion and its successor.
 pub(super) const REMEMBERED: SignedDuration = SignedDuration::from_secs(60);
-/// For this long after a taint is written, the scheduler may still bind a pod that does not tolerate it.
-const SCHEDULER_LAG: SignedDuration = SignedDuration::from_secs(5);
 
 /// Orders members by the harm of giving them up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -159,21 +157,11 @@ impl<'a, 'p> GroupPods<'a, 'p> {
     }
 
     fn depends(&self, pod: &WorkloadPod, at: usize) -> bool {
-        let (node, keys) = (self.nodes[at].object, &self.layout.keys);
-        let Some(class) = pod.class() else { return true };
-        let came_in_spite_of = |tainted: Timestamp| {
-            let is_deliberate =
-                class.skipped_the_scheduler() || class.spec.tolerates(&Taint::new(&keys.leaving, "", "NoSchedule"));
-            pod.bound_at().duration_since(tainted) >= if is_deliberate { SignedDuration::ZERO } else { SCHEDULER_LAG }
-        };
-        self.needs_label(&class.spec, node) && !node.tainted_since(&keys.leaving).is_some_and(came_in_spite_of)
-    }
-
-    /// A node that leaves its pool gets the default's label or none, and a pod can shun either.
-    fn needs_label(&self, spec: &SchedulingSpec, node: &Node) -> bool {
-        let (key, default) = (&self.layout.keys.member, self.layout.default.as_ref());
-        depends_on_label(spec, node, key, None)
-            || default.is_some_and(|it| depends_on_label(spec, node, key, Some(&it.name)))
+        let (node, layout) = (self.nodes[at].object, self.layout);
+        pod.class().is_none_or(|class| {
+            depends_on_membership(&class.spec, node, layout)
+                && !came_in_spite_of_leaving(class, pod.bound_at(), node, layout)
+        })
     }
 
     fn limiting(&self, pod: &WorkloadPod) -> Vec<PersistentVolume> {
@@ -218,7 +206,7 @@ impl<'a, 'p> GroupPods<'a, 'p> {
                 1 => available,
                 _ => continue,
             };
-            for at in needed.into_iter().filter(|&at| self.needs_label(spec, self.nodes[at].object)) {
+            for at in needed.into_iter().filter(|&at| depends_on_membership(spec, self.nodes[at].object, self.layout)) {
                 stranded[at] += pending.since.values().sum::<usize>();
             }
         }
@@ -259,6 +247,15 @@ impl<'a> AsMember<'a> {
         let key = &layout.keys.member;
         let taint = layout.taint(membership).map(|(value, effect)| Taint::new(key, value, effect));
         Self { key, value: layout.pool(membership).map(|pool| &*pool.name), taint }
+    }
+
+    /// The node as it would be with this membership.
+    pub fn applied_to(&self, node: &Node) -> Node {
+        let mut member = node.clone();
+        member.labels.remove(self.key);
+        member.labels.extend(self.value.map(|value| (self.key.to_owned(), value.to_owned())));
+        member.set_taints(node.taints.iter().filter(|it| it.key != self.key).chain(&self.taint).cloned().collect());
+        member
     }
 
     /// Whether the pod could be on the node if it had this membership, whatever its other taints.

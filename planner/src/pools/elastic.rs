@@ -74,6 +74,39 @@ pub(super) fn resize(solver: &mut Solver, layout: &Layout, batches: &mut [Batch]
     outcome
 }
 
+/// What an elastic pool may still grow by.
+#[derive(Clone, Debug)]
+pub(crate) struct Headroom {
+    /// How many of the `nodes` it may take.
+    pub count: usize,
+    /// Each as it would be as a member.
+    pub nodes: Vec<Node>,
+}
+
+/// Members that the pool is about to get count as nodes that it may take.
+pub(super) fn headroom(solver: &Solver, layout: &Layout) -> Vec<Headroom> {
+    let of = |pool: usize| {
+        let is_joining = |at: &usize| solver.nodes[*at].membership != Membership::Pool(pool);
+        let joining = Vec::from_iter(solver.members[pool].iter().copied().filter(is_joining));
+        let count = layout.pools[pool].max.saturating_sub(solver.size(pool).count).saturating_add(joining.len());
+        let as_member = AsMember::new(layout, Membership::Pool(pool));
+        let nodes = joining.into_iter().chain(free_nodes(solver, pool)).filter(|_| count > 0);
+        Headroom { count, nodes: nodes.map(|at| as_member.applied_to(solver.nodes[at].object)).collect() }
+    };
+    (0..layout.pools.len()).filter(|&pool| layout.pools[pool].idle_limit.is_some()).map(of).collect()
+}
+
+/// The nodes that the pool may grow by, best first.
+fn free_nodes(solver: &Solver, pool: usize) -> Vec<usize> {
+    let is_harmless = |at: usize| {
+        !solver.nodes[at].is_unwritable
+            && solver.may_have(pool, at)
+            && !solver.pods.must_drain(at)
+            && !solver.pods.harm(at, Membership::Pool(pool)).hurts_any
+    };
+    solver.in_taking_order(pool, solver.free.iter().copied().filter(|&at| is_harmless(at)))
+}
+
 struct Growth<'s, 'a, 'p> {
     solver: &'s mut Solver<'a, 'p>,
     layout: &'s Layout,
@@ -187,15 +220,8 @@ impl Growth<'_, '_, '_> {
     }
 
     fn free_nodes(&self) -> Vec<(usize, Resources)> {
-        let (solver, pool) = (&*self.solver, self.pool);
-        let is_harmless = |at: usize| {
-            !solver.nodes[at].is_unwritable
-                && solver.may_have(pool, at)
-                && !solver.pods.must_drain(at)
-                && !solver.pods.harm(at, Membership::Pool(pool)).hurts_any
-        };
-        let free = solver.in_taking_order(pool, solver.free.iter().copied().filter(|&at| is_harmless(at)));
-        free.into_iter().map(|at| (at, self.usage.room(solver.nodes[at].object))).collect()
+        let free = free_nodes(self.solver, self.pool).into_iter();
+        free.map(|at| (at, self.usage.room(self.solver.nodes[at].object))).collect()
     }
 
     /// Returns when the next member will have been idle for long enough.

@@ -10,7 +10,7 @@ use super::elastic::{self, Batch};
 use super::group_node::{GroupNode, GroupNodes};
 use super::memory::GroupMemory;
 use super::moves::{Move, Reason};
-use super::pace::{self, MoveBudget};
+use super::pace;
 use super::plan::Plan;
 use super::release::{Release, release};
 use super::snapshot::Snapshot;
@@ -20,6 +20,7 @@ use super::steps::{self, Step};
 use super::write::NodeDraft;
 use crate::catalog::{Group, GroupMode, Membership};
 use crate::drift::Replacements;
+use crate::pace::MoveBudget;
 
 /// `kubectl apply` creates a group a moment before the rules that say which pods its pools are for. The time of an edit
 /// is in whole seconds, so this is one second at least.
@@ -57,6 +58,9 @@ impl<'p> GroupPlanner<'_, 'p> {
         solver.reach_sizes();
         let trials = if earlier.generation == group.meta.generation { &earlier.trials } else { &blank.trials };
         let elasticity = elastic::resize(&mut solver, layout, batches, trials);
+        if self.cluster.asks_for_headroom && group.is_moving_nodes() {
+            self.plan.headroom.extend(elastic::headroom(&solver, layout));
+        }
         (0..layout.pools.len()).for_each(|pool| solver.keep_unreplaced(pool));
         let target = solver.target;
         let trials = if pods.usage.is_some() { elasticity.trials } else { trials.clone() };
@@ -97,7 +101,7 @@ impl<'p> GroupPlanner<'_, 'p> {
             }
         }
         // Until the pods are known, it is not known which members should be leaving.
-        if writes_nodes && progress.stop.is_none() {
+        if progress.stop.is_none() {
             self.mark_leaving(nodes, &steps, &progress);
         }
         (status, writes_nodes.then_some(memberships))

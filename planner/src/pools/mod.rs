@@ -32,10 +32,12 @@ mod unschedulable;
 mod unwritable;
 mod write;
 
+pub(crate) use elastic::Headroom;
 pub use memory::PoolMemory;
 pub use moves::{Move, Reason};
 pub use pack_left::Packed;
 pub use plan::{GroupPlan, Plan, PoolFullness};
+pub(crate) use planning::headroom;
 pub use planning::{plan, plan_unpaced};
 pub use settle::{Settled, settle};
 pub use snapshot::Snapshot;

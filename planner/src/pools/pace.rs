@@ -2,67 +2,12 @@
 
 use std::collections::VecDeque;
 
-use jiff::{SignedDuration, Timestamp};
-use valet_api::v1alpha1::RecentMoves;
-
 use super::group_node::GroupNode;
 use super::pool_size::PoolSize;
 use super::solver::DesiredState;
 use super::steps::Step;
 use crate::catalog::Layout;
-
-const WINDOW: SignedDuration = SignedDuration::from_secs(60);
-
-/// The paced moves of the last minute, as the group's status records them.
-pub(super) struct MoveBudget {
-    limit: usize,
-    entries: Vec<(Timestamp, usize)>,
-}
-
-impl MoveBudget {
-    pub fn new(limit: usize, recorded: &[RecentMoves], now: Timestamp) -> Self {
-        // An entry from a clock that runs far ahead must not stop the group until that time.
-        let entries = (recorded.iter())
-            .filter_map(|entry| Some((entry.time.parse().ok()?, entry.count as usize)))
-            .filter(|&(time, count)| count > 0 && now.duration_since(time).abs() < WINDOW)
-            .collect();
-        Self { limit, entries }
-    }
-
-    fn remaining(&self) -> usize {
-        let spent = self.entries.iter().map(|(_, count)| count).sum();
-        self.limit.saturating_sub(spent)
-    }
-
-    /// Records moves at the next whole second, which bounds the entries and errs toward waiting.
-    pub fn charge(&mut self, count: usize, now: Timestamp) -> Vec<RecentMoves> {
-        let time = Timestamp::from_second(now.as_second() + 1).unwrap_or(now);
-        match self.entries.last_mut() {
-            Some((last, total)) if *last == time => *total += count,
-            _ => self.entries.push((time, count)),
-        }
-        let entry = |&(time, count): &(Timestamp, usize)| {
-            let mut entry = RecentMoves::default();
-            (entry.time, entry.count) = (time.to_string(), count.try_into().unwrap_or(u32::MAX));
-            entry
-        };
-        self.entries.iter().map(entry).collect()
-    }
-
-    /// When the budget next grows.
-    pub fn refills_at(&self) -> Option<Timestamp> {
-        let oldest = self.entries.iter().map(|&(time, _)| time).min()?;
-        oldest.checked_add(WINDOW).ok()
-    }
-}
-
-/// Undoes part of the last [`MoveBudget::charge`].
-pub(super) fn refund(recorded: &mut Vec<RecentMoves>, moves: usize) {
-    if let Some(last) = recorded.last_mut() {
-        last.count = last.count.saturating_sub(moves.try_into().unwrap_or(u32::MAX));
-    }
-    recorded.pop_if(|last| last.count == 0);
-}
+use crate::pace::MoveBudget;
 
 /// Holds back the steps that the budget does not cover, and those that only make sense with them:
 /// a pool that cannot let a node go yet does not take the node that it is swapped for. The `draining` steps wait for

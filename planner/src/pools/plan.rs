@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use valet_api::v1alpha1::GroupStatus;
 
+use super::elastic::Headroom;
 use super::memory::PoolMemory;
 use super::moves::Move;
-use super::pace;
 use super::pack_left::Packed;
 use super::write::NodeWrite;
 use crate::k8s::Scarcest;
+use crate::pace;
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
@@ -28,6 +29,8 @@ pub struct Plan {
     pub again_at: Option<Timestamp>,
     /// For the next plan.
     pub memory: PoolMemory,
+    /// For each elastic pool, if the snapshot asked for it.
+    pub(super) headroom: Vec<Headroom>,
     /// The moves, by position, that give a member up for a node that joins its pool.
     pub(super) replaced: BTreeSet<usize>,
 }

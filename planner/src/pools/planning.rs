@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
 
-use super::elastic::{self, Batch};
+use super::elastic::{self, Batch, Headroom};
 use super::group_node::{GroupNode, group_nodes};
 use super::group_planning::GroupPlanner;
 use super::moves::Reason;
@@ -28,6 +28,14 @@ pub fn plan(cluster: &Snapshot, now: Timestamp) -> Plan {
 /// The same as if no group had a `maxMovesPerMinute`, and no time had to pass before a move.
 pub fn plan_unpaced(cluster: &Snapshot, now: Timestamp) -> Plan {
     Planner::run(cluster, now, false, &unstable(cluster, now))
+}
+
+/// What each elastic pool may still grow by, beyond what it needs for the pods that wait now.
+pub(crate) fn headroom(cluster: Snapshot, now: Timestamp) -> Vec<Headroom> {
+    if !cluster.groups.iter().any(|group| group.layout.is_elastic()) {
+        return Vec::new();
+    }
+    plan_unpaced(&Snapshot { asks_for_headroom: true, ..cluster }, now).headroom
 }
 
 /// Makes the nodes what they would be after the writes.
@@ -75,8 +83,7 @@ struct Planner<'a, 'p> {
 
 impl<'a, 'p> Planner<'a, 'p> {
     fn run(cluster: &'a Snapshot<'p>, now: Timestamp, is_patient: bool, unstable: &'a BTreeSet<&'p str>) -> Plan {
-        let is_elastic = |group: &&Group| group.layout.pools.iter().any(|pool| pool.idle_limit.is_some());
-        let pending = cluster.pods.filter(|_| cluster.groups.iter().any(is_elastic));
+        let pending = cluster.pods.filter(|_| cluster.groups.iter().any(|group| group.layout.is_elastic()));
         let catalog = cluster.catalog.filter(|_| !cluster.lacks_namespaces());
         let mut planner = Self {
             cluster,

@@ -16,6 +16,7 @@ pub struct Snapshot<'a> {
     pub(super) namespaces: Option<NamespaceLabels<'a>>,
     pub(super) unwritable: Option<&'a UnwritableNodes>,
     pub(super) memory: Option<&'a PoolMemory>,
+    pub(super) asks_for_headroom: bool,
 }
 
 impl<'a> Snapshot<'a> {
@@ -28,7 +29,17 @@ impl<'a> Snapshot<'a> {
         let (mut nodes, mut groups) = (Vec::from_iter(nodes), Vec::from_iter(groups));
         nodes.sort_by_key(|node| &node.name);
         groups.sort_by_key(|group| &group.name);
-        Self { nodes, groups, pods, volumes: None, catalog: None, namespaces: None, unwritable: None, memory: None }
+        Self {
+            nodes,
+            groups,
+            pods,
+            volumes: None,
+            catalog: None,
+            namespaces: None,
+            unwritable: None,
+            memory: None,
+            asks_for_headroom: false,
+        }
     }
 
     /// Without them, a pod that waits with a claim may need any unavailable member of its pool.

@@ -1,17 +1,27 @@
-//! The pods that need a restart, by workload.
+//! The pods that are not where the rules say, and the workloads whose next pod would have nowhere to go.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use crate::drift::{ClusterView, Detector, Drift, Restart};
-use crate::k8s::{Owners, Phase, Pod, Workload};
+use serde_json::Value;
+use valet_api::v1alpha1::PolicySpec;
 
-#[derive(Clone, Debug)]
+use super::node_filter::{Cause, FilteredNodes};
+use crate::admission::{PodManifest, template_pointer};
+use crate::drift::{ClusterView, Drift};
+use crate::eviction::{Blocker, EvictionView, Forecast, Forecaster, Method, Restart};
+use crate::k8s::{Phase, Pod, Uid, Workload, stable_hash};
+
+#[derive(Clone, Debug, Default)]
 pub struct DriftReport {
     /// The pods that were looked at: all that have not ended.
     pub checked: usize,
     pub misplaced: Vec<DriftedWorkload>,
     pub held: Vec<DriftedWorkload>,
+    /// Their pods are Pending because of today's rules.
+    pub pending: Vec<DriftedWorkload>,
+    /// They have no pod, and today's rules would leave one nowhere to go.
+    pub idle: Vec<DriftedWorkload>,
 }
 
 #[derive(Clone, Debug)]
@@ -19,34 +29,132 @@ pub struct DriftedWorkload {
     pub workload: Workload,
     pub pods: Vec<DriftedPod>,
     pub restart: Restart,
+    /// Why some replacement would have nowhere to go: the gravest reason.
+    pub obstacle: Option<Obstacle>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Obstacle {
+    pub blocker: Blocker,
+    /// Where no node has the labels or is without a taint: which those are.
+    pub causes: Vec<Cause>,
 }
 
 #[derive(Clone, Debug)]
 pub struct DriftedPod {
     pub name: String,
+    pub uid: Uid,
     /// `None` for a pod that is not bound.
     pub node: Option<Arc<str>>,
-    pub drift: Drift,
+    /// `None` for a pod that is Pending because of today's rules.
+    pub drift: Option<Drift>,
+    /// What an eviction would make of it now.
+    pub method: Result<Method, Blocker>,
 }
 
-pub fn drift(view: ClusterView, pods: &[Pod]) -> DriftReport {
-    let mut detector = Detector::new(view);
-    let in_phase = |phase| pods.iter().filter(move |pod| pod.phase == phase);
-    let mut drifted =
-        |phase| by_workload(view.owners, in_phase(phase).filter_map(|pod| Some((pod, detector.check(pod)?))));
-    let (misplaced, held) = (drifted(Phase::Bound), drifted(Phase::Unscheduled));
-    DriftReport { checked: in_phase(Phase::Bound).count() + in_phase(Phase::Unscheduled).count(), misplaced, held }
+/// A workload that may have no pod, with the one that it would make.
+#[derive(Clone, Debug)]
+pub struct IdleWorkload {
+    workload: Workload,
+    pod: Pod,
 }
 
-pub(super) fn by_workload<'a>(owners: &Owners, pods: impl Iterator<Item = (&'a Pod, Drift)>) -> Vec<DriftedWorkload> {
-    let mut workloads = BTreeMap::<_, Vec<_>>::new();
-    for (pod, drift) in pods {
-        let drifted = DriftedPod { name: pod.name.to_string(), node: pod.node.clone(), drift };
-        workloads.entry(owners.workload_of(pod)).or_default().push(drifted);
+impl IdleWorkload {
+    /// `None` for a DaemonSet, whose pods are for the nodes that allow them.
+    pub fn new(api_version: &str, kind: &str, object: &Value) -> Option<Self> {
+        let [namespace, name] = ["namespace", "name"].map(|field| object["metadata"][field].as_str());
+        let workload = Workload { namespace: namespace?.into(), kind: kind.into(), name: name?.into() };
+        let template = object.pointer(template_pointer(api_version, kind).ok()?.filter(|_| kind != "DaemonSet")?)?;
+        let manifest = PodManifest::new(kind, &workload.name, &workload.namespace, template).ok()?;
+        Some(Self { pod: Pod::to_be_created(manifest.pod().clone(), object)?, workload })
     }
-    let workloads = workloads.into_iter().map(|(workload, pods)| {
-        let restart = Restart::of(&workload, pods.iter().any(|pod| pod.node.is_none()));
-        DriftedWorkload { workload, pods, restart }
-    });
-    workloads.collect()
+}
+
+impl DriftReport {
+    /// Whether valet's rules leave some pod, or some workload's next one, no node at all.
+    pub fn has_dead_end(&self) -> bool {
+        [&self.misplaced, &self.held, &self.pending, &self.idle].into_iter().flatten().any(DriftedWorkload::is_dead_end)
+    }
+}
+
+impl DriftedWorkload {
+    pub fn is_dead_end(&self) -> bool {
+        self.obstacle.as_ref().is_some_and(|it| it.blocker.is_valets_dead_end())
+    }
+}
+
+/// Judges the `wanted` pods by the checks of an eviction policy with this `spec`.
+pub fn drift(
+    view: EvictionView,
+    idle: &[IdleWorkload],
+    spec: &PolicySpec,
+    wanted: &dyn Fn(&Pod) -> bool,
+) -> DriftReport {
+    let mut reporter = Reporter { cluster: view.cluster, forecaster: Forecaster::new(view), causes: HashMap::new() };
+    let active = || view.pods.iter().filter(|pod| pod.is_active() && wanted(pod));
+    let mut report = DriftReport { checked: active().count(), ..DriftReport::default() };
+
+    let mut sections = BTreeMap::<_, Vec<_>>::new();
+    for it in reporter.forecaster.run(spec, wanted) {
+        let section = (it.pod.phase == Phase::Bound, it.drift.is_some());
+        sections.entry((section, view.cluster.owners.workload_of(it.pod))).or_default().push(it);
+    }
+    for ((section, workload), forecasts) in sections {
+        let list = match section {
+            (true, _) => &mut report.misplaced,
+            (false, true) => &mut report.held,
+            (false, false) => &mut report.pending,
+        };
+        list.extend(reporter.workload(workload, forecasts));
+    }
+
+    let busy = if idle.is_empty() {
+        BTreeSet::new()
+    } else {
+        active().map(|pod| view.cluster.owners.workload_of(pod)).collect()
+    };
+    for IdleWorkload { workload, pod } in idle.iter().filter(|it| wanted(&it.pod) && !busy.contains(&it.workload)) {
+        if let Some(blocker) = reporter.forecaster.obstacle_to_new(pod) {
+            let (restart, obstacle) = (Restart::Blocked(blocker.clone()), Some(reporter.obstacle(pod, blocker)));
+            report.idle.push(DriftedWorkload { workload: workload.clone(), pods: Vec::new(), restart, obstacle });
+        }
+    }
+    report.idle.sort_by(|a, b| a.workload.cmp(&b.workload));
+    report
+}
+
+struct Reporter<'a> {
+    cluster: ClusterView<'a>,
+    forecaster: Forecaster<'a>,
+    /// One mistake in a rule can strand thousands of workloads, and finding its cause takes a pass over every node.
+    causes: HashMap<u64, Vec<Cause>>,
+}
+
+impl Reporter<'_> {
+    fn workload(&mut self, workload: Workload, mut forecasts: Vec<Forecast>) -> Option<DriftedWorkload> {
+        forecasts.sort_by_key(|it| &it.pod.name);
+        let obstacles = forecasts.iter().filter_map(|it| Some((it.pod, it.obstacle.clone()?)));
+        let gravest = obstacles.min_by_key(|(_, blocker)| (!blocker.is_valets_dead_end(), blocker.is_lack_of_room()));
+        let restart = Restart::of_all(forecasts.iter().map(|it| &it.restart))?;
+        let pod = |Forecast { pod, drift, method, .. }| DriftedPod {
+            name: pod.name.to_string(),
+            uid: pod.uid,
+            node: pod.node.clone(),
+            drift,
+            method,
+        };
+        let obstacle = gravest.map(|(pod, blocker)| self.obstacle(pod, blocker));
+        Some(DriftedWorkload { workload, obstacle, restart, pods: forecasts.into_iter().map(pod).collect() })
+    }
+
+    fn obstacle(&mut self, pod: &Pod, blocker: Blocker) -> Obstacle {
+        let replacement = self.forecaster.replacement(pod);
+        let (Blocker::NoNode { .. }, Ok(admitted)) = (&blocker, &replacement.admitted) else {
+            return Obstacle { blocker, causes: Vec::new() };
+        };
+        let ClusterView { catalog, nodes, .. } = self.cluster;
+        let causes = self.causes.entry(stable_hash((admitted.node_constraints(), replacement.rules_hash())));
+        let find = || FilteredNodes::new(admitted, &replacement.attributor(), nodes).causes(catalog);
+        Obstacle { blocker, causes: causes.or_insert_with(find).clone() }
+    }
 }

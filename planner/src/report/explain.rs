@@ -10,7 +10,7 @@ use super::node_filter::{Cause, Exclusion, FilteredNodes};
 use super::rule_history::RuleHistory;
 use crate::admission::{self, PodManifest, Refusal};
 use crate::catalog::{OutOfScope, Request};
-use crate::drift::{Attributor, ClusterView, Drift, Replacement, Restart, RuleChange, Violation, applied_effects};
+use crate::drift::{Attributor, ClusterView, Drift, Replacement, RuleChange, Violation, applied_effects};
 use crate::k8s::{DEFAULT_SCHEDULER, IncomingPod, Phase, Pod, SchedulingSpec};
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -39,9 +39,6 @@ pub struct Explanation {
     /// The changes since its creation that a new pod would profit from.
     #[serde(serialize_with = "as_text::each")]
     pub outdated: Vec<RuleChange>,
-    /// Set if it is misplaced or outdated.
-    #[serde(skip)]
-    pub restart: Option<Restart>,
 }
 
 /// What the scheduler made of a pod that it has not placed.
@@ -84,7 +81,7 @@ pub fn foresee(view: ClusterView, manifest: &PodManifest) -> Explanation {
 /// For a pod that exists, and so keeps what the rules gave it when it was created.
 pub fn explain(view: ClusterView, pod: &Pod) -> Explanation {
     let class = pod.exact_class();
-    let replacement = Replacement::of(view, class.clone(), pod.created);
+    let replacement = Replacement::of(view, class.clone(), pod.created());
     let (today, recorded) = (replacement.evaluate(admission::evaluate_all), Vec::from_iter(replacement.recorded()));
     let is_unscheduled = pod.phase == Phase::Unscheduled;
     let message = pod.not_scheduled.as_ref().and_then(|it| it.message.clone()).map(SchedulerNote::Message);
@@ -94,7 +91,7 @@ pub fn explain(view: ClusterView, pod: &Pod) -> Explanation {
         node: pod.node.as_deref().map(Into::into),
         out_of_scope: view.out_of_scope(&class.namespace),
         refused: replacement.admitted.as_ref().err().cloned(),
-        rules: RuleHistory::of_existing_pod(view.catalog, today, &recorded, pod.created),
+        rules: RuleHistory::of_existing_pod(view.catalog, today, &recorded, pod.created()),
         ..Explanation::default()
     };
     let node = view.nodes.iter().find(|node| pod.phase == Phase::Bound && pod.node.as_deref() == Some(&node.name));
@@ -103,8 +100,6 @@ pub fn explain(view: ClusterView, pod: &Pod) -> Explanation {
         Some(Drift::Held(changes)) => explanation.outdated = changes,
         Some(Drift::ReplacementRefused(_)) | None => {}
     }
-    let needs_restart = !(explanation.misplaced.is_empty() && explanation.outdated.is_empty());
-    explanation.restart = needs_restart.then(|| Restart::of(&view.owners.workload_of(pod), is_unscheduled));
     explanation.filter(view, &class.spec, &replacement.attributor_of_stored_pod());
     if !is_unscheduled {
         explanation.causes.clear();
@@ -118,11 +113,15 @@ impl Explanation {
         self.causes.contains(&Cause::PackLeft)
     }
 
+    pub fn needs_restart(&self) -> bool {
+        !(self.misplaced.is_empty() && self.outdated.is_empty())
+    }
+
     /// Whether the pod is misplaced, cannot be scheduled, or would be refused.
     pub fn needs_attention(&self) -> bool {
         self.refused.is_some()
             || !(self.causes.is_empty() || self.waits_for_pack_left())
-            || self.restart.is_some()
+            || self.needs_restart()
             || self.scheduler.is_some()
     }
 

@@ -12,7 +12,7 @@ mod preview;
 mod rule_history;
 mod rules;
 
-pub use drifted::{DriftReport, DriftedPod, DriftedWorkload, drift};
+pub use drifted::{DriftReport, DriftedPod, DriftedWorkload, IdleWorkload, Obstacle, drift};
 pub use explain::{Explanation, SchedulerNote, explain, foresee};
 pub use leftovers::Leftovers;
 pub use node_filter::{Cause, CauseKind, Exclusion};

@@ -1,16 +1,16 @@
 //! What a change to the groups, the rules or the namespaces would do.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use jiff::Timestamp;
 use serde::Serialize;
 use valet_api::keys::ASSIGNMENT_PREFIX;
-use valet_api::v1alpha1::AssignmentStatus;
+use valet_api::v1alpha1::{AssignmentStatus, PolicySpec};
 
-use super::drifted::{DriftedWorkload, by_workload};
+use super::drifted::{DriftReport, DriftedPod, DriftedWorkload, IdleWorkload, drift};
 use crate::catalog::{Catalog, Group, Source};
-use crate::drift::{ClusterView, Detector, depends_on_label};
-use crate::k8s::{Namespaces, Node, Phase, Pod, PodUsage, Volumes, condition};
+use crate::drift::{ClusterView, depends_on_label};
+use crate::eviction::EvictionView;
+use crate::k8s::{Namespaces, Node, Phase, Pod, condition};
 use crate::pools::{self, Move};
 
 #[derive(Clone, Debug)]
@@ -18,8 +18,8 @@ pub struct Preview {
     pub moves: Vec<Move>,
     /// Every group, as it would end up.
     pub groups: Vec<GroupPreview>,
-    /// Only the pods that the change would misplace.
-    pub misplaced: Vec<DriftedWorkload>,
+    /// Only what the change is the cause of. Pods that it would leave held and with nowhere to go count as `pending`.
+    pub drift: DriftReport,
     /// The pods that would go on running without a label that they require. A restart of their kubelet can fail them.
     pub left_without_label: Vec<UnlabelledPod>,
 }
@@ -42,30 +42,43 @@ pub struct GroupPreview {
 }
 
 /// `today` is the cluster as it is; `catalog` and `namespaces` are what those would be after the change.
-pub fn preview(
-    today: ClusterView,
-    catalog: &Catalog,
-    namespaces: &Namespaces,
-    pods: &[Pod],
-    volumes: Option<&Volumes>,
-    now: Timestamp,
-) -> Preview {
-    let settled =
-        pools::settle(catalog, namespaces, today.nodes, &pods.iter().map(PodUsage::from).collect(), volumes, now);
-    let mut before = Detector::new(today);
-    let mut after = Detector::new(ClusterView { catalog, namespaces, nodes: &settled.nodes, ..today });
-    let bound = pods.iter().filter(|pod| pod.phase == Phase::Bound);
-    let misplaced = bound.filter_map(|pod| Some((pod, after.check(pod)?.beyond(before.check(pod).as_ref())?)));
-    let misplaced = by_workload(today.owners, misplaced);
+pub fn preview(today: EvictionView, idle: &[IdleWorkload], catalog: &Catalog, namespaces: &Namespaces) -> Preview {
+    let settled = pools::settle(catalog, namespaces, today.cluster.nodes, today.usage, Some(today.volumes), today.now);
+    let catalog = &catalog.without_deleted_groups();
+    let cluster = ClusterView { catalog, namespaces, nodes: &settled.nodes, ..today.cluster };
+    let [before, after] =
+        [today, EvictionView { cluster, ..today }].map(|view| drift(view, idle, &PolicySpec::default(), &|_| true));
     let groups = settled.groups.into_iter().map(|group| {
         let (reason, message) = condition::ready(&group.status.conditions);
         GroupPreview { name: group.name, pools: group.status.assignments, reason, message }
     });
-    let left_without_label = left_without_label(today.nodes, &settled.nodes, pods);
-    Preview { groups: groups.collect(), moves: settled.moves, misplaced, left_without_label }
+    let left_without_label = left_without_label(today.cluster.nodes, &settled.nodes, today.pods);
+    Preview { groups: groups.collect(), moves: settled.moves, drift: beyond(after, &before), left_without_label }
 }
 
-fn left_without_label(before: &[Node], after: &[Node], pods: &[Pod]) -> Vec<UnlabelledPod> {
+/// What `after` says and `before` does not.
+fn beyond(mut after: DriftReport, before: &DriftReport) -> DriftReport {
+    let earlier = || [&before.misplaced, &before.held, &before.pending, &before.idle].into_iter().flatten();
+    let drifts: HashMap<_, _> = earlier().flat_map(|it| &it.pods).map(|pod| (pod.uid, pod.drift.as_ref())).collect();
+    let obstacles: BTreeSet<_> =
+        earlier().filter_map(|it| Some((&it.workload, it.obstacle.as_ref()?.blocker.reason()))).collect();
+    let has_new_obstacle = |it: &DriftedWorkload| {
+        it.obstacle.as_ref().is_some_and(|new| !obstacles.contains(&(&it.workload, new.blocker.reason())))
+    };
+    for workload in after.misplaced.iter_mut().filter(|it| !(it.is_dead_end() && has_new_obstacle(it))) {
+        workload.pods.retain_mut(|DriftedPod { uid, drift, .. }| {
+            *drift = drift.take().and_then(|drift| drift.beyond(drifts.get(uid).copied().flatten()));
+            drift.is_some()
+        });
+    }
+    after.misplaced.retain(|workload| !workload.pods.is_empty());
+    after.pending.extend(std::mem::take(&mut after.held).into_iter().filter(DriftedWorkload::is_dead_end));
+    after.pending.retain(has_new_obstacle);
+    after.idle.retain(has_new_obstacle);
+    after
+}
+
+fn left_without_label(before: &[Node], after: &[Node], pods: &[&Pod]) -> Vec<UnlabelledPod> {
     let nodes: HashMap<_, _> = before.iter().zip(after).map(|(old, new)| (&*old.name, (old, new))).collect();
     let mut found = Vec::new();
     for pod in pods.iter().filter(|pod| {

@@ -6,6 +6,7 @@
 mod findings;
 mod group;
 mod object_meta;
+mod policy;
 mod pool_refs;
 mod rule;
 mod scheduling;
@@ -13,7 +14,8 @@ mod shape;
 mod spec;
 
 pub(crate) use findings::MAX_FINDINGS;
-pub use object_meta::type_and_metadata;
+pub use object_meta::{POLICY_KIND, type_and_metadata};
+pub(crate) use policy::{minute_of_day, time_zone};
 pub(crate) use pool_refs::{NamedGroup, NamedPools, unknown_pools};
 pub use rule::RuleKind;
-pub use spec::{Report, group, rule};
+pub use spec::{Report, group, policy, rule};

@@ -6,7 +6,8 @@ use valet_api::keys;
 use crate::k8s::names;
 use crate::{Problem, text};
 
-const KINDS: [&str; 3] = ["NodeAssignmentGroup", "PodAssignmentRule", "ClusterPodAssignmentRule"];
+pub const POLICY_KIND: &str = "PodEvictionPolicy";
+const KINDS: [&str; 4] = ["NodeAssignmentGroup", "PodAssignmentRule", "ClusterPodAssignmentRule", POLICY_KIND];
 const FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 const METADATA: [&str; 15] = [
     "annotations",

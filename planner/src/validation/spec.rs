@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::JSONSchemaProps;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use valet_api::v1alpha1::{GroupSpec, RuleSpec};
+use valet_api::v1alpha1::{GroupSpec, PolicySpec, RuleSpec};
 
 use super::findings::Findings;
 use super::rule::RuleKind;
@@ -13,6 +13,7 @@ use super::shape;
 use crate::{Problem, text};
 
 static GROUP: LazyLock<JSONSchemaProps> = LazyLock::new(valet_api::group_schema);
+static POLICY: LazyLock<JSONSchemaProps> = LazyLock::new(valet_api::policy_schema);
 static RULE: LazyLock<JSONSchemaProps> = LazyLock::new(valet_api::rule_schema);
 
 /// What the validator found.
@@ -37,6 +38,11 @@ pub fn group(name: &str, raw: &Value) -> Report<GroupSpec> {
 /// Validates the `spec` of a rule.
 pub fn rule(kind: RuleKind, spec: &Value) -> Report<RuleSpec> {
     check(&RULE, spec, |spec, found| super::rule::check(kind, spec, found))
+}
+
+/// Validates the `spec` of a PodEvictionPolicy.
+pub fn policy(spec: &Value) -> Report<PolicySpec> {
+    check(&POLICY, spec, super::policy::check)
 }
 
 fn check<T: DeserializeOwned>(

@@ -39,7 +39,7 @@ fn a_template_that_has_changed_since_is_no_evidence() {
     let mut world = one_node().injecting(json!({"schedulerName": "a"}));
     let stateful_set =
         json!({"metadata": {"uid": "1"}, "spec": {"template": {"spec": {}}}, "status": {"updateRevision": "new"}});
-    world.owners.add(serde_json::from_value(stateful_set).unwrap());
+    world.owners.add(serde_json::from_value::<Owner>(stateful_set).unwrap());
     let mut pod = world.admit(owned("StatefulSet", pod(disk("typo"))));
     pod["metadata"]["labels"] = json!({"controller-revision-hash": "old"});
     assert_eq!(authors(&world, &pod), ["nodeSelector disk=typo: the pod's own spec"]);

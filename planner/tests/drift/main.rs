@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use valet_planner::admission;
 use valet_planner::catalog::{Catalog, DAEMON_SET_CONTROLLER, Request, RuleId, Source};
 use valet_planner::drift::{ClusterView, Detector, Drift};
-use valet_planner::k8s::{Namespace, Namespaces, Node, Owners, Pod, REQUIRED};
+use valet_planner::k8s::{Namespace, Namespaces, Node, Owner, Owners, Pod, REQUIRED};
 
 const KEY: &str = "nag.assignments.kube-valet.io/g";
 const UNDO: &str = "kube-valet.io/undo";
@@ -70,7 +70,7 @@ impl World {
     /// The owner of [`owned`] pods.
     fn template(mut self, spec: Value) -> Self {
         let owner = json!({"metadata": {"uid": "1"}, "spec": {"template": {"spec": spec}}});
-        self.owners.add(serde_json::from_value(owner).unwrap());
+        self.owners.add(serde_json::from_value::<Owner>(owner).unwrap());
         self
     }
 

@@ -1,31 +1,34 @@
 //! `make demo`: valet at work on a real control plane. With `--stay`, it runs until Ctrl-C.
 
-use anyhow::{Context, Result};
-use valet_tests::{Cluster, Options, demo_nodes, pod, tool};
+use anyhow::{Context, Result, ensure};
+use valet_tests::{Cluster, Options, demo_nodes, is_ready, pod, tool};
 
 const EXAMPLE: &str = "examples/quickstart.yaml";
+const POLICY: &str = "examples/follow-the-rules.yaml";
 const WEB_PODS: u32 = 3;
 const JOB_PODS: u32 = 2;
 
 fn main() -> Result<()> {
     println!("Starting etcd, the API server, the scheduler, the controller manager and valet...");
-    let cluster = Options::new().scheduler().controller_manager().start();
+    let cluster = Options::new().kubelets().start();
     cluster.create_all(demo_nodes());
 
     show(&cluster, &["apply", "-f", EXAMPLE]);
     show(&cluster, &["wait", "--for=condition=Ready", "nag", "--all", "--timeout=2m"]);
     cluster.sync_webhook();
     show(&cluster, &["get", "nag"]);
-    println!("\n$ valetctl group report nodes");
-    print!("{}", cluster.valetctl(&["group", "report", "nodes"]).success());
+    show_valetctl(&cluster, &["group", "report", "nodes"]);
 
     println!("\nCreating the Deployment web and the Job report, with no word on where they should run...");
     cluster.create(pod("web").label("app", "web").workload("Deployment", WEB_PODS));
     cluster.create(pod("report").label("workload", "job").workload("Job", JOB_PODS));
-    cluster.eventually("every pod is bound", || {
-        let pods = cluster.list_in("Pod", "default");
-        pods.iter().filter(|pod| pod["spec"]["nodeName"].is_string()).count() == (WEB_PODS + JOB_PODS) as usize
-    });
+    let wait_ready = || {
+        cluster.eventually("every pod is Ready", || {
+            let pods = cluster.list_in("Pod", "default");
+            pods.len() == (WEB_PODS + JOB_PODS) as usize && pods.iter().all(is_ready)
+        });
+    };
+    wait_ready();
     let columns =
         r"custom-columns=POD:.metadata.name,NODE:.spec.nodeName,RULES:.metadata.annotations.kube-valet\.io/rules";
     show(&cluster, &["get", "pods", "-o", columns]);
@@ -33,7 +36,20 @@ fn main() -> Result<()> {
     let pods = cluster.list_labelled("Pod", "workload=job");
     let name = pods.first().and_then(|pod| pod["metadata"]["name"].as_str()).context("the Job made no pod")?;
     show(&cluster, &["describe", "pod", name]);
-    println!("\nThe nodes have no kubelet, so pods are bound to them but stay Pending.");
+
+    println!("\nNow a rule changes: web is to keep off the zone b. An eviction policy has the running pods follow.");
+    let off_b =
+        r#"{"spec":{"scheduling":{"nodeAntiAffinity":[{"key":"topology.kubernetes.io/zone","values":["b"]}]}}}"#;
+    show(&cluster, &["patch", "cpar/web", "--type=merge", "-p", off_b]);
+    show_valetctl(&cluster, &["drift"]);
+    show(&cluster, &["apply", "-f", POLICY]);
+    show(&cluster, &["wait", "--for=condition=Ready", "pep/all", "--timeout=2m"]);
+    wait_ready();
+    show(&cluster, &["get", "pep"]);
+    show(&cluster, &["get", "pods", "-o", columns]);
+    show(&cluster, &["get", "events", "--field-selector=reason=MovedByPlacement,involvedObject.kind=Deployment"]);
+    ensure!(cluster.get("PodEvictionPolicy", "all")["status"]["moved"].as_u64() > Some(0), "no pod had to move");
+    println!("\nNo container runs here: a stand-in for the kubelets reports the pods as Ready.");
 
     if std::env::args().any(|arg| arg == "--stay") {
         let (kubectl, valetctl) = (tool("kubectl"), valet_tests::binary("valetctl"));
@@ -52,4 +68,11 @@ fn main() -> Result<()> {
 fn show(cluster: &Cluster, args: &[&str]) {
     println!("\n$ kubectl {}", args.join(" "));
     print!("{}", cluster.kubectl(args).success());
+}
+
+fn show_valetctl(cluster: &Cluster, args: &[&str]) {
+    println!("\n$ valetctl {}", args.join(" "));
+    let output = cluster.valetctl(args);
+    assert!(output.code < 2, "{}", output.stderr);
+    print!("{}", output.stdout);
 }

@@ -17,6 +17,7 @@ tests:
       - {series: 'valet_leader{pod="b"}', values: 1x60}
       - {series: 'valet_node_writes_total{outcome="conflict"}', values: 0+1x60}
       - {series: 'valet_group_ready{group="g", reason="Paused"}', values: 0x60}
+      - {series: 'valet_policy_ready{policy="p", reason="Moving"}', values: 0x60}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 1h, exp_samples: []}
 
@@ -44,6 +45,7 @@ tests:
       - {series: valet_leader, values: 0x60}
       - {series: 'valet_node_writes_total{outcome="error"}', values: 0+1x60}
       - {series: 'valet_group_ready{group="g", reason="NotEnoughNodes"}', values: 0x60}
+      - {series: 'valet_policy_ready{policy="p", reason="Halted"}', values: 0x60}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 1h
@@ -58,3 +60,16 @@ tests:
           - {labels: '{alertname="ValetNoLeader"}', value: 1}
           - {labels: '{alertname="ValetNodeWritesFailing"}', value: 1}
           - {labels: '{alertname="ValetGroupShort"}', value: 1}
+          - {labels: '{alertname="ValetEvictionHalted"}', value: 1}
+
+  - name: blocked pods raise an alert, unless they are only audited or wait for a window
+    interval: 1m
+    input_series:
+      - {series: 'valet_blocked_pods{policy="stuck", reason="NoRoom"}', values: 2x420}
+      - {series: 'valet_blocked_pods{policy="nightly", reason="OutsideWindow"}', values: 2x420}
+      - {series: 'valet_blocked_pods{policy="audited", reason="NoRoom"}', values: 2x420}
+      - {series: 'valet_policy_ready{policy="audited", reason="Audit"}', values: 0x420}
+    promql_expr_test:
+      - expr: count by (policy) (ALERTS{alertname="ValetPodsBlocked", alertstate="firing"})
+        eval_time: 7h
+        exp_samples: [{labels: '{policy="stuck"}', value: 1}]

@@ -1,7 +1,7 @@
 //! The alerts and the dashboard, against what a real Prometheus scrapes from the real servers.
 
 use serde_json::{Value, json};
-use valet_tests::{Cluster, Options, cluster_rule, group, node, pod, render_chart, rule};
+use valet_tests::{Cluster, Options, cluster_rule, group, node, pod, policy, render_chart, rule};
 
 use crate::prometheus::Prometheus;
 use crate::{everything, find};
@@ -75,9 +75,17 @@ fn eventful_cluster() -> Cluster {
     cluster.kubectl(&["patch", "mutatingwebhookconfiguration", "valet", "--patch", ignore]).success();
     cluster.eventually("a pod is admitted while the webhook is down", || cluster.dry_run(pod("p")));
 
+    cluster.delete("ValidatingWebhookConfiguration", "valet");
+    let window = json!({"from": "01:00", "to": "02:00", "timeZone": "Nowhere"});
+    let invalid = policy("invalid", json!({"windows": [window]}));
+    cluster.eventually("an invalid policy is stored", || cluster.try_create(invalid.clone()));
+
     cluster.spawn_webhook(&[]).wait_ready();
     cluster.wait_webhook_reachable();
     cluster.create(node("a"));
+    cluster.create(pod("misplaced").on_node("a"));
+    cluster.create(policy("audits", json!({})));
+    cluster.create(policy("evicts", json!({"action": "Evict"})));
     cluster.create(group("packed", json!({"defaultAssignment": {"name": "all", "schedulingMode": "PackLeft"}})));
     cluster.create(group("short", json!({"assignments": [{"name": "two", "numDesired": 2}]})));
     for action in ["Apply", "Audit"] {

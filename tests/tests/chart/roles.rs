@@ -1,5 +1,5 @@
 use serde_json::json;
-use valet_tests::{Api, NAMESPACE};
+use valet_tests::{Api, NAMESPACE, pod};
 
 use crate::VALET_DOWN;
 
@@ -64,6 +64,42 @@ fn the_controller_reads_no_secret_and_removes_nothing() {
 }
 
 #[test]
+fn the_controller_restarts_a_deployment_and_changes_nothing_else_of_a_workload_or_a_pod() {
+    let controller = VALET_DOWN.as_service_account(NAMESPACE, "valet-controller");
+    let owners = ["apps/replicasets", "apps/statefulsets", "apps/daemonsets", "batch/jobs", "/replicationcontrollers"];
+    let writes = ["/pods", "policy/poddisruptionbudgets"].into_iter().chain(owners);
+    let writes = Vec::from_iter(writes.flat_map(|it| ["patch", "update"].map(|verb| format!("{verb} {it} default"))));
+    expect(&controller, &["patch apps/deployments default"], &Vec::from_iter(writes.iter().map(String::as_str)));
+
+    VALET_DOWN.create(pod("guarded").namespace("kube-system").workload("Deployment", 0));
+    let patch = |subresource: &str, patch: &str| {
+        let user = format!("--as=system:serviceaccount:{NAMESPACE}:valet-controller");
+        let subresource = format!("--subresource={subresource}");
+        VALET_DOWN.kubectl(&["patch", "-n", "kube-system", "deployment/guarded", &user, &subresource, "-p", patch])
+    };
+    let template = |template: serde_json::Value| json!({"spec": {"template": template}});
+    let restart = json!({"kubectl.kubernetes.io/restartedAt": "2026-01-01T00:00:00Z"});
+    let forbidden = [
+        json!({"spec": {"replicas": 3}}),
+        json!({"spec": {"paused": true}}),
+        json!({"metadata": {"labels": {"a": "b"}}}),
+        json!({"metadata": {"finalizers": ["example.com/stay"]}}),
+        template(json!({"spec": {"containers": [{"name": "main", "image": "other"}]}})),
+        template(json!({"metadata": {"annotations": restart}, "spec": {"serviceAccountName": "other"}})),
+        template(json!({"metadata": {"annotations": {"sidecar.example.com/image": "other"}}})),
+        template(json!({"metadata": {"labels": {"a": "b"}}})),
+    ];
+    for change in forbidden {
+        let refusal = patch("", &change.to_string()).stderr;
+        assert!(refusal.contains("may only restart a Deployment"), "{change}: {refusal}");
+    }
+    assert!(patch("scale", r#"{"spec": {"replicas": 3}}"#).stderr.contains("Forbidden"));
+    patch("", &template(json!({"metadata": {"annotations": restart}})).to_string()).success();
+    let stored = VALET_DOWN.get("Deployment", "kube-system/guarded");
+    assert_eq!(stored["spec"]["template"]["metadata"]["annotations"], restart);
+}
+
+#[test]
 fn a_namespaces_editor_writes_its_rules_and_its_viewer_reads_them() {
     let [list, create] =
         ["list", "create"].map(|verb| format!("{verb} assignments.kube-valet.io/podassignmentrules default"));
@@ -77,6 +113,7 @@ fn a_namespaces_editor_writes_its_rules_and_its_viewer_reads_them() {
             "create assignments.kube-valet.io/podassignmentrules other",
             "create assignments.kube-valet.io/clusterpodassignmentrules",
             "create assignments.kube-valet.io/nodeassignmentgroups",
+            "create assignments.kube-valet.io/podevictionpolicies",
         ],
     );
     expect(&VALET_DOWN.as_user("view", &[]), &[&list], &[&create]);

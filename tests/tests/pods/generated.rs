@@ -120,7 +120,7 @@ fn a_pod_is_the_same_when_another_webhook_has_valet_called_again() {
     };
     let once: Vec<_> = pods.iter().map(admit).collect();
 
-    let _second = second_webhook::register(&cluster);
+    let _second = cluster.other_webhook(&[]);
     let reviews = || cluster.webhook().metric("valet_webhook_reviews_total", &[]).unwrap();
     let before = reviews();
     let twice: Vec<_> = pods.iter().map(admit).collect();

@@ -8,7 +8,6 @@ mod missing_pools;
 mod outside_data;
 mod priority;
 mod recipes;
-mod second_webhook;
 mod validation;
 
 use serde_json::{Value, json};

@@ -1,28 +1,14 @@
 //! Nodes keep their labels for the pods that depend on them.
 
 use serde_json::json;
-use valet_tests::group;
+use valet_tests::{bound_claim, group, with_claims};
 
 use crate::site::*;
 
 /// Binds the claim `data-db-ORDINAL` to a local volume on the node, as the volume controllers would.
 fn local_volume(site: &Site, ordinal: usize, node: &str) {
-    let (volume, claim) = (site.id(node), format!("data-{}-{ordinal}", site.id("db")));
-    let term =
-        json!({"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [site.id(node)]}]});
-    let spec = json!({
-        "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "local": {"path": "/data"},
-        "claimRef": {"namespace": "default", "name": claim}, "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
-    });
-    site.create(json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": volume}, "spec": spec}));
-    let metadata = json!({"name": claim, "annotations": {"pv.kubernetes.io/bind-completed": "yes"}});
-    let mut spec = claim_spec();
-    spec["volumeName"] = volume.into();
-    site.create(json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec}));
-}
-
-fn claim_spec() -> serde_json::Value {
-    json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}})
+    let claim = format!("data-{}-{ordinal}", site.id("db"));
+    site.create_all(bound_claim("default", &claim, ("kubernetes.io/hostname", &site.id(node))));
 }
 
 #[test]
@@ -38,7 +24,7 @@ fn after_a_rolling_drain_of_every_node_each_stateful_pod_is_back_on_its_volume()
     let quick = json!({"terminationGracePeriodSeconds": 0});
     let mut set = site.pod_in("db", "p").spec(quick.clone()).workload("StatefulSet", 2);
     set["spec"]["podManagementPolicy"] = "Parallel".into();
-    set["spec"]["volumeClaimTemplates"] = json!([{"metadata": {"name": "data"}, "spec": claim_spec()}]);
+    set = with_claims(set);
     // These gather on the node that stands in, which then has more dependent pods than any other.
     site.create_all([set, site.pod_in("web", "p").spec(quick).workload("Deployment", 8)]);
     let wait_at_home = || {

@@ -9,19 +9,18 @@
 //!   for whatever varies: an age as `...`, a generated name as `web-...`.
 //! - A `text` block, or one with no language, fails the test, since it would hold output that nothing compares.
 //! - A page's commands run in order, on a fresh cluster of its own that has valet and the demo's nodes, in a
-//!   scratch folder that has `examples/` and `charts/`. There is no kubelet.
+//!   scratch folder that has `examples/` and `charts/`. A stand-in for the kubelets makes pods Ready.
 //! - A command must exit with 0, or with N if it ends in the comment `# exits N`. Until its status and
 //!   output are right it is tried again for a while, since the cluster may still be acting on the one before.
 //! - A block fenced as `yaml file=NAME` is saved under that name for the commands after it.
-//! - A block with `no-run` after its language is left out. That is for what needs a cloud, a kubelet or the reader's
+//! - A block with `no-run` after its language is left out. That is for what needs a cloud, a container or the reader's
 //!   own names.
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::{Duration, Instant};
 
-use valet_tests::{Cluster, Options, Output, binary, repository, run, tool};
+use valet_tests::{Options, Output, repository};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const PROMPT: &str = "$ ";
@@ -117,19 +116,9 @@ fn line_matches(sample: &str, line: &str) -> bool {
         .is_some_and(|line| (0..=line.len()).filter_map(|at| line.get(at..)).any(|end| line_matches(rest, end)))
 }
 
-/// Standard error comes in `stdout`, in the order in which a terminal would show it.
-fn shell(cluster: &Cluster, folder: &Path, script: &str) -> Output {
-    let programs = [binary("valetctl"), tool("kubectl"), tool("helm")].map(|path| path.parent().unwrap().to_owned());
-    let inherited = std::env::var_os("PATH").unwrap();
-    let path = std::env::join_paths(programs.into_iter().chain(std::env::split_paths(&inherited))).unwrap();
-    let mut bash = Command::new("bash");
-    bash.args(["-e", "-o", "pipefail", "-c", &format!("exec 2>&1\n{script}")]).current_dir(folder);
-    run(bash.env("PATH", path).env("HOME", folder).env("KUBECONFIG", cluster.kubeconfig()), "")
-}
-
 /// The first command of the page that does not do as the page says.
 fn follow(page: &Path, steps: Vec<Step>) -> Result<(), String> {
-    let cluster = Options::new().scheduler().controller_manager().start();
+    let cluster = Options::new().kubelets().start();
     cluster.create_all(valet_tests::demo_nodes());
     let folder = cluster.dir().join("reader");
     fs::create_dir(&folder).unwrap();
@@ -147,7 +136,7 @@ fn follow(page: &Path, steps: Vec<Step>) -> Result<(), String> {
                 // A command that creates something fails on every later try, so only its first try shows the fault.
                 let mut first_try = None;
                 cluster.eventually(&script, || {
-                    let Output { code, stdout, .. } = shell(&cluster, &folder, &script);
+                    let Output { code, stdout, .. } = cluster.shell(&folder, &script);
                     if code == status && sample.as_ref().is_none_or(|sample| sample_matches(sample, &stdout)) {
                         return Some(Ok(()));
                     }

@@ -1,7 +1,5 @@
 //! `cleanup`
 
-use std::io::{self, Write};
-
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use futures::{StreamExt, stream};
@@ -14,8 +12,8 @@ use valet_planner::report::Leftovers;
 
 use crate::exit_status::ExitStatus;
 use crate::options::Global;
-use crate::output::{self, Format, count};
-use crate::progress;
+use crate::output::{self, count};
+use crate::{confirm, progress};
 
 const WRITERS: usize = 8;
 const ATTEMPTS: usize = 8;
@@ -59,13 +57,9 @@ impl Cleanup {
         if global.dry_run {
             return global.output.report(&report, render).map(|()| ExitStatus::Findings);
         }
-        if global.output == Format::Table {
-            output::print(&render(&report))?;
-        } else if !self.yes {
-            output::remark(render(&report).trim_end());
-        }
         let subject = format!("{} and {}", count(nodes, "node"), count(report.objects.len() - nodes, "group"));
-        if self.yes || confirm(&format!("Remove these from {subject} at {}?", cluster.server()))? {
+        let question = format!("Remove these from {subject} at {}?", cluster.server());
+        if confirm::after_showing(global, &render(&report), &question, self.yes)? {
             // Nodes first: a deleted group disappears with its finalizer, and then nothing shows that nodes are left.
             let (on_nodes, on_groups) = report.objects.split_at(nodes);
             remove_all(&cluster, Resource::NODES, on_nodes, Leftovers::on_node).await?;
@@ -134,16 +128,6 @@ async fn warn_of_a_running_controller(cluster: &Client) {
     };
     // Cleaning takes no right to read Leases.
     let _ = cluster.each(Query::named(Resource::LEASES, None, "valet-controller"), visit).await;
-}
-
-fn confirm(question: &str) -> Result<bool> {
-    write!(io::stderr(), "{question} [y/N] ")?;
-    let mut answer = String::new();
-    if io::stdin().read_line(&mut answer).context("cannot read the answer")? == 0 {
-        output::remark("");
-        bail!("no answer came; pass --yes to go ahead without one");
-    }
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 fn render(report: &Report) -> String {

@@ -1,8 +1,8 @@
 //! `drift`
 
 use anyhow::Result;
+use clap::Args;
 use serde::Serialize;
-use valet_planner::report;
 
 use crate::drifted::{self, WorkloadEntry};
 use crate::exit_status::ExitStatus;
@@ -10,29 +10,53 @@ use crate::load;
 use crate::options::Global;
 use crate::output::{Tone, count, paint};
 
+#[derive(Args)]
+#[command(after_help = "Without -n, every namespace is searched.
+
+Examples:
+  valetctl drift
+  valetctl drift --enforce -n default -o json")]
+pub struct Drift {
+    /// Judge as if audited rules had action: Apply, and audited pools access: Exclusive
+    #[arg(long)]
+    enforce: bool,
+}
+
 #[derive(Serialize)]
 struct Report {
     /// The pods that were looked at: all that have not finished.
     checked: usize,
     misplaced: Vec<WorkloadEntry>,
     held: Vec<WorkloadEntry>,
+    pending: Vec<WorkloadEntry>,
+    idle: Vec<WorkloadEntry>,
 }
 
-pub async fn run(global: &Global) -> Result<ExitStatus> {
-    let (cluster, namespace) = (global.connect().await?, global.namespace.as_deref());
-    let mut state = load::rules(&cluster, namespace).await?;
-    load::nodes_and_owners(&cluster, namespace, &mut state).await?;
-    let found = report::drift(state.view(), &cluster.pods(namespace).await?);
-
-    let [misplaced, held] = [found.misplaced, found.held].map(|workloads| drifted::entries(global, workloads));
-    let report = Report { checked: found.checked, misplaced, held };
-    global.output.report(&report, render)?;
-    Ok(ExitStatus::findings_if(!report.misplaced.is_empty() || !report.held.is_empty()))
+impl Drift {
+    pub async fn run(self, global: &Global) -> Result<ExitStatus> {
+        let (cluster, namespace) = (global.connect().await?, global.namespace.as_deref());
+        let mut state = load::rules(&cluster, namespace).await?;
+        if self.enforce {
+            state.catalog.enforce();
+        }
+        let found = load::drift(&cluster, namespace, &mut state).await?;
+        let has_findings = !found.misplaced.is_empty() || !found.held.is_empty() || found.has_dead_end();
+        let [misplaced, held, pending, idle] = [found.misplaced, found.held, found.pending, found.idle]
+            .map(|workloads| drifted::entries(global, workloads));
+        let report = Report { checked: found.checked, misplaced, held, pending, idle };
+        global.output.report(&report, |report| render(report, has_findings))?;
+        Ok(ExitStatus::findings_if(has_findings))
+    }
 }
 
-fn render(report: &Report) -> String {
-    let (misplaced, held) = (drifted::pods_in(&report.misplaced), drifted::pods_in(&report.held));
-    let summary = format!("{}: {misplaced} misplaced, {held} held by an outdated rule", count(report.checked, "pod"));
-    let summary = paint(if misplaced + held == 0 { Tone::Good } else { Tone::Bad }, summary);
-    format!("{}{}{summary}\n", drifted::render(&report.misplaced), drifted::render(&report.held))
+fn render(Report { checked, misplaced, held, pending, idle }: &Report, has_findings: bool) -> String {
+    let summary = format!(
+        "{}: {} misplaced, {} held by an outdated rule{}",
+        count(*checked, "pod"),
+        drifted::pods_in(misplaced),
+        drifted::pods_in(held),
+        drifted::stranded(pending, idle),
+    );
+    let summary = paint(if has_findings { Tone::Bad } else { Tone::Good }, summary);
+    [misplaced, held, pending, idle].map(|workloads| drifted::render(workloads)).concat() + &summary + "\n"
 }

@@ -14,7 +14,7 @@ use crate::input::Input;
 use crate::options::Global;
 use crate::output::{Tone, count, paint, printable, some_of, table};
 use crate::workloads::WorkloadManifest;
-use crate::{drifted, load, overlay};
+use crate::{advice, load, overlay};
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("subject").required(true))]
@@ -76,7 +76,14 @@ async fn stored(global: &Global, name: &str) -> Result<Report> {
     let mut state = load::rules(&cluster, Some(namespace)).await?;
     (state.nodes, state.owners) = (cluster.nodes().await?, cluster.owner_of(&pod).await?);
 
-    let (explanation, workload) = (report::explain(state.view(), &pod), state.owners.workload_of(&pod));
+    let explanation = report::explain(state.view(), &pod);
+    let mut restart = None;
+    if explanation.needs_restart() {
+        // What is safe depends on the workload's other pods.
+        let found = load::drift(&cluster, Some(namespace), &mut state).await?;
+        let own = found.misplaced.iter().chain(&found.held).find(|it| it.pods.iter().any(|it| it.uid == pod.uid));
+        restart = own.map(|own| advice::line(global, &own.restart, &own.workload, &[name]));
+    }
     let entry = Entry {
         name: format!("pod/{name}"),
         namespace: namespace.into(),
@@ -85,7 +92,7 @@ async fn stored(global: &Global, name: &str) -> Result<Report> {
             Phase::Unscheduled => "Pending",
             Phase::Terminating | Phase::Finished => "Finished",
         },
-        restart: explanation.restart.map(|restart| drifted::restart_command(global, restart, &workload, &[name])),
+        restart,
         explanation,
     };
     Ok(Report { nodes: state.nodes.len(), pods: vec![entry] })

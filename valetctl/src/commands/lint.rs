@@ -4,6 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 use valet_planner::catalog::Catalog;
+use valet_planner::validation::POLICY_KIND;
 
 use crate::exit_status::ExitStatus;
 use crate::input::{Diagnostic, Input};
@@ -23,8 +24,9 @@ pub struct Lint {
 #[derive(Serialize)]
 struct Report<'a> {
     files: usize,
-    /// Groups and rules; other kinds are not judged.
+    /// Groups and rules.
     checked: usize,
+    policies: usize,
     errors: usize,
     warnings: usize,
     findings: Vec<&'a Diagnostic>,
@@ -39,6 +41,7 @@ impl Lint {
         let report = Report {
             files: input.files.len(),
             checked: checked.len(),
+            policies: input.objects().filter(|object| object.kind == POLICY_KIND).count(),
             errors,
             warnings: findings.warnings(),
             findings: findings.kept(),
@@ -53,10 +56,16 @@ impl Lint {
 
 fn render(report: &Report, omissions: impl Iterator<Item = String>) -> String {
     let mut lines: Vec<_> = report.findings.iter().map(ToString::to_string).chain(omissions).collect();
-    let subject = if report.checked == 1 { "group or rule" } else { "groups and rules" };
+    let rules =
+        format!("{} {}", report.checked, if report.checked == 1 { "group or rule" } else { "groups and rules" });
+    let policies = format!("{} {}", report.policies, if report.policies == 1 { "policy" } else { "policies" });
+    let subject = match (report.checked, report.policies) {
+        (_, 0) => rules,
+        (0, _) => policies,
+        _ => format!("{rules}, and {policies},"),
+    };
     let summary = format!(
-        "{} {subject} in {}: {}, {}",
-        report.checked,
+        "{subject} in {}: {}, {}",
         count(report.files, "file"),
         count(report.errors, "error"),
         count(report.warnings, "warning"),

@@ -5,6 +5,7 @@ pub mod assignment_report;
 pub mod cleanup;
 mod create;
 pub mod drift;
+pub mod evict;
 pub mod explain;
 pub mod group_create;
 pub mod group_report;

@@ -1,8 +1,9 @@
 //! `plan`
 
-use anyhow::{Result, bail, ensure};
-use clap::Args;
-use jiff::Timestamp;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{ArgGroup, Args, ValueHint};
 use serde::Serialize;
 use valet_planner::catalog::Source;
 use valet_planner::pools::{Move, Reason};
@@ -11,18 +12,32 @@ use valet_planner::report::{self, GroupPreview, UnlabelledPod};
 use crate::drifted::{self, WorkloadEntry};
 use crate::exit_status::ExitStatus;
 use crate::input::Input;
-use crate::options::{Files, Global};
-use crate::output::{self, Tone, count, paint, printable, some_of, table};
+use crate::object_name::ObjectName;
+use crate::options::Global;
+use crate::output::{Tone, count, paint, printable, some_of, table};
 use crate::{load, overlay};
 
 #[derive(Args)]
-#[command(after_help = "Nothing is written. The status is 1 if running pods would be left misplaced.
+#[command(group = ArgGroup::new("change").required(true).multiple(true))]
+#[command(
+    after_help = "Nothing is written. The status is 1 if running pods would be left misplaced, or a workload with \
+no node.
 
-Example:
-  valetctl group create work jobs:2:LabelAndTaint rest:DEFAULT --dry-run | valetctl plan -f -")]
+Examples:
+  valetctl group create work jobs:2:LabelAndTaint rest:DEFAULT --dry-run | valetctl plan -f -
+  valetctl plan --delete cpar/jobs
+  valetctl plan --enforce"
+)]
 pub struct Plan {
-    #[command(flatten)]
-    files: Files,
+    /// Files, folders, or - for standard input
+    #[arg(short, long, group = "change", num_args = 1.., value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    filename: Vec<PathBuf>,
+    /// A group or a rule to delete: nag/NAME, cpar/NAME or par/NAME
+    #[arg(long, group = "change", num_args = 1.., value_name = "KIND/NAME", value_parser = ObjectName::parse)]
+    delete: Vec<ObjectName>,
+    /// Give audited rules action: Apply, and audited pools access: Exclusive
+    #[arg(long, group = "change")]
+    enforce: bool,
 }
 
 #[derive(Serialize)]
@@ -31,8 +46,10 @@ struct Report {
     moves: Vec<MoveEntry>,
     /// The files' groups, as they would end up.
     groups: Vec<GroupEntry>,
-    /// Only those that the files are the cause of.
+    /// Here and in the next two, only those that the change is the cause of.
     misplaced: Vec<WorkloadEntry>,
+    pending: Vec<WorkloadEntry>,
+    idle: Vec<WorkloadEntry>,
     left_without_label: Vec<UnlabelledPod>,
 }
 
@@ -64,40 +81,52 @@ struct GroupEntry {
 
 impl Plan {
     pub async fn run(self, global: &Global) -> Result<ExitStatus> {
-        let input = Input::read(&self.files.filename)?;
+        let input = Input::read(&self.filename)?;
         let cluster = global.connect().await?;
         let mut before = load::rules(&cluster, None).await?;
         let mut after = before.clone();
-        let given =
-            overlay::everything(&mut after, &input, global.namespace.as_deref().unwrap_or(cluster.namespace()))?;
+        let namespace = global.namespace.as_deref().unwrap_or(cluster.namespace());
+        let given = overlay::everything(&mut after, &input, namespace)?;
         let has_namespace = input.objects().any(|object| object.kind == "Namespace");
-        ensure!(has_namespace || !given.is_empty(), "the input has no group, rule or namespace");
+        ensure!(
+            self.filename.is_empty() || has_namespace || !given.is_empty(),
+            "the input has no group, rule or namespace"
+        );
+        for name in &self.delete {
+            let source = Source::of_object(&name.kind, namespace, &name.name);
+            let source = source
+                .with_context(|| format!("cannot preview deleting {name}; give nag/NAME, cpar/NAME or par/NAME"))?;
+            let place =
+                if name.kind == "PodAssignmentRule" { format!(" in the namespace {namespace}") } else { String::new() };
+            ensure!(after.catalog.contains(&source), "there is no {source}{place}");
+            after.catalog.delete(&source);
+        }
+        if self.enforce {
+            after.catalog.enforce();
+        }
         if let Some(group) = report::immutable_change(&before.catalog, &after.catalog) {
             bail!("{group}: spec.existingLabel cannot be changed; create a new group");
         }
 
-        load::nodes_and_owners(&cluster, None, &mut before).await?;
-        let pods = cluster.pods(None).await?;
-        let volumes = cluster.volumes().await?.inspect_err(|warning| output::warn(warning)).ok();
-        let preview = report::preview(
-            before.view(),
-            &after.catalog,
-            &after.namespaces,
-            &pods,
-            volumes.as_ref(),
-            Timestamp::now(),
-        );
+        let all = load::population(&cluster, None, &mut before).await?;
+        let preview =
+            all.with_view(&before, |view| report::preview(view, &all.idle, &after.catalog, &after.namespaces));
+        let has_findings = !preview.drift.misplaced.is_empty()
+            || preview.drift.has_dead_end()
+            || !preview.left_without_label.is_empty();
         let paused: Vec<_> =
             preview.groups.iter().filter(|it| it.reason == "Paused").map(|it| it.name.clone()).collect();
         let groups = preview.groups.into_iter().filter(|it| given.contains(&Source::Group(it.name.as_str().into())));
         let report = Report {
             moves: preview.moves.into_iter().map(|it| MoveEntry::new(it, &paused)).collect(),
             groups: groups.map(GroupEntry::from).collect(),
-            misplaced: drifted::entries(global, preview.misplaced),
+            misplaced: drifted::entries(global, preview.drift.misplaced),
+            pending: drifted::entries(global, preview.drift.pending),
+            idle: drifted::entries(global, preview.drift.idle),
             left_without_label: preview.left_without_label,
         };
-        global.output.report(&report, render)?;
-        Ok(ExitStatus::findings_if(!report.misplaced.is_empty() || !report.left_without_label.is_empty()))
+        global.output.report(&report, |report| render(report, has_findings))?;
+        Ok(ExitStatus::findings_if(has_findings))
     }
 }
 
@@ -123,7 +152,7 @@ impl From<GroupPreview> for GroupEntry {
     }
 }
 
-fn render(report: &Report) -> String {
+fn render(report: &Report, has_findings: bool) -> String {
     let mut text = String::new();
     if !report.moves.is_empty() {
         let rows = report.moves.iter().map(|it| {
@@ -138,7 +167,7 @@ fn render(report: &Report) -> String {
         });
         text += &(table(["NODE", "GROUP", "FROM", "TO", "REASON"], rows) + "\n");
     }
-    text += &drifted::render(&report.misplaced);
+    text.extend([&report.misplaced, &report.pending, &report.idle].map(|workloads| drifted::render(workloads)));
     if !report.left_without_label.is_empty() {
         let pods: Vec<_> =
             report.left_without_label.iter().map(|pod| format!("{}/{}", pod.namespace, pod.name)).collect();
@@ -164,5 +193,6 @@ fn render(report: &Report) -> String {
     };
     let misplaced = drifted::pods_in(&report.misplaced);
     let summary = format!("{}{paced}, {} left misplaced", count(made.len(), "move"), count(misplaced, "running pod"));
-    text + &paint(if misplaced == 0 { Tone::Good } else { Tone::Bad }, summary) + "\n"
+    let summary = summary + &drifted::stranded(&report.pending, &report.idle);
+    text + &paint(if has_findings { Tone::Bad } else { Tone::Good }, summary) + "\n"
 }

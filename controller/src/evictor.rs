@@ -1,0 +1,169 @@
+//! Rounds of: plan the moves of pods, record them in each policy's status, make them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use tokio::time::Instant;
+use valet_api::v1alpha1::PolicyStatus;
+use valet_client::{Backoff, Client, Key, MoveOutcome, Resource};
+use valet_planner::catalog::Registration;
+use valet_planner::eviction::{self, EvictionMemory, Move, Policy, PolicyPlan};
+
+use crate::{cluster::Cluster, policy_metrics::PolicyMetrics};
+
+const CONCURRENCY: usize = 4;
+/// After this long a round begins no more moves. The planner takes one for abandoned soon after.
+const ROUND: Duration = Duration::from_secs(10);
+const WAIT_FOR_LISTS: Duration = Duration::from_millis(250);
+const ASK_FOR_RIGHTS: Duration = Duration::from_secs(5);
+const CONFIRM_RIGHTS: Duration = Duration::from_secs(60);
+
+pub struct Evictor<'a> {
+    client: &'a Client,
+    cluster: &'a Cluster,
+    metrics: &'a PolicyMetrics,
+    /// valet's own, where the webhook is probed.
+    namespace: &'a str,
+    memory: EvictionMemory,
+    webhook: Result<Registration, String>,
+    /// Whether it may move pods, and when to ask again.
+    rights: (bool, Instant),
+}
+
+impl<'a> Evictor<'a> {
+    pub fn new(client: &'a Client, cluster: &'a Cluster, metrics: &'a PolicyMetrics, namespace: &'a str) -> Self {
+        let (memory, webhook) = (EvictionMemory::default(), Err("the webhook has not been probed yet".to_owned()));
+        Self { client, cluster, metrics, namespace, memory, webhook, rights: (false, Instant::now()) }
+    }
+
+    pub async fn run(mut self) {
+        let mut backoff = Backoff::default();
+        loop {
+            self.cluster.recheck_pods.wait().await;
+            if self.round().await {
+                backoff.reset();
+            } else {
+                self.cluster.recheck_pods.within(backoff.pause());
+            }
+            self.metrics.publish(self.policies());
+        }
+    }
+
+    /// By name.
+    fn policies(&self) -> Vec<Arc<Policy>> {
+        self.cluster.policies.read().iter().map(|(_, policy)| policy.clone()).collect()
+    }
+
+    /// Returns whether every call on a policy succeeded.
+    async fn round(&mut self) -> bool {
+        let cluster = self.cluster;
+        if cluster.policies.reread_uncertain(self.client, Resource::POLICIES).await.is_err() {
+            return false;
+        }
+        let Some(may_evict) = (if self.policies().is_empty() { Some(false) } else { self.may_evict().await }) else {
+            return false;
+        };
+        cluster.set_evicting(may_evict);
+        if !may_evict {
+            self.memory = EvictionMemory::default();
+            let mut stored = true;
+            for policy in self.policies() {
+                stored &= self.store(&policy, &eviction::without_rights(&policy, Timestamp::now())).await.is_some();
+            }
+            return stored;
+        }
+
+        let mut planned = cluster.plan_evictions(&self.webhook, &mut self.memory);
+        if planned.as_ref().is_some_and(|(_, plan)| plan.needs_webhook) {
+            let webhook = self.client.probe_webhook(self.namespace).await;
+            if std::mem::replace(&mut self.webhook, webhook) != self.webhook {
+                planned = cluster.plan_evictions(&self.webhook, &mut self.memory);
+            }
+        }
+        let Some((policies, plan)) = planned else {
+            cluster.recheck_pods.within(WAIT_FOR_LISTS);
+            return true;
+        };
+        if let Some(time) = plan.again_at {
+            cluster.recheck_pods.within(Timestamp::now().duration_until(time).try_into().unwrap_or_default());
+        }
+        let (deadline, mut stored) = (Instant::now() + ROUND, true);
+        for (policy, plan) in policies.iter().zip(plan.policies) {
+            stored &= self.carry_out(policy, plan, deadline).await.is_some();
+        }
+        stored
+    }
+
+    /// `None` if the API server does not say.
+    async fn may_evict(&mut self) -> Option<bool> {
+        if self.rights.1 <= Instant::now() {
+            let answer = self.client.may_evict().await;
+            let may =
+                answer.inspect_err(|error| tracing::warn!(error = error.describe(), "cannot ask for rights")).ok()?;
+            self.rights = (may, Instant::now() + if may { CONFIRM_RIGHTS } else { ASK_FOR_RIGHTS });
+        }
+        self.cluster.recheck_pods.within(self.rights.1.saturating_duration_since(Instant::now()));
+        Some(self.rights.0)
+    }
+
+    /// No move is made unless its record was stored over the very version of the policy that it was planned from.
+    async fn carry_out(&mut self, policy: &Policy, plan: PolicyPlan, deadline: Instant) -> Option<()> {
+        let PolicyPlan { mut status, moves, failures, name, .. } = plan;
+        let (client, by) = (self.client, format!("pep/{name}"));
+        let policy = self.store(policy, &status).await?;
+        let make = async |planned: Move| {
+            let outcome =
+                if Instant::now() < deadline { client.move_pod(&planned, &by).await } else { MoveOutcome::Outdated };
+            (planned, outcome)
+        };
+        let outcomes: Vec<_> = stream::iter(moves).map(make).buffered(CONCURRENCY).collect().await;
+        for (planned, outcome) in outcomes {
+            let (namespace, pod) = (&planned.pod.class.namespace, &*planned.pod.name);
+            let refusal = match &outcome {
+                MoveOutcome::Made => {
+                    tracing::info!(policy = name, namespace, pod, detail = planned.message(&by), "moved a pod");
+                    continue;
+                }
+                MoveOutcome::Outdated => None,
+                MoveOutcome::Refused(error) | MoveOutcome::Unknown(error) => Some(error.describe()),
+            };
+            refusal.iter().for_each(|error| tracing::warn!(policy = name, namespace, pod, error, "cannot move a pod"));
+            self.memory.unmade(&planned, refusal.as_deref(), Timestamp::now());
+            self.cluster.recheck_pods.within(Duration::ZERO);
+            if !matches!(outcome, MoveOutcome::Unknown(_)) {
+                PolicyPlan::withdraw(&mut status, &planned);
+            }
+        }
+        let stored = self.store(&policy, &status).await;
+        for failed in failures {
+            tracing::warn!(
+                policy = name,
+                namespace = failed.record.namespace,
+                detail = failed.message(&by),
+                "a move failed"
+            );
+            client.report_failure(&failed, &by).await;
+        }
+        stored.map(drop)
+    }
+
+    /// Returns the policy as it is stored now.
+    async fn store(&self, policy: &Policy, status: &PolicyStatus) -> Option<Arc<Policy>> {
+        if policy.status == *status {
+            return Some(Arc::new(policy.clone()));
+        }
+        let key = Key::new(None, &policy.name);
+        let answer = self.client.set_status(Resource::POLICIES, &key, &policy.meta.resource_version, status).await;
+        let stored = answer.as_ref().ok().cloned();
+        match self.cluster.policies.assume(&key, answer) {
+            Err(error) if !error.kind().is_stale() => {
+                tracing::warn!(policy = policy.name, error = error.describe(), "cannot write a policy's status");
+            }
+            // The watch will bring nothing new, and the next plan has to begin from this status.
+            _ => self.cluster.pods_changed(),
+        }
+        stored
+    }
+}

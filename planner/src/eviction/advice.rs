@@ -1,0 +1,83 @@
+//! How a person can have a pod replaced, without breaking a budget, taking a workload to zero or wedging a DaemonSet.
+
+use std::sync::Arc;
+
+use super::blocker::Blocker;
+use super::checks::Checker;
+use super::moves::Method;
+use super::workloads::WorkloadPods;
+use crate::drift::{Drift, Violation};
+use crate::k8s::{Pod, Rollout};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Restart {
+    /// `kubectl rollout restart`.
+    Rollout,
+    /// `valetctl evict`.
+    Evict,
+    /// Delete the Pending pods, and their controller replaces them.
+    DeletePods,
+    /// Delete the Pending pod and apply it again, since nothing recreates it.
+    DeleteAndApply,
+    /// The DaemonSet's namespace has to be among this group's `daemonSetNamespaces`.
+    AdmitDaemonSet(Arc<str>),
+    /// Nothing is safe until this has changed.
+    Blocked(Blocker),
+}
+
+impl Restart {
+    /// `obstacle` is what keeps its replacement off every node, and `method` what `valetctl evict` would do.
+    pub(super) fn of(
+        pod: &Pod,
+        drift: Option<&Drift>,
+        obstacle: Option<&Blocker>,
+        method: &Result<Method, Blocker>,
+        workload: &WorkloadPods,
+        checker: &Checker,
+    ) -> Self {
+        let state = workload.state().unwrap_or_default();
+        match (drift, obstacle) {
+            (Some(Drift::Misplaced(violations)), _) if pod.class.has_daemon_set_owner() => {
+                let group = violations.iter().find_map(|violation| match violation {
+                    Violation::ExclusivePool(group) if pod.class.is_daemon() => Some(group.clone()),
+                    _ => None,
+                });
+                group.map_or(Self::Blocked(Blocker::DaemonSet), Self::AdmitDaemonSet)
+            }
+            (Some(Drift::Held(_)), obstacle) if obstacle.is_none_or(Blocker::is_lack_of_room) => {
+                let is_all_pending = workload.pods.iter().all(|pod| pod.node.is_none());
+                match pod.class.owner {
+                    None => Self::DeleteAndApply,
+                    Some(_) if state.fails_on_eviction => Self::Blocked(Blocker::JobWouldFail),
+                    Some(_) if workload.is_a("Deployment") && is_all_pending && !state.is_paused => Self::Rollout,
+                    Some(_) => Self::DeletePods,
+                }
+            }
+            (_, Some(obstacle)) => Self::Blocked(obstacle.clone()),
+            _ if may_roll(pod, workload, checker) => Self::Rollout,
+            _ => match method {
+                Err(blocker) if !blocker.is_passing() => Self::Blocked(blocker.clone()),
+                _ => Self::Evict,
+            },
+        }
+    }
+
+    /// For several pods of one workload. A rollout takes them all, and `valetctl evict` only those that may go.
+    pub(crate) fn of_all<'a>(mut each: impl Iterator<Item = &'a Self> + Clone) -> Option<Self> {
+        let is_mixed = each.clone().any(|it| matches!(it, Self::Blocked(_)))
+            && each.clone().any(|it| matches!(it, Self::Rollout | Self::Evict | Self::DeletePods));
+        if is_mixed || each.clone().any(|it| *it == Self::Evict) { Some(Self::Evict) } else { each.next().cloned() }
+    }
+}
+
+/// A rollout heeds no budget, and a Deployment's new pod starts beside the old one.
+fn may_roll(pod: &Pod, workload: &WorkloadPods, checker: &Checker) -> bool {
+    let state = workload.state().unwrap_or_default();
+    let Rollout::Replaces { max_unavailable } = state.rollout else { return false };
+    max_unavailable < state.replicas
+        && !state.is_paused
+        && workload.check_steady().is_ok()
+        && checker.view.budgets.is_some()
+        && checker.budgets_of(pod).all(|(_, left)| left >= max_unavailable)
+        && (!workload.is_a("Deployment") || checker.view.volumes.are_shared(pod.lasting_claims()))
+}

@@ -1,0 +1,161 @@
+//! Why a pod is not moved.
+
+use std::fmt;
+
+use valet_api::v1alpha1::{Inclusion, MoveFailure};
+
+use crate::admission::Refusal;
+use crate::catalog::OutOfScope;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Blocker {
+    BarePod,
+    DaemonSet,
+    SystemCritical,
+    NotIncluded(Inclusion),
+    JobWouldFail,
+    /// `None` if the webhook's selectors leave the pod out, though its recorded scope does not.
+    OutOfScope(Option<OutOfScope>),
+    WebhookUnavailable(String),
+    Refused(Refusal),
+    WouldReturn,
+    /// No node has the labels, or only with a taint. `by_valet`: without rules and pools some node would do.
+    NoNode {
+        by_valet: bool,
+    },
+    /// No node that would do can reach this volume.
+    Volume {
+        name: String,
+        by_valet: bool,
+    },
+    /// It needs a pool of this group with `existingLabel`, which an autoscaler may fill.
+    EmptyPool(String),
+    /// The nodes that would do are full, unavailable, or closed to it by other pods.
+    NoRoom,
+    NoBudget,
+    SeveralBudgets,
+    Budget(String),
+    SingleReplica(Unrollable),
+    UnknownOwner,
+    RollingOut,
+    NotWhole,
+    Stopped(MoveFailure),
+    Halted,
+    OutsideWindow,
+    /// With the API server's answer.
+    EvictionRefused(String),
+    NotJudged,
+}
+
+/// Why the only pod of a workload is not moved by a restart.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unrollable {
+    Skipped,
+    NoDeployment,
+    Paused,
+    MaxUnavailable,
+    Claim,
+}
+
+impl Blocker {
+    /// In one word, for a status and a metric.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::BarePod => "BarePod",
+            Self::DaemonSet => "DaemonSet",
+            Self::SystemCritical => "SystemCritical",
+            Self::NotIncluded(Inclusion::Jobs) => "Job",
+            Self::NotIncluded(Inclusion::LocalStorage) => "LocalStorage",
+            Self::NotIncluded(_) => "OptedOut",
+            Self::JobWouldFail => "JobWouldFail",
+            Self::OutOfScope(_) => "OutOfScope",
+            Self::WebhookUnavailable(_) => "WebhookUnavailable",
+            Self::Refused(_) => "ReplacementRefused",
+            Self::WouldReturn => "WouldReturn",
+            Self::NoNode { .. } => "NoNode",
+            Self::Volume { .. } => "Volume",
+            Self::EmptyPool(_) => "EmptyPool",
+            Self::NoRoom => "NoRoom",
+            Self::NoBudget => "NoBudget",
+            Self::SeveralBudgets => "SeveralBudgets",
+            Self::Budget(_) => "DisruptionBudget",
+            Self::SingleReplica(_) => "SingleReplica",
+            Self::UnknownOwner => "UnknownOwner",
+            Self::RollingOut => "RollingOut",
+            Self::NotWhole => "NotWhole",
+            Self::Stopped(_) => "Stopped",
+            Self::Halted => "Halted",
+            Self::OutsideWindow => "OutsideWindow",
+            Self::EvictionRefused(_) => "EvictionRefused",
+            Self::NotJudged => "NotJudged",
+        }
+    }
+
+    /// Whether valet's rules leave the replacement no node, however much room there may be.
+    pub fn is_valets_dead_end(&self) -> bool {
+        matches!(self, Self::Refused(_) | Self::NoNode { by_valet: true } | Self::Volume { by_valet: true, .. })
+    }
+
+    /// Whether an autoscaler may end it.
+    pub fn is_lack_of_room(&self) -> bool {
+        matches!(self, Self::NoRoom | Self::EmptyPool(_))
+    }
+
+    /// Whether it tends to end by itself.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::Budget(_) | Self::RollingOut | Self::NotWhole | Self::EvictionRefused(_))
+    }
+}
+
+impl fmt::Display for Blocker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = match self {
+            Self::BarePod => "nothing would recreate the pod",
+            Self::DaemonSet => "a DaemonSet's pod belongs to its node",
+            Self::SystemCritical => "the pod is system-critical",
+            Self::NotIncluded(Inclusion::Jobs) => "a Job's pod would lose its work, and count as a failure",
+            Self::NotIncluded(Inclusion::LocalStorage) => "the pod would lose what it keeps on its node's disk",
+            Self::NotIncluded(_) => "the pod is marked as not to be evicted",
+            Self::JobWouldFail => "one more failed pod would fail the Job, and an evicted pod counts as one",
+            Self::OutOfScope(Some(why)) => return write!(f, "the webhook is not called for the namespace: {why}"),
+            Self::OutOfScope(None) => "the webhook's selectors leave the pod out",
+            Self::WebhookUnavailable(why) => why,
+            Self::Refused(refusal) => return write!(f, "a replacement would be refused: {refusal}"),
+            Self::WouldReturn => "a replacement could come back to the same node, by its nodeName or a toleration",
+            Self::NoNode { .. } => "a replacement would fit no node",
+            Self::Volume { name, .. } => {
+                return write!(f, "no node that a replacement may use can reach its volume {name}");
+            }
+            Self::EmptyPool(group) => return write!(f, "a replacement needs a pool of nag/{group} that has no node"),
+            Self::NoRoom => "no node that a replacement may use can take it now",
+            Self::NoBudget => "valet does not know the pod's controller, and no PodDisruptionBudget selects the pod",
+            Self::SeveralBudgets => "several PodDisruptionBudgets select the pod, so the Eviction API refuses it",
+            Self::Budget(name) => return write!(f, "the PodDisruptionBudget {name} allows no disruption now"),
+            Self::SingleReplica(why) => return write!(f, "it is the only replica, and {why}"),
+            Self::UnknownOwner => "the pod's controller is gone, or cannot be read",
+            Self::RollingOut => "the workload is rolling out, or has pods of an older template",
+            Self::NotWhole => "the workload is short of Ready pods",
+            Self::Stopped(MoveFailure::MisplacedAgain) => {
+                "a replacement was misplaced too; does another webhook undo what valet adds?"
+            }
+            Self::Stopped(_) => "a replacement did not get Ready in time",
+            Self::Halted => "too many moves have failed",
+            Self::OutsideWindow => "no window is open",
+            Self::EvictionRefused(answer) => return write!(f, "the API server refused the move: {answer}"),
+            Self::NotJudged => "the pod, or its namespace's pods and rules together, are too large to judge",
+        };
+        f.write_str(text)
+    }
+}
+
+impl fmt::Display for Unrollable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Skipped => "those are skipped",
+            Self::NoDeployment => "only a Deployment can start a new pod first",
+            Self::Paused => "the Deployment has spec.paused",
+            Self::MaxUnavailable => "spec.strategy stops the old pod before the new one is Ready",
+            Self::Claim => "a new pod could not share its ReadWriteOnce claim",
+        })
+    }
+}

@@ -1,0 +1,139 @@
+//! The conditions under which one pod may be moved.
+
+use foldhash::HashMap;
+use valet_api::v1alpha1::{Inclusion, PolicySpec, SingleReplica};
+
+use super::blocker::{Blocker, Unrollable};
+use super::destination::{Destination, Destinations, pools_allow};
+use super::moves::Method;
+use super::view::EvictionView;
+use super::workloads::WorkloadPods;
+use crate::drift::Detector;
+use crate::k8s::{DisruptionBudget, Pod, Rollout};
+
+/// About how many nanoseconds it takes to test a budget's selector.
+const BUDGET_WORK: usize = 100;
+
+/// A pod may be moved, once its workload is steady.
+#[derive(Clone, Copy)]
+pub(super) struct Clearance {
+    pub method: Method,
+    /// `None` for a pod that goes on trial.
+    pub destination: Option<Destination>,
+}
+
+pub(super) struct Checker<'a> {
+    pub view: EvictionView<'a>,
+    pub detector: Detector<'a>,
+    pub destinations: Destinations<'a>,
+    /// By namespace, each with the evictions that it has left.
+    budgets: HashMap<&'a str, Vec<(&'a DisruptionBudget, u32)>>,
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(view: EvictionView<'a>) -> Self {
+        let mut budgets = HashMap::<_, Vec<_>>::default();
+        for budget in view.budgets.unwrap_or_default() {
+            budgets.entry(&*budget.namespace).or_default().push((budget, budget.allowed));
+        }
+        Self { view, detector: Detector::new(view.cluster), destinations: Destinations::new(view), budgets }
+    }
+
+    /// About how many nanoseconds it has taken so far.
+    pub fn work(&self) -> usize {
+        self.detector.work() + self.destinations.work
+    }
+
+    /// The conditions that waiting does not change.
+    pub fn clear(&mut self, pod: &Pod, workload: &WorkloadPods, spec: &PolicySpec) -> Result<Clearance, Blocker> {
+        check_protections(pod, workload, spec)?;
+        if let Some(why) = self.view.cluster.out_of_scope(workload.namespace) {
+            return Err(Blocker::OutOfScope(Some(why)));
+        }
+        let method = self.method(pod, workload, spec.single_replica);
+        let destination = match self.destination(pod, method == Ok(Method::Restart)) {
+            Err(blocker) if blocker.is_lack_of_room() && !spec.require_room => None,
+            found => Some(found?),
+        };
+        self.destinations.work += BUDGET_WORK * self.budgets.get(workload.namespace).map_or(0, Vec::len);
+        let method = method?;
+        match self.budgets_of(pod).count() {
+            0 if !workload.is_known_kind => Err(Blocker::NoBudget),
+            // The Eviction API does not look at budgets for a Pending pod.
+            2.. if method == Method::Evict && pod.node.is_some() => Err(Blocker::SeveralBudgets),
+            _ => Ok(Clearance { method, destination }),
+        }
+    }
+
+    /// The conditions that come and go.
+    pub fn check_now(&self, pod: &Pod, workload: &WorkloadPods, method: Method) -> Result<(), Blocker> {
+        if pod.node.is_none() {
+            return Ok(());
+        }
+        workload.check_steady()?;
+        match self.budgets_of(pod).find(|(_, left)| *left == 0) {
+            Some((budget, _)) if method == Method::Evict => Err(Blocker::Budget(budget.name.clone())),
+            _ => Ok(()),
+        }
+    }
+
+    /// `stays`: the pod runs until its replacement is Ready.
+    pub fn destination(&mut self, pod: &Pod, stays: bool) -> Result<Destination, Blocker> {
+        let replacement = self.detector.replacement(pod);
+        if let (Some(node), Ok(admitted)) = (self.detector.node_of(pod), &replacement.admitted)
+            && (pod.class.skipped_the_scheduler() || pools_allow(self.view.cluster.catalog, admitted, node))
+        {
+            return Err(Blocker::WouldReturn);
+        }
+        self.destinations.find(pod, &replacement, stays)
+    }
+
+    /// Counts a move that is about to begin.
+    pub fn begin(&mut self, pod: &Pod, Clearance { method, destination }: Clearance) {
+        destination.into_iter().for_each(|destination| self.destinations.relocate(pod, destination));
+        let budgets = self.budgets.get_mut(&*pod.class.namespace).into_iter().flatten();
+        for (_, left) in budgets.filter(|(it, _)| method == Method::Evict && pod.node.is_some() && it.selects(pod)) {
+            *left = left.saturating_sub(1);
+        }
+    }
+
+    pub fn budgets_of(&self, pod: &Pod) -> impl Iterator<Item = (&'a DisruptionBudget, u32)> {
+        self.budgets.get(&*pod.class.namespace).into_iter().flatten().filter(|(it, _)| it.selects(pod)).copied()
+    }
+
+    pub fn method(&self, pod: &Pod, workload: &WorkloadPods, single: SingleReplica) -> Result<Method, Blocker> {
+        if pod.node.is_none() || workload.replicas() > 1 || single == SingleReplica::Evict {
+            return Ok(Method::Evict);
+        }
+        let state = workload.state().unwrap_or_default();
+        Err(Blocker::SingleReplica(match single {
+            SingleReplica::Restart if !workload.is_a("Deployment") => Unrollable::NoDeployment,
+            SingleReplica::Restart if state.is_paused => Unrollable::Paused,
+            SingleReplica::Restart if state.rollout != (Rollout::Replaces { max_unavailable: 0 }) => {
+                Unrollable::MaxUnavailable
+            }
+            SingleReplica::Restart if !self.view.volumes.are_shared(pod.lasting_claims()) => Unrollable::Claim,
+            SingleReplica::Restart => return Ok(Method::Restart),
+            _ => Unrollable::Skipped,
+        }))
+    }
+}
+
+fn check_protections(pod: &Pod, workload: &WorkloadPods, spec: &PolicySpec) -> Result<(), Blocker> {
+    let class = &pod.class;
+    let needed = [
+        (workload.is_a("Job"), Inclusion::Jobs),
+        (class.refuses_eviction, Inclusion::OptedOut),
+        (class.has_local_storage, Inclusion::LocalStorage),
+    ];
+    let left_out = needed.into_iter().find(|(applies, inclusion)| *applies && !spec.include.contains(inclusion));
+    Err(match (workload.state(), left_out) {
+        _ if class.owner.is_none() || class.has_mirror_annotation => Blocker::BarePod,
+        _ if class.has_daemon_set_owner() => Blocker::DaemonSet,
+        _ if class.is_critical => Blocker::SystemCritical,
+        (_, Some((_, inclusion))) => Blocker::NotIncluded(inclusion),
+        (state, _) if workload.is_known_kind && state.is_none_or(|state| state.is_over) => Blocker::UnknownOwner,
+        (Some(state), _) if state.fails_on_eviction => Blocker::JobWouldFail,
+        _ => return Ok(()),
+    })
+}

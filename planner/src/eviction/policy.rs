@@ -1,0 +1,79 @@
+//! An eviction policy, compiled.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+use valet_api::Labels;
+use valet_api::v1alpha1::{PolicyAction, PolicySpec, PolicyStatus};
+
+use super::window::Window;
+use crate::k8s::{ObjectMeta, Pod, Selector, StoredObject};
+use crate::{Problem, validation};
+
+/// A PodEvictionPolicy. It deserializes from the API's JSON, however wrong its spec is.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "StoredObject")]
+pub struct Policy {
+    pub name: String,
+    pub meta: ObjectMeta,
+    /// As far as it could be decoded. So an invalid policy still keeps later ones off its pods.
+    pub spec: PolicySpec,
+    /// As stored. A plan says what it should be.
+    pub status: PolicyStatus,
+    /// Empty if the policy is valid.
+    pub errors: Vec<Problem>,
+    namespaces: Selector,
+    pods: Selector,
+    windows: Vec<Window>,
+}
+
+impl Policy {
+    /// From a `spec` alone, with no status yet.
+    pub fn compile(name: &str, raw: &Value) -> Self {
+        let report = validation::policy(raw);
+        let spec = report.spec.or(report.remains).unwrap_or_default();
+        let selector = |field: &str, selector: &Option<_>| {
+            let is_sound = !report.errors.iter().any(|error| error.field.starts_with(field));
+            Selector::compile(&Labels::new(), selector.as_ref().filter(|_| is_sound))
+        };
+        Self {
+            name: name.to_owned(),
+            meta: ObjectMeta::default(),
+            status: PolicyStatus::default(),
+            namespaces: selector("spec.namespaceSelector", &spec.namespace_selector),
+            pods: selector("spec.targetSelector", &spec.target_selector),
+            windows: spec.windows.iter().filter_map(Window::new).collect(),
+            errors: report.errors,
+            spec,
+        }
+    }
+
+    /// Whether the two differ in nothing that a plan reads or writes.
+    pub fn plans_like(&self, other: &Self) -> bool {
+        (&self.meta.uid, self.meta.generation, &self.status) == (&other.meta.uid, other.meta.generation, &other.status)
+    }
+
+    pub(super) fn selects_namespace(&self, labels: &Labels) -> bool {
+        self.namespaces.matches(labels)
+    }
+
+    /// The labels of a stripped pod are not known, so it may be any policy's.
+    pub(super) fn selects_pod(&self, pod: &Pod) -> bool {
+        pod.class.is_stripped || self.pods.matches_pod(pod)
+    }
+
+    pub(super) fn evicts(&self) -> bool {
+        self.errors.is_empty() && self.spec.action == PolicyAction::Evict && !self.meta.is_deleted
+    }
+
+    pub(super) fn is_open(&self, now: Timestamp) -> bool {
+        self.windows.is_empty() || self.windows.iter().any(|window| window.is_open(now))
+    }
+}
+
+impl From<StoredObject> for Policy {
+    fn from(StoredObject { metadata, spec, status }: StoredObject) -> Self {
+        let status = serde_json::from_value(status).unwrap_or_default();
+        Self { meta: metadata.meta, status, ..Self::compile(&metadata.name, &spec) }
+    }
+}

@@ -1,0 +1,113 @@
+//! Pods, grouped by what keeps up their number.
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+
+use super::blocker::Blocker;
+use super::view::EvictionView;
+use crate::k8s::{Owner, OwnerReference, OwnerState, Phase, Pod, PodClass, Uid};
+
+const KNOWN_CONTROLLERS: [(&str, &str); 4] =
+    [("apps/v1", "ReplicaSet"), ("apps/v1", "StatefulSet"), ("v1", "ReplicationController"), ("batch/v1", "Job")];
+
+/// The pods of one Deployment or other controller, or all of a namespace's bare pods.
+pub(super) struct WorkloadPods<'a> {
+    pub namespace: &'a str,
+    pub controller: Option<&'a OwnerReference>,
+    pub uid: Uid,
+    /// Whether valet knows how such a controller replaces pods.
+    pub is_known_kind: bool,
+    pub owner: Option<&'a Owner>,
+    /// Those that have not ended, the unscheduled first.
+    pub pods: Vec<&'a Pod>,
+    ready: usize,
+    /// When the newest was created, those that are being deleted included.
+    pub newest: Timestamp,
+}
+
+/// By namespace and name.
+pub(super) struct Workloads<'a> {
+    pub all: Vec<WorkloadPods<'a>>,
+    positions: HashMap<(&'a str, Uid), usize>,
+}
+
+impl<'a> Workloads<'a> {
+    pub fn new(view: EvictionView<'a>) -> Self {
+        let (mut all, mut positions) = (Vec::<WorkloadPods>::new(), HashMap::default());
+        let mut by_class = HashMap::<*const PodClass, usize>::default();
+        for &pod in view.pods.iter().filter(|pod| pod.phase != Phase::Finished) {
+            let at = *by_class.entry(&*pod.class).or_insert_with(|| {
+                let workload = WorkloadPods::of(&pod.class, view);
+                *positions.entry((workload.namespace, workload.uid)).or_insert_with(|| {
+                    all.push(workload);
+                    all.len() - 1
+                })
+            });
+            let workload = &mut all[at];
+            workload.newest = workload.newest.max(pod.created().unwrap_or_default());
+            if pod.is_active() {
+                workload.pods.push(pod);
+                workload.ready += usize::from(pod.is_ready);
+            }
+        }
+        all.iter_mut().for_each(|it| it.pods.sort_by_key(|pod| (pod.node.is_some(), &pod.name)));
+        all.sort_by_key(|it| (it.namespace, it.controller.map(|it| (&it.name, &it.kind)), it.uid));
+        let positions = all.iter().enumerate().map(|(at, it)| ((it.namespace, it.uid), at)).collect();
+        Self { all, positions }
+    }
+
+    pub fn position(&self, namespace: &str, uid: Uid) -> Option<usize> {
+        self.positions.get(&(namespace, uid)).copied()
+    }
+}
+
+impl<'a> WorkloadPods<'a> {
+    fn of(class: &'a PodClass, view: EvictionView<'a>) -> Self {
+        let (owners, namespace) = (view.cluster.owners, &*class.namespace);
+        let controller = owners.controller_of(class);
+        let uid = controller.map(|it| Uid::new(&it.uid)).unwrap_or_default();
+        let is_known_kind = KNOWN_CONTROLLERS.iter().any(|(version, kind)| class.is_owned_by(version, kind));
+        let owner = owners.get(namespace, uid).filter(|_| is_known_kind);
+        Self {
+            namespace,
+            controller,
+            uid,
+            is_known_kind,
+            owner,
+            pods: Vec::new(),
+            ready: 0,
+            newest: Timestamp::default(),
+        }
+    }
+
+    pub fn state(&self) -> Option<OwnerState> {
+        self.owner.map(|owner| owner.state)
+    }
+
+    pub fn is_a(&self, kind: &str) -> bool {
+        self.is_known_kind && self.controller.is_some_and(|it| it.kind == kind)
+    }
+
+    /// Of a controller that valet does not know, as many as there are.
+    pub fn replicas(&self) -> u32 {
+        self.state().map_or(self.pods.len() as u32, |state| state.replicas)
+    }
+
+    pub fn has_all_ready(&self, replicas: u32) -> bool {
+        self.ready == self.pods.len() && self.ready >= self.state().map_or(replicas, |state| state.replicas) as usize
+    }
+
+    /// `replicas` counts only for a controller that valet does not know.
+    pub fn is_whole(&self, replicas: u32) -> bool {
+        self.has_all_ready(replicas) && self.state().is_none_or(|state| state.is_available)
+    }
+
+    /// Whether it can spare a running pod, as far as its own state tells.
+    pub fn check_steady(&self) -> Result<(), Blocker> {
+        match self.state() {
+            Some(state) if state.is_rolling_out => Err(Blocker::RollingOut),
+            _ if !self.is_whole(0) => Err(Blocker::NotWhole),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,372 @@
+//! A cluster in memory: the webhook, the workloads' controllers, the scheduler and the kubelets, each a step at a time.
+//!
+//! The rule `disk` keeps every pod on the nodes with one kind of disk. A pod asks for one CPU.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use valet_api::Labels;
+use valet_api::v1alpha1::PolicyStatus;
+use valet_planner::admission;
+use valet_planner::catalog::{Catalog, Registration, Request, RuleId, Source};
+use valet_planner::drift::ClusterView;
+use valet_planner::eviction::{self, EvictionMemory, EvictionPlan, EvictionView, Method, Move, Policy};
+use valet_planner::k8s::{
+    BoundedOwner, BoundedPod, ClusterUsage, DisruptionBudget, Fit, Namespaces, Node, Owners, Pod, PodUsage, REQUIRED,
+    Volumes,
+};
+
+pub const HOST: &str = "kubernetes.io/hostname";
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+
+#[derive(Clone, Debug, Default)]
+pub struct Workload {
+    pub namespace: String,
+    pub name: String,
+    pub kind: &'static str,
+    pub replicas: usize,
+    pub min_available: Option<usize>,
+    /// Merged into each pod's spec, and into the owner.
+    pub pod_spec: Value,
+    pub owner: Value,
+    /// Its new pods do not get Ready.
+    pub is_broken: bool,
+    /// Another webhook takes the affinity off its new pods.
+    pub is_undone: bool,
+    /// A restart raises it.
+    pub revision: u32,
+}
+
+pub struct Replica {
+    /// By position.
+    pub workload: usize,
+    pub revision: u32,
+    pub node: Option<usize>,
+    pub is_ready: bool,
+    pub is_terminating: bool,
+    pub record: Pod,
+    json: Value,
+    usage: PodUsage,
+}
+
+pub struct Machine {
+    pub disk: &'static str,
+    pub cpus: usize,
+    zone: &'static str,
+}
+
+pub struct Cluster {
+    pub now: Timestamp,
+    /// What the rule asks for.
+    pub disk: &'static str,
+    pub machines: Vec<Machine>,
+    pub workloads: Vec<Workload>,
+    pub pods: Vec<Replica>,
+    pub policies: BTreeMap<String, Policy>,
+    pub webhook: Result<Registration, String>,
+    pub memory: EvictionMemory,
+    catalog: Catalog,
+    nodes: Vec<Node>,
+    created: usize,
+}
+
+pub fn workload(path: &str, kind: &'static str, replicas: usize) -> Workload {
+    let (namespace, name) = path.split_once('/').unwrap();
+    let (namespace, name) = (namespace.into(), name.into());
+    Workload { namespace, name, kind, replicas, pod_spec: json!({}), owner: json!({}), ..Workload::default() }
+}
+
+pub fn deployment(path: &str, replicas: usize) -> Workload {
+    workload(path, "Deployment", replicas)
+}
+
+fn merged(mut object: Value, fields: &Value) -> Value {
+    json_patch::merge(&mut object, fields);
+    object
+}
+
+impl Workload {
+    pub fn with_pod_spec(self, pod_spec: Value) -> Self {
+        Self { pod_spec, ..self }
+    }
+
+    fn reference(&self, kind: &str) -> Value {
+        let version = if kind == "Job" { "batch/v1" } else { "apps/v1" };
+        let uid = format!("{kind}/{}/{}", self.namespace, self.name);
+        json!({"apiVersion": version, "kind": kind, "name": self.name, "uid": uid, "controller": true})
+    }
+
+    fn owner_of_pods(&self) -> Value {
+        self.reference(if self.kind == "Deployment" { "ReplicaSet" } else { self.kind })
+    }
+}
+
+impl Replica {
+    fn new(workload: usize, revision: u32, json: Value) -> Self {
+        let (record, usage) = (Pod::deserialize(&json).unwrap(), BoundedPod::deserialize(&json).unwrap().usage());
+        Self { workload, revision, node: None, is_ready: false, is_terminating: false, record, json, usage }
+    }
+
+    fn edit(&mut self, fields: Value) {
+        let Self { record, json, usage, .. } = Self::new(0, 0, merged(self.json.take(), &fields));
+        (self.record, self.json, self.usage) = (record, json, usage);
+    }
+
+    pub fn set_ready(&mut self, is_ready: bool) {
+        self.is_ready = is_ready;
+        let status = if is_ready { "True" } else { "False" };
+        self.edit(json!({"status": {"conditions": [{"type": "Ready", "status": status}]}}));
+    }
+
+    pub fn terminate(&mut self) {
+        (self.is_terminating, self.is_ready) = (true, false);
+        self.edit(json!({"metadata": {"deletionTimestamp": "2030-01-01T00:00:00Z"}}));
+    }
+}
+
+impl Cluster {
+    /// The nodes `n0`, `n1` and so on, each as its disk, its zone and its CPUs. The rule asks for `hdd`.
+    pub fn new(machines: &[(&'static str, &'static str, usize)]) -> Self {
+        let mut cluster = Self {
+            // A Monday.
+            now: "2026-01-05T12:00:00Z".parse().unwrap(),
+            disk: "",
+            machines: machines.iter().map(|&(disk, zone, cpus)| Machine { disk, zone, cpus }).collect(),
+            workloads: Vec::new(),
+            pods: Vec::new(),
+            policies: BTreeMap::new(),
+            webhook: Ok(Registration::default()),
+            memory: EvictionMemory::default(),
+            catalog: Catalog::default(),
+            nodes: Vec::new(),
+            created: 0,
+        };
+        cluster.set_disk(0, machines[0].0);
+        cluster.send_to("hdd");
+        cluster
+    }
+
+    /// Runs the workloads on one large node, and then sends them to another.
+    pub fn misplaced(workloads: impl IntoIterator<Item = Workload>) -> Self {
+        Self::new(&[("hdd", "a", 1000), ("ssd", "a", 1000)]).misplacing(workloads)
+    }
+
+    pub fn misplacing(mut self, workloads: impl IntoIterator<Item = Workload>) -> Self {
+        self.workloads.extend(workloads);
+        self.catch_up();
+        assert!(self.pods.iter().all(|pod| pod.is_ready), "the workloads do not fit");
+        self.wait(10);
+        self.send_to("ssd");
+        self
+    }
+
+    pub fn send_to(&mut self, disk: &'static str) {
+        let term = json!({"matchExpressions": [{"key": "disk", "operator": "In", "values": [disk]}]});
+        let scheduling = json!({"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [term]}}}});
+        self.catalog.apply(&Source::Rule(RuleId::new(None, "disk")), &json!({"scheduling": scheduling}));
+        self.disk = disk;
+    }
+
+    pub fn set_disk(&mut self, machine: usize, disk: &'static str) {
+        self.machines[machine].disk = disk;
+        let node = |(at, Machine { disk, zone, cpus }): (usize, &Machine)| {
+            let name = format!("n{at}");
+            let metadata = json!({"name": name, "labels": {HOST: name, ZONE: zone, "disk": disk}});
+            let allocatable = json!({"cpu": cpus.to_string(), "pods": "1000"});
+            let status = json!({"allocatable": allocatable, "conditions": [{"type": "Ready", "status": "True"}]});
+            Node::deserialize(json!({"metadata": metadata, "spec": {}, "status": status})).unwrap()
+        };
+        self.nodes = self.machines.iter().enumerate().map(node).collect();
+    }
+
+    /// Creates or edits a policy, which evicts without waiting unless `spec` says otherwise.
+    pub fn set_policy(&mut self, name: &str, spec: Value) {
+        let spec = merged(json!({"action": "Evict", "afterSeconds": 0, "maxPerMinute": 1000}), &spec);
+        let (old, mut policy) = (self.policies.remove(name), Policy::compile(name, &spec));
+        policy.meta.generation = Some(old.as_ref().and_then(|it| it.meta.generation).unwrap_or(0) + 1);
+        policy.status = old.map(|it| it.status).unwrap_or_default();
+        self.policies.insert(name.into(), policy);
+    }
+
+    pub fn wait(&mut self, seconds: i64) {
+        self.now += SignedDuration::from_secs(seconds);
+    }
+
+    /// Those that are not being deleted.
+    pub fn pods_of(&self, workload: usize) -> impl Iterator<Item = &Replica> {
+        self.pods.iter().filter(move |pod| pod.workload == workload && !pod.is_terminating)
+    }
+
+    pub fn ready(&self, workload: usize) -> usize {
+        self.pods_of(workload).filter(|pod| pod.is_ready).count()
+    }
+
+    pub fn room(&self, machine: usize) -> usize {
+        self.machines[machine].cpus - self.pods.iter().filter(|pod| pod.node == Some(machine)).count()
+    }
+
+    /// One pass of a workload's controller. Old pods go as new ones get Ready. Returns how many pods it has created.
+    pub fn reconcile(&mut self, at: usize) -> usize {
+        let Workload { replicas, revision, .. } = self.workloads[at];
+        let current = || self.pods_of(at).filter(|pod| pod.revision == revision);
+        let (count, ready) = (current().count(), current().filter(|pod| pod.is_ready).count());
+        let mut left = [replicas.saturating_sub(ready), replicas];
+        for pod in self.pods.iter_mut().filter(|pod| pod.workload == at && !pod.is_terminating) {
+            match &mut left[usize::from(pod.revision == revision)] {
+                0 => pod.terminate(),
+                left => *left -= 1,
+            }
+        }
+        let missing = if self.webhook.is_ok() { replicas.saturating_sub(count) } else { 0 };
+        (0..missing).for_each(|_| self.create_pod(at));
+        missing
+    }
+
+    fn create_pod(&mut self, at: usize) {
+        self.created += 1;
+        let (it, number) = (&self.workloads[at], self.created);
+        let name = format!("{}-{number}", it.name);
+        let metadata = json!({
+            "namespace": it.namespace, "name": name, "uid": name, "labels": {"app": it.name},
+            "creationTimestamp": format!("{:.0}", self.now), "ownerReferences": [it.owner_of_pods()],
+        });
+        let spec = merged(json!({"containers": [{"resources": {"requests": {"cpu": "1"}}}]}), &it.pod_spec);
+        let mut pod = json!({"metadata": metadata, "spec": spec});
+        let request = Request { namespace: &it.namespace, namespace_labels: &Labels::new(), username: "" };
+        let admitted = admission::admit(&self.catalog, &serde_json::from_str(&pod.to_string()).unwrap(), &request);
+        let patch: json_patch::Patch = serde_json::from_str(&admitted.unwrap().patch.unwrap()).unwrap();
+        json_patch::patch(&mut pod, &patch).unwrap();
+        if it.is_undone {
+            pod["spec"].as_object_mut().unwrap().remove("affinity");
+        }
+        self.pods.push(Replica::new(at, it.revision, pod));
+    }
+
+    /// Binds a Pending pod to the emptiest node that its labels allow, or starts a bound one, or ends a deletion.
+    pub fn advance(&mut self, at: usize) {
+        let pod = &self.pods[at];
+        if pod.is_terminating {
+            self.pods.remove(at);
+        } else if pod.node.is_none() {
+            let fits = |&node: &usize| self.room(node) > 0 && Fit::new(&pod.record.class.spec).fits(&self.nodes[node]);
+            if let Some(node) = (0..self.nodes.len()).rev().filter(fits).max_by_key(|&node| self.room(node)) {
+                self.pods[at].node = Some(node);
+                self.pods[at].edit(json!({"spec": {"nodeName": format!("n{node}")}}));
+            }
+        } else if !pod.is_ready && !self.workloads[pod.workload].is_broken {
+            self.pods[at].set_ready(true);
+        }
+    }
+
+    /// Lets all but valet's controller finish their work.
+    pub fn catch_up(&mut self) {
+        for _ in 0..4 {
+            (0..self.workloads.len()).for_each(|at| _ = self.reconcile(at));
+            let mut at = 0;
+            while let Some(is_going) = self.pods.get(at).map(|pod| pod.is_terminating) {
+                self.advance(at);
+                at += usize::from(!is_going);
+            }
+        }
+    }
+
+    fn owners(&self) -> Owners {
+        let mut owners = Owners::default();
+        let mut add = |owner: Value| owners.add(BoundedOwner::deserialize(owner).unwrap().0);
+        for (at, it) in self.workloads.iter().enumerate() {
+            let (own, replicas) = (it.reference(it.kind), it.replicas);
+            let updated = self.pods_of(at).filter(|pod| pod.revision == it.revision).count();
+            let status = json!({
+                "replicas": self.pods_of(at).count(), "updatedReplicas": updated, "availableReplicas": self.ready(at),
+            });
+            let surge = json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}});
+            let spec = match it.kind {
+                "Deployment" => json!({"replicas": replicas, "strategy": surge}),
+                "Job" => json!({"parallelism": replicas, "backoffLimit": 6}),
+                _ => json!({"replicas": replicas}),
+            };
+            add(merged(json!({"metadata": {"uid": own["uid"]}, "spec": spec, "status": status}), &it.owner));
+            if it.kind == "Deployment" {
+                add(json!({"metadata": {"uid": it.owner_of_pods()["uid"], "ownerReferences": [own]}, "spec": {}}));
+            }
+        }
+        owners
+    }
+
+    fn budgets(&self) -> Vec<DisruptionBudget> {
+        let budget = |(at, it): (usize, &Workload)| {
+            let budget = json!({
+                "metadata": {"namespace": it.namespace, "name": it.name},
+                "spec": {"selector": {"matchLabels": {"app": it.name}}},
+                "status": {"disruptionsAllowed": self.ready(at).saturating_sub(it.min_available?)},
+            });
+            Some(DisruptionBudget::deserialize(budget).unwrap())
+        };
+        self.workloads.iter().enumerate().filter_map(budget).collect()
+    }
+
+    /// Stores each policy's status, and makes no move.
+    pub fn plan(&mut self) -> EvictionPlan {
+        let (owners, budgets, mut usage) = (self.owners(), self.budgets(), ClusterUsage::default());
+        self.pods.iter().for_each(|pod| usage.add(&pod.usage));
+        let namespaces = &Namespaces::default();
+        let view = EvictionView {
+            cluster: ClusterView { catalog: &self.catalog, namespaces, nodes: &self.nodes, owners: &owners },
+            pods: &Vec::from_iter(self.pods.iter().map(|pod| &pod.record)),
+            usage: &usage,
+            volumes: &Volumes::default(),
+            budgets: Some(&budgets),
+            now: self.now,
+        };
+        let policies = Vec::from_iter(self.policies.values());
+        let plan = eviction::plan(view, &policies, &|_| true, &self.webhook, &mut self.memory);
+        self.policies.values_mut().zip(&plan.policies).for_each(|(policy, plan)| policy.status = plan.status.clone());
+        plan
+    }
+
+    pub fn position(&self, planned: &Move) -> usize {
+        self.pods.iter().position(|pod| pod.record.uid == planned.pod.uid).unwrap()
+    }
+
+    pub fn make(&mut self, planned: &Move) {
+        let at = self.position(planned);
+        match planned.method {
+            Method::Evict => self.pods[at].terminate(),
+            Method::Restart => self.workloads[self.pods[at].workload].revision += 1,
+        }
+    }
+
+    /// Plans, and makes the moves. Returns the workload of each, as `namespace/name`.
+    pub fn round(&mut self) -> Vec<String> {
+        let moves = Vec::from_iter(self.plan().policies.into_iter().flat_map(|plan| plan.moves));
+        moves.iter().for_each(|planned| self.make(planned));
+        moves.iter().map(|it| format!("{}/{}", it.pod.class.namespace, it.workload.name)).collect()
+    }
+
+    /// A round, and another once the least wait is over.
+    pub fn moves(&mut self) -> Vec<String> {
+        let first = self.round();
+        self.wait(3);
+        [first, self.round()].concat()
+    }
+
+    /// Moves and catches up until nothing more is moved. Returns the number of moves.
+    pub fn settle(&mut self) -> usize {
+        let moves = self.moves().len();
+        self.catch_up();
+        if moves == 0 { 0 } else { moves + self.settle() }
+    }
+
+    pub fn status(&self, policy: &str) -> &PolicyStatus {
+        &self.policies[policy].status
+    }
+
+    /// Such as `Blocked: 2 NoRoom`.
+    pub fn summary(&self, policy: &str) -> String {
+        let status = self.status(policy);
+        let blocked = Vec::from_iter(status.blocked.iter().map(|it| format!("{} {}", it.count, it.reason)));
+        format!("{}: {}", status.conditions[0].reason, blocked.join(", ")).trim_end_matches(": ").into()
+    }
+}

@@ -1,0 +1,79 @@
+//! A stand-in for the kubelets of all nodes. It runs nothing, and only says what a kubelet would.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use valet_client::{Client, Event, Key, Resource};
+
+use crate::http::RUNTIME;
+use crate::{Api, Background};
+
+/// How long a pod takes to start and to stop, so that a workload is visibly short meanwhile.
+const DELAY: Duration = Duration::from_millis(150);
+
+/// Makes each bound pod Running and Ready, and confirms the end of each deleted one.
+pub struct Kubelets {
+    broken: Arc<Mutex<BTreeSet<String>>>,
+    api: Api,
+    _watch: Background,
+}
+
+impl Kubelets {
+    pub(crate) fn start(api: &Api) -> Self {
+        let broken = Arc::<Mutex<BTreeSet<String>>>::default();
+        let (client, images) = (api.valet_client(), broken.clone());
+        let watch = api.watch(Resource::PODS, move |event| {
+            if let Event::Applied(key, pod) = event {
+                let is_broken = images.lock().unwrap().contains(image(&pod));
+                RUNTIME.spawn(act(client.clone(), key, pod, is_broken));
+            }
+        });
+        Self { broken, api: api.clone(), _watch: watch }
+    }
+
+    /// From now on, pods of this image start but never get Ready. Those that are Ready stay so.
+    pub fn break_image(&self, image: &str) {
+        self.broken.lock().unwrap().insert(image.to_owned());
+    }
+
+    pub fn mend_image(&self, mended: &str) {
+        self.broken.lock().unwrap().remove(mended);
+        for pod in self.api.list("Pod").iter().filter(|pod| image(pod) == mended && pod["spec"]["nodeName"].is_string())
+        {
+            let [namespace, name] = ["namespace", "name"].map(|field| pod["metadata"][field].as_str().unwrap());
+            self.api.patch_status("Pod", &format!("{namespace}/{name}"), running(pod, true));
+        }
+    }
+}
+
+fn image(pod: &Value) -> &str {
+    pod["spec"]["containers"][0]["image"].as_str().unwrap_or_default()
+}
+
+fn running(pod: &Value, is_ready: bool) -> Value {
+    let now = format!("{:.0}", jiff::Timestamp::now());
+    let ready = json!({"type": "Ready", "status": if is_ready { "True" } else { "False" }, "lastTransitionTime": now});
+    let others = pod["status"]["conditions"].as_array().into_iter().flatten().filter(|it| it["type"] != "Ready");
+    json!({"phase": "Running", "startTime": now, "conditions": Vec::from_iter(others.chain([&ready]))})
+}
+
+/// A call that fails has lost a race with a change of the pod, which brings another event.
+async fn act(client: Client, key: Key, pod: Value, is_broken: bool) {
+    let metadata = &pod["metadata"];
+    let is_stopping = metadata["deletionGracePeriodSeconds"].as_u64() > Some(0);
+    if pod["spec"]["nodeName"].is_null() || !(is_stopping || pod["status"]["phase"] == "Pending") {
+        return;
+    }
+    tokio::time::sleep(DELAY).await;
+    if is_stopping {
+        let path = format!("/api/v1/namespaces/{}/pods/{}", key.namespace().unwrap_or_default(), key.name());
+        let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}});
+        let request = http::Request::delete(path).header("content-type", "application/json");
+        let _ = client.kube.request_text(request.body(options.to_string().into()).expect("a valid request")).await;
+    } else {
+        let version = metadata["resourceVersion"].as_str().unwrap_or_default();
+        let _ = client.set_status::<Value>(Resource::PODS, &key, version, &running(&pod, !is_broken)).await;
+    }
+}

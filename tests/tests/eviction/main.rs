@@ -1,0 +1,97 @@
+//! Running pods follow the rules, on a real control plane with a stand-in for the kubelets.
+
+mod adoption;
+mod advice;
+mod command;
+mod conditions;
+mod failures;
+mod observer;
+mod outages;
+mod site;
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use valet_tests::{Cluster, is_ready, merge, with_claims};
+
+const POLICY: &str = "PodEvictionPolicy";
+const ZONE: &str = "topology.kubernetes.io/zone";
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn with(mut object: Value, fields: Value) -> Value {
+    merge(&mut object, fields);
+    object
+}
+
+/// A budget for the pods of one workload.
+fn budget(namespace: &str, workload: &str, min_available: u32) -> Value {
+    json!({
+        "apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"namespace": namespace, "name": workload},
+        "spec": {"minAvailable": min_available, "selector": {"matchLabels": {"workload-name": workload}}},
+    })
+}
+
+fn apart(workload: &str, key: &str) -> Value {
+    let term = json!({"topologyKey": key, "labelSelector": {"matchLabels": {"workload-name": workload}}});
+    json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}})
+}
+
+/// Pods under a controller that valet does not know. The owner is a ConfigMap, so that they are not collected.
+fn operators_pods(cluster: &Cluster, pod: valet_tests::PodBuilder, replicas: usize) -> Vec<Value> {
+    let pod = pod.json();
+    let metadata = &pod["metadata"];
+    let (name, namespace) = (text(&metadata["name"]), &metadata["namespace"]);
+    let owner = cluster
+        .create(json!({"kind": "ConfigMap", "apiVersion": "v1", "metadata": {"name": name, "namespace": namespace}}));
+    let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": name, "uid": owner["metadata"]["uid"], "controller": true});
+    let metadata =
+        |i| json!({"name": format!("{name}-{i}"), "labels": {"workload-name": name}, "ownerReferences": [owner]});
+    (0..replicas).map(|i| with(pod.clone(), json!({"metadata": metadata(i)}))).collect()
+}
+
+/// Creates each of the pods again when it has gone, as an operator would.
+fn operate(cluster: &Cluster, pods: Vec<Value>) -> valet_tests::Background {
+    use valet_client::{Event, Key, Resource};
+    cluster.create_all(pods.clone());
+    let client = cluster.valet_client();
+    cluster.watch(Resource::PODS, move |event| {
+        let Event::Deleted(gone) = event else { return };
+        let key =
+            |pod: &&Value| Key::new(pod["metadata"]["namespace"].as_str(), text(&pod["metadata"]["name"])) == gone;
+        if let Some((pod, client)) = pods.iter().find(key).map(|pod| (pod.clone(), client.clone())) {
+            tokio::spawn(async move { client.create::<Value>(Resource::PODS, gone.namespace(), &pod).await.unwrap() });
+        }
+    })
+}
+
+fn wait_ready(cluster: &Cluster, namespace: &str, count: usize) {
+    cluster.eventually(&format!("{namespace} has {count} pods, all Ready"), || {
+        let pods = cluster.list_in("Pod", namespace);
+        let states = Vec::from_iter(pods.iter().map(|pod| (text(&pod["metadata"]["name"]), is_ready(pod))));
+        (states.len() == count && states.iter().all(|(_, is_ready)| *is_ready))
+            .then_some(())
+            .ok_or(format!("{states:?}"))
+    });
+}
+
+/// By reason.
+fn blocked(status: &Value) -> BTreeMap<String, u64> {
+    let entries = status["blocked"].as_array().into_iter().flatten();
+    entries.map(|it| (text(&it["reason"]).to_owned(), it["count"].as_u64().unwrap())).collect()
+}
+
+/// Waits for the status of the policy's present spec to have this reason and these blocked pods.
+#[track_caller]
+fn wait_status(cluster: &Cluster, name: &str, reason: &str, expected: &[(&str, u64)]) -> Value {
+    let expected = BTreeMap::from_iter(expected.iter().map(|&(reason, count)| (reason.to_owned(), count)));
+    cluster.eventually(&format!("{name} is {reason}, with {expected:?}"), || {
+        let mut policy = cluster.get(POLICY, name);
+        let status = policy["status"].take();
+        let is_current = status["observedGeneration"] == policy["metadata"]["generation"];
+        let is_it = is_current && status["conditions"][0]["reason"] == reason && blocked(&status) == expected;
+        if is_it { Ok(status) } else { Err(status.to_string()) }
+    })
+}
