@@ -35,7 +35,7 @@ fn failures_halt_a_namespace_then_all_and_an_edit_lifts_both() {
         (cluster.moves(), cluster.status("all").conditions[0].message.clone())
     };
     let (moves, message) = fail([0, 1]);
-    assert_eq!(moves, ["b/1", "c/1", "b/2"].map(String::from));
+    assert_eq!(moves, ["c/1", "b/1", "b/2"]);
     assert!(message.starts_with("halted in a until"), "{message}");
     let (moves, message) = fail([2, 3]);
     assert!(moves.is_empty() && message.starts_with("halted everywhere until"), "{moves:?}: {message}");

@@ -47,7 +47,7 @@ impl Simulation {
 
     fn edit_policy(&mut self) {
         let spec = json!({
-            "afterSeconds": self.rng.random_range(0..10), "maxPerMinute": PER_MINUTE, "maxFailures": 2,
+            "afterSeconds": self.rng.random_range(0..10), "maxPerMinute": PER_MINUTE, "maxFailures": self.rng.random_range(1..3),
             "replacementTimeoutSeconds": TIMEOUT, "requireRoom": self.rng.random_bool(0.8),
         });
         self.cluster.set_policy("all", spec);

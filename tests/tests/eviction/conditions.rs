@@ -112,6 +112,9 @@ fn nothing_is_evicted_whose_replacement_would_be_refused_or_would_come_back() {
     site.send_to("ssd");
     let scheduling = json!({"nodeSelectorFromNamespace": {"team": "no-such-label"}});
     site.create(cluster_rule(site.name, json!({"targetLabels": {"needs": "label"}, "scheduling": scheduling})));
+    let on_ssd = json!({"nodeSelector": {"disk": "ssd"}});
+    let enforced = json!({"enforced": true, "targetLabels": {"workload-name": "pinned"}, "scheduling": on_ssd});
+    site.create(cluster_rule("pinned", enforced));
     site.evict(json!({}));
     site.assert_blocked(&observer, &[("ReplacementRefused", 2), ("WouldReturn", 2)]);
 }

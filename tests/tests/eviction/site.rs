@@ -70,8 +70,12 @@ impl<'a> Site<'a> {
 
     /// Creates the objects, waits until the namespace has this many Ready pods, and watches them from then on.
     pub fn run(&self, objects: impl IntoIterator<Item = Value>, pods: usize) -> Observer {
-        self.create_all(objects);
+        // Of several budgets for one pod, Kubernetes recounts only one when the pod changes.
+        let (budgets, others): (Vec<_>, Vec<_>) =
+            objects.into_iter().partition(|it| it["kind"] == "PodDisruptionBudget");
+        self.create_all(others);
         wait_ready(self, self.name, pods);
+        self.create_all(budgets);
         self.eventually("every budget has counted its pods", || {
             self.list_in("PodDisruptionBudget", self.name).iter().all(|it| {
                 it["status"]["currentHealthy"] == it["status"]["expectedPods"]
