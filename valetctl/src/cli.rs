@@ -46,7 +46,11 @@ pub enum Command {
     Cleanup(Cleanup),
     /// Print valet's CustomResourceDefinitions
     #[command(after_help = "Example:\n  valetctl crds | kubectl apply --server-side -f -")]
-    Crds,
+    Crds {
+        /// Only those of these kinds
+        #[arg(value_name = "KIND", value_parser = ["nag", "par", "cpar", "pep"])]
+        kinds: Vec<String>,
+    },
     /// Print a script that completes valetctl's arguments in a shell
     #[command(alias = "completions", after_help = "Example:\n  valetctl completion bash > valetctl.bash")]
     Completion { shell: clap_complete::Shell },
@@ -90,7 +94,13 @@ pub async fn run(Cli { command, global }: Cli) -> Result<ExitStatus> {
         Command::Drift(drift) => drift.run(&global).await,
         Command::Evict(evict) => evict.run(&global).await,
         Command::Cleanup(cleanup) => cleanup.run(&global).await,
-        Command::Crds => global.output.manifests(&valet_api::all_crds()).map(|()| ExitStatus::Success),
+        Command::Crds { kinds } => {
+            let mut crds = valet_api::all_crds();
+            crds.retain(|crd| {
+                kinds.is_empty() || crd.spec.names.short_names.iter().flatten().any(|it| kinds.contains(it))
+            });
+            global.output.manifests(&crds).map(|()| ExitStatus::Success)
+        }
         Command::Completion { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "valetctl", &mut script);

@@ -84,6 +84,7 @@ fn eventful_cluster() -> Cluster {
     cluster.wait_webhook_reachable();
     cluster.create(node("a"));
     cluster.create(pod("misplaced").on_node("a"));
+    cluster.create(cluster_rule("enforced", json!({"enforced": true, "scheduling": {"nodeSelector": {"a": "b"}}})));
     cluster.create(policy("audits", json!({})));
     cluster.create(policy("evicts", json!({"action": "Evict"})));
     cluster.create(group("packed", json!({"defaultAssignment": {"name": "all", "schedulingMode": "PackLeft"}})));

@@ -25,7 +25,9 @@ fn configurations(objects: &[Value]) -> [&Value; 2] {
 fn assert_reads_files_and_has_no_rights_to_certificates(objects: &[Value]) {
     assert_eq!(pod_spec(objects)["volumes"][0]["secret"]["secretName"], "serving");
     assert!(pod_spec(objects)["containers"][0]["args"].to_string().contains("--cert=/tls/tls.crt"));
-    let rules: String = objects.iter().map(|object| object["rules"].to_string()).collect();
+    let webhooks = objects.iter().filter(|object| object["metadata"]["name"] == "valet-webhook");
+    let rules: String = webhooks.map(|object| object["rules"].to_string()).collect();
+    assert!(rules.contains("namespaces"), "{rules}");
     assert!(!rules.contains("secrets") && !rules.contains("webhookconfigurations"), "{rules}");
 }
 

@@ -36,7 +36,8 @@ fn a_changed_rule_misplaces_running_pods_and_nothing_else_does() {
     assert_eq!((output.code, column(misplaced, "owner")), (1, json!(["pod/bare", "statefulset/web"])));
     let stray = json!({"name": "web-0", "node": "hdd", "reasons": ["fails nodeSelector disk=ssd, from cpar/web"]});
     assert_eq!(misplaced[1]["pods"], json!([stray]));
-    assert_eq!(misplaced[1]["restart"], "kubectl -n default rollout restart statefulset/web");
+    let advice = misplaced[1]["restart"].as_str().unwrap();
+    assert!(advice.starts_with("# it is the only replica") && advice.ends_with("--single-replica Evict"), "{advice}");
     assert_eq!(cluster.ctl("drift -n kube-public").code, 0);
 }
 
@@ -72,7 +73,10 @@ fn pending_pods_held_by_an_outdated_rule_are_freed_by_the_command_given() {
         cluster.create(pod(app).label("app", app).spec(own).workload("Deployment", 1));
         cluster.pods_of(app, 1);
     }
-    assert_eq!(cluster.ctl("drift").code, 0);
+    let stranded = cluster.ctl("drift -o json");
+    let owners = json!(["deployment/changed", "deployment/gone", "deployment/waiting"]);
+    assert_eq!((stranded.code, column(&stranded.json()["pending"], "owner")), (1, owners));
+    assert_eq!(stranded.json()["held"], json!([]));
     let handed = cluster.ctl(&format!("explain {}", name(&cluster.pods_of("handed", 1)[0]))).stdout;
     assert!(handed.contains("absent-scheduler has said nothing of the pod"), "{handed}");
 

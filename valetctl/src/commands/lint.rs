@@ -24,8 +24,9 @@ pub struct Lint {
 #[derive(Serialize)]
 struct Report<'a> {
     files: usize,
-    /// Groups and rules.
+    /// Groups, rules and policies; other kinds are not judged.
     checked: usize,
+    #[serde(skip)]
     policies: usize,
     errors: usize,
     warnings: usize,
@@ -38,10 +39,11 @@ impl Lint {
         let (checked, findings) =
             overlay::groups_and_rules(&mut Catalog::default(), &input, global.offline_namespace());
         let errors = findings.errors();
+        let policies = input.objects().filter(|object| object.kind == POLICY_KIND).count();
         let report = Report {
             files: input.files.len(),
-            checked: checked.len(),
-            policies: input.objects().filter(|object| object.kind == POLICY_KIND).count(),
+            checked: checked.len() + policies,
+            policies,
             errors,
             warnings: findings.warnings(),
             findings: findings.kept(),
@@ -56,10 +58,10 @@ impl Lint {
 
 fn render(report: &Report, omissions: impl Iterator<Item = String>) -> String {
     let mut lines: Vec<_> = report.findings.iter().map(ToString::to_string).chain(omissions).collect();
-    let rules =
-        format!("{} {}", report.checked, if report.checked == 1 { "group or rule" } else { "groups and rules" });
+    let others = report.checked - report.policies;
+    let rules = format!("{others} {}", if others == 1 { "group or rule" } else { "groups and rules" });
     let policies = format!("{} {}", report.policies, if report.policies == 1 { "policy" } else { "policies" });
-    let subject = match (report.checked, report.policies) {
+    let subject = match (others, report.policies) {
         (_, 0) => rules,
         (0, _) => policies,
         _ => format!("{rules}, and {policies},"),

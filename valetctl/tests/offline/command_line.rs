@@ -24,7 +24,7 @@ fn every_command_has_help_with_an_example() {
         commands.extend(names.filter(|name| !["", "help"].contains(name)).map(|name| format!("{path} {name}")));
         seen += 1;
     }
-    assert_eq!(seen, 17);
+    assert_eq!(seen, 18);
 }
 
 #[test]
@@ -43,7 +43,11 @@ fn completions_know_the_commands() {
 #[test]
 fn the_crds_read_back_the_same_from_yaml() {
     let direct = valetctl("crds -o json", "").json();
-    assert_eq!(direct["items"].as_array().unwrap().len(), 3);
+    assert_eq!(direct["items"].as_array().unwrap().len(), 4);
+    assert_eq!(
+        valetctl("crds pep nag -o json", "").json()["items"],
+        serde_json::json!([direct["items"][0], direct["items"][3]])
+    );
     let read_back = valetctl("mutate --rules /dev/null -f - -o json", valetctl("crds", "").stdout).stdout;
     assert_eq!(read_back, format!("{direct:#}\n").replace(".0,\n", ",\n").replace(".0\n", "\n"));
 }
