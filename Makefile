@@ -16,7 +16,7 @@ TOOLS := .tools/k8s-$(K8S)
 # What `make test-cluster` installs. ARCHIVE=dist/valet.tar tests the result of `make image`.
 ARCHIVE ?= $(OUT)/debug/valet.tar
 
-.PHONY: bench bench-scale bench-packing bench-elastic build-bench
+.PHONY: bench bench-scale bench-packing bench-elastic bench-splits build-bench
 .PHONY: fuzz help demo dev test test-cluster test-tenant image lint crds build build-tests tools $(OUT)/debug/valet.tar
 
 help: ## List the targets
@@ -67,6 +67,9 @@ bench-packing: build-bench ## Compare PackLeft with the scheduler's own scoring 
 
 bench-elastic: build-bench ## Compare how long pods wait on elastic and on fixed pools (needs VALET_DATA)
 	@$(STATIC)/bench elastic $(BENCH)
+
+bench-splits: build-bench ## Time the wait at a split's gate, a burst, and a fallback
+	@$(STATIC)/bench splits $(BENCH)
 
 FUZZ ?= review
 FUZZ_SECONDS ?= 600

@@ -39,6 +39,21 @@ pub const UNDO_ANNOTATION: &str = "kube-valet.io/undo";
 /// On a pod, as an annotation or a label set to `true`: it is moved only by a policy that includes OptedOut.
 #[doc(hidden)]
 pub const DO_NOT_EVICT: &str = "kube-valet.io/do-not-evict";
+/// The scheduling gate at which a pod waits for its subset.
+#[doc(hidden)]
+pub const SPLIT_GATE: &str = "kube-valet.io/split";
+/// On a pod: the subset that it was given.
+#[doc(hidden)]
+pub const SUBSET_LABEL: &str = "kube-valet.io/subset";
+/// On a pod: its slot in the split. It tells a deletion cost that valet wrote from one that the pod brought.
+#[doc(hidden)]
+pub const SLOT_ANNOTATION: &str = "kube-valet.io/slot";
+/// The name of the controller's Lease.
+#[doc(hidden)]
+pub const CONTROLLER_LEASE: &str = "valet-controller";
+/// On that Lease, with its holder's identity: this leader lifts gates.
+#[doc(hidden)]
+pub const LIFTS_GATES_ANNOTATION: &str = "kube-valet.io/lifts-gates";
 /// On the mutating webhook configuration: the namespaces in scope, as JSON.
 pub const SCOPE_ANNOTATION: &str = "kube-valet.io/scope";
 

@@ -23,10 +23,10 @@ rbac:
   # Lets the built-in roles admin and edit write a namespace's PodAssignmentRules, and view read them.
   aggregateToUserRoles: true
 
-# Keeps nodes in pools, moves misplaced pods, and writes each object's status.
+# Keeps nodes in pools, splits workloads, moves misplaced pods, and writes each object's status.
 controller:
   enabled: true
-  # The rights to evict pods and to restart Deployments. Nothing is moved without a PodEvictionPolicy.
+  # The rights to evict pods, to restart Deployments and to give pods their subset, which policies and splits need.
   movePods: true
   # One leads, and the others stand by.
   replicaCount: 2

@@ -47,6 +47,21 @@ impl Client {
         self.call("patch", resource, request).await
     }
 
+    /// The same with a strategic merge patch, which only built-in kinds take.
+    pub(crate) async fn merge_strategically<T: DeserializeOwned>(
+        &self,
+        resource: Resource,
+        key: &Key,
+        patch: &Value,
+    ) -> Result<T, CallError> {
+        let request = resource.requests(key.namespace()).patch_metadata(
+            key.name(),
+            &self.patch_params(),
+            &Patch::Strategic(patch),
+        );
+        self.call("patch", resource, request).await
+    }
+
     /// Replaces the whole status, unless the object has changed since `version`.
     pub async fn set_status<T: DeserializeOwned>(
         &self,

@@ -68,6 +68,11 @@ impl CallError {
         ErrorKind::of(&self.cause)
     }
 
+    /// Whether the API server has judged the request itself, and would refuse it again.
+    pub fn is_final(&self) -> bool {
+        matches!(&*self.cause, kube::Error::Api(status) if matches!(status.code, 400 | 403 | 413 | 422))
+    }
+
     /// The cause alone, for a log line or an Event that already says what was tried.
     pub fn describe(&self) -> String {
         describe(&self.cause)

@@ -136,10 +136,10 @@ impl Client {
         Registration::new(mutating.as_ref(), validating.as_ref(), answer.err().map(|it| it.describe()).as_deref())
     }
 
-    /// Whether this client may evict pods in every namespace.
-    pub async fn may_evict(&self) -> Result<bool, CallError> {
+    /// Whether this client may do this to pods in every namespace.
+    pub async fn may_on_pods(&self, verb: &str, subresource: &str) -> Result<bool, CallError> {
         let review =
-            json!({"spec": {"resourceAttributes": {"verb": "create", "resource": "pods", "subresource": "eviction"}}});
+            json!({"spec": {"resourceAttributes": {"verb": verb, "resource": "pods", "subresource": subresource}}});
         Ok(self.create::<Value>(Resource::ACCESS_REVIEWS, None, &review).await?["status"]["allowed"] == true)
     }
 }

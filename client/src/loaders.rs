@@ -55,7 +55,7 @@ impl Population {
     pub fn with_view<T>(&self, state: &ClusterState, look: impl FnOnce(EvictionView) -> T) -> T {
         let Self { pods, usage, volumes, budgets, .. } = self;
         let (pods, budgets) = (&Vec::from_iter(pods), budgets.as_deref());
-        look(EvictionView { cluster: state.view(), pods, usage, volumes, budgets, now: Timestamp::now() })
+        look(EvictionView { cluster: state.view(), pods, usage, volumes, budgets, splits: None, now: Timestamp::now() })
     }
 }
 

@@ -6,23 +6,24 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use jiff::Timestamp;
-use serde::de::IgnoredAny;
 use serde_json::Value;
-use tokio::time::{Instant, sleep};
-use valet_client::{AssumeCache, Cache, CatalogCache, Client, ErrorKind, Query, Resource};
+use tokio::time::Instant;
+use valet_client::{AssumeCache, Cache, CatalogCache, Client, Query, Resource};
 use valet_planner::catalog::{Registration, Scope};
 use valet_planner::drift::ClusterView;
 use valet_planner::eviction::{self, EvictionMemory, EvictionPlan, EvictionView, Policy};
 use valet_planner::k8s::Node;
 use valet_planner::pools::{self, Plan, PoolMemory, Snapshot, UnwritableNodes};
+use valet_planner::split::SplitReport;
 
-use crate::{namespaces::Namespaces, pods::Pods, requeue::Requeue, workloads::Workloads};
+use crate::pods::{PodChange, Pods};
+use crate::{namespaces::Namespaces, requeue::Requeue, splits::Splits, workloads::Workloads};
 
 /// Long enough to take several changes of one `kubectl apply` together.
 const CHANGE_DELAY: Duration = Duration::from_millis(20);
 const RULE_DELAY: Duration = Duration::from_millis(50);
 const POD_CHURN_DELAY: Duration = Duration::from_millis(100);
-const LONGEST_WAIT_FOR_RIGHTS: Duration = Duration::from_secs(30);
+const POLICIES: &str = "eviction policies";
 
 #[derive(Default)]
 pub struct Cluster {
@@ -31,6 +32,7 @@ pub struct Cluster {
     pub policies: AssumeCache<Arc<Policy>>,
     pub namespaces: Namespaces,
     pub pods: Pods,
+    pub splits: Splits,
     workloads: Workloads,
     /// The mutating webhook's configuration, which records its scope.
     configuration: RefCell<Cache<Value>>,
@@ -49,6 +51,7 @@ impl Cluster {
         let changed = || {
             self.replan.within(CHANGE_DELAY.max(self.plan_time.get()));
             self.pods_changed();
+            self.splits.all_changed();
         };
         let churn = || self.replan.within(POD_CHURN_DELAY.max(10 * self.plan_time.get()));
         // Any tenant can change rules, so they count as churn.
@@ -56,6 +59,16 @@ impl Cluster {
             churn();
             self.recheck_rules.within(RULE_DELAY);
             self.pods_changed();
+            self.splits.recheck.within(CHANGE_DELAY);
+            self.splits.all_changed();
+        };
+        let pod_changed = |change: PodChange| {
+            self.pods_changed();
+            match change {
+                PodChange::One { namespace, is_gated } => self.splits.pod_changed(namespace, is_gated),
+                PodChange::Listed => self.splits.all_within(Duration::ZERO),
+                PodChange::Volume => self.splits.all_changed(),
+            }
         };
         let (namespaced, clustered) = (&self.catalog.namespaced_rules, &self.catalog.cluster_rules);
         tokio::join!(
@@ -67,11 +80,11 @@ impl Cluster {
                 changed();
                 self.recheck_rules.within(CHANGE_DELAY);
             }),
-            self.pods.follow(client, churn, || self.pods_changed()),
+            self.pods.follow(client, churn, pod_changed),
             self.workloads.follow(client, || self.pods_changed()),
             self.follow_scope(client),
             async {
-                let query = once_readable(client, Query::all(Resource::POLICIES)).await;
+                let query = client.once_readable(Query::all(Resource::POLICIES), POLICIES, || ()).await;
                 self.policies.follow(client.watch(query), || self.recheck_pods.within(CHANGE_DELAY)).await;
             },
         );
@@ -79,7 +92,9 @@ impl Cluster {
 
     async fn follow_scope(&self, client: &Client) {
         let name = Registration::CONFIGURATION;
-        let query = once_readable(client, Query::named(Resource::MUTATING_WEBHOOKS, None, name).metadata_only()).await;
+        let query = client
+            .once_readable(Query::named(Resource::MUTATING_WEBHOOKS, None, name).metadata_only(), POLICIES, || ())
+            .await;
         let mut events = client.watch::<Value>(query);
         while let Some(event) = events.next().await {
             self.configuration.borrow_mut().apply(event, |_, _, new| {
@@ -97,10 +112,30 @@ impl Cluster {
 
     /// Starts or ends the watches that only evictions need.
     pub fn set_evicting(&self, is_evicting: bool) {
-        self.pods.set_needed_whole(is_evicting);
+        self.pods.set_needed_by_policies(is_evicting);
         self.workloads.set_needed(is_evicting);
         if is_evicting {
             self.namespaces.set_needed();
+        }
+    }
+
+    pub fn set_splitting(&self, is_splitting: bool) {
+        self.pods.set_needed_by_splits(is_splitting);
+        if is_splitting {
+            self.namespaces.set_needed();
+        }
+    }
+
+    /// Slots are counted from the pods, so none may be missing. The rest may be as it was before a relist.
+    pub fn can_plan_splits(&self) -> bool {
+        self.is_loaded() && self.pods.whole().is_some() && self.namespaces.labels().is_some()
+    }
+
+    pub fn report_splits(&self, report: SplitReport) {
+        if *self.splits.report.borrow() != report {
+            self.splits.report.replace(report);
+            self.recheck_rules.within(RULE_DELAY);
+            self.pods_changed();
         }
     }
 
@@ -144,7 +179,7 @@ impl Cluster {
         if others.contains(&false) || !self.configuration.borrow().is_complete() {
             return None;
         }
-        let catalog = self.catalog.read();
+        let (catalog, splits) = (self.catalog.read(), self.splits.memory.borrow());
         let (nodes, namespaces) =
             (Vec::from_iter(nodes.iter().map(|(_, node)| node.clone())), labels.by_name().into_iter().collect());
         let budgets = Vec::from_iter(workloads.budgets.iter().map(|(_, budget)| budget.clone()));
@@ -159,6 +194,7 @@ impl Cluster {
             usage: &usage,
             volumes: &volumes,
             budgets: Some(&budgets),
+            splits: self.splits.is_active.get().then_some(&splits),
             now: Timestamp::now(),
         };
         let policies = Vec::from_iter(policies.iter().map(|(_, policy)| policy.clone()));
@@ -166,19 +202,4 @@ impl Cluster {
         self.eviction_plan_time.set(began.elapsed());
         Some((policies, plan))
     }
-}
-
-/// Waits for what an installation made for release 0.1 lacks: a CRD, or a right. A watch would report that as a fault.
-async fn once_readable(client: &Client, query: Query) -> Query {
-    let mut pause = CHANGE_DELAY;
-    while let Err(error) = client.list::<IgnoredAny>(query.clone()).await
-        && matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::NotServed)
-    {
-        if pause == CHANGE_DELAY {
-            tracing::warn!(error = error.describe(), "eviction policies need this, and wait for it");
-        }
-        sleep(pause).await;
-        pause = LONGEST_WAIT_FOR_RIGHTS.min(2 * pause);
-    }
-    query
 }

@@ -11,14 +11,12 @@ use valet_client::{Backoff, Client, Key, MoveOutcome, Resource};
 use valet_planner::catalog::Registration;
 use valet_planner::eviction::{self, EvictionMemory, Move, Policy, PolicyPlan};
 
-use crate::{cluster::Cluster, policy_metrics::PolicyMetrics};
+use crate::{cluster::Cluster, policy_metrics::PolicyMetrics, rights::Rights};
 
 const CONCURRENCY: usize = 4;
 /// After this long a round begins no more moves. The planner takes one for abandoned soon after.
 const ROUND: Duration = Duration::from_secs(10);
 const WAIT_FOR_LISTS: Duration = Duration::from_millis(250);
-const ASK_FOR_RIGHTS: Duration = Duration::from_secs(5);
-const CONFIRM_RIGHTS: Duration = Duration::from_secs(60);
 
 pub struct Evictor<'a> {
     client: &'a Client,
@@ -28,14 +26,19 @@ pub struct Evictor<'a> {
     namespace: &'a str,
     memory: EvictionMemory,
     webhook: Result<Registration, String>,
-    /// Whether it may move pods, and when to ask again.
-    rights: (bool, Instant),
+    rights: &'a Rights,
 }
 
 impl<'a> Evictor<'a> {
-    pub fn new(client: &'a Client, cluster: &'a Cluster, metrics: &'a PolicyMetrics, namespace: &'a str) -> Self {
+    pub fn new(
+        client: &'a Client,
+        cluster: &'a Cluster,
+        metrics: &'a PolicyMetrics,
+        rights: &'a Rights,
+        namespace: &'a str,
+    ) -> Self {
         let (memory, webhook) = (EvictionMemory::default(), Err("the webhook has not been probed yet".to_owned()));
-        Self { client, cluster, metrics, namespace, memory, webhook, rights: (false, Instant::now()) }
+        Self { client, cluster, metrics, namespace, memory, webhook, rights }
     }
 
     pub async fn run(mut self) {
@@ -97,15 +100,10 @@ impl<'a> Evictor<'a> {
     }
 
     /// `None` if the API server does not say.
-    async fn may_evict(&mut self) -> Option<bool> {
-        if self.rights.1 <= Instant::now() {
-            let answer = self.client.may_evict().await;
-            let may =
-                answer.inspect_err(|error| tracing::warn!(error = error.describe(), "cannot ask for rights")).ok()?;
-            self.rights = (may, Instant::now() + if may { CONFIRM_RIGHTS } else { ASK_FOR_RIGHTS });
-        }
-        self.cluster.recheck_pods.within(self.rights.1.saturating_duration_since(Instant::now()));
-        Some(self.rights.0)
+    async fn may_evict(&self) -> Option<bool> {
+        let granted = self.rights.ask(self.client).await?;
+        self.cluster.recheck_pods.within(granted.ask_again_at.saturating_duration_since(Instant::now()));
+        Some(granted.evicts)
     }
 
     /// No move is made unless its record was stored over the very version of the policy that it was planned from.

@@ -10,7 +10,7 @@ use prometheus_client::metrics::{MetricType, counter::Counter, family::Family};
 use valet_client::ErrorKind;
 use valet_planner::pools::{GroupPlan, Packed};
 
-use crate::policy_metrics::PolicyMetrics;
+use crate::{policy_metrics::PolicyMetrics, split_metrics::SplitMetrics};
 
 pub struct Metrics {
     plans: Counter,
@@ -18,6 +18,7 @@ pub struct Metrics {
     writes: Family<[(&'static str, &'static str); 1], Counter>,
     last_plan: Arc<LastPlan>,
     pub policies: Arc<PolicyMetrics>,
+    pub splits: SplitMetrics,
 }
 
 /// Series drawn from the last plan at each scrape, so that they go with their nodes and groups.
@@ -42,6 +43,7 @@ impl Metrics {
             writes: registry.register("valet_node_writes", "Attempts to write a node", Family::default()),
             last_plan: Arc::default(),
             policies: Arc::default(),
+            splits: SplitMetrics::new(registry),
         };
         // A series that starts with its first failure would hide that failure from rate().
         for failure in [None, Some(ErrorKind::Conflict), Some(ErrorKind::Rejected)] {
@@ -70,6 +72,7 @@ impl Metrics {
     pub fn withdraw(&self) {
         self.publish(Vec::new(), Vec::new());
         self.policies.publish(Vec::new());
+        self.splits.publish((0, None));
     }
 }
 

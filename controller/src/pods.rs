@@ -1,11 +1,11 @@
-//! What runs on each node, and where its volumes are. Both are watched only while some group or policy needs that.
+//! What runs on each node, and where its volumes are. Both are watched only while some group, policy or split needs that.
 
 use std::cell::{Ref, RefCell};
 use std::time::Duration;
 
 use futures::StreamExt;
 use tokio::{sync::watch, time::timeout};
-use valet_client::{Cache, Client, Event, Query, Resource};
+use valet_client::{Cache, Client, Event, Key, Query, Resource};
 use valet_planner::k8s::{BoundedPod, ClusterUsage, KeptPod, PersistentVolume, Pod, PodUsage, Volumes};
 
 /// How long the watch stays open after the last group stops needing pods. Listing every pod is expensive, and pods
@@ -21,13 +21,28 @@ pub struct Pods {
 #[derive(Clone, Copy, Default)]
 struct Needs {
     usage: bool,
-    whole: bool,
+    policies: bool,
+    splits: bool,
 }
 
 impl Needs {
-    fn any(&self) -> bool {
-        self.usage || self.whole
+    fn whole(&self) -> bool {
+        self.policies || self.splits
     }
+
+    fn any(&self) -> bool {
+        self.usage || self.whole()
+    }
+}
+
+pub enum PodChange<'a> {
+    One {
+        namespace: &'a str,
+        is_gated: bool,
+    },
+    /// Any pod may have changed.
+    Listed,
+    Volume,
 }
 
 #[derive(Default)]
@@ -57,9 +72,17 @@ impl Pods {
         self.needs.send_if_modified(|needs| std::mem::replace(&mut needs.usage, needed) != needed);
     }
 
-    pub fn set_needed_whole(&self, needed: bool) {
-        self.needs.send_if_modified(|needs| std::mem::replace(&mut needs.whole, needed) != needed);
-        self.data.borrow_mut().keeps_whole &= needed;
+    pub fn set_needed_by_policies(&self, needed: bool) {
+        self.set_needed_whole(|needs| &mut needs.policies, needed);
+    }
+
+    pub fn set_needed_by_splits(&self, needed: bool) {
+        self.set_needed_whole(|needs| &mut needs.splits, needed);
+    }
+
+    fn set_needed_whole(&self, by: fn(&mut Needs) -> &mut bool, needed: bool) {
+        self.needs.send_if_modified(|needs| std::mem::replace(by(needs), needed) != needed);
+        self.data.borrow_mut().keeps_whole &= self.needs.borrow().whole();
     }
 
     /// `None` until every pod has been listed, and during a relist: that follows a gap in which pods may have arrived
@@ -79,28 +102,37 @@ impl Pods {
     }
 
     /// Calls `usage_changed` when [`Self::usage`] or [`Self::volumes`] has something new, and `changed` on any change.
-    pub async fn follow(&self, client: &Client, usage_changed: impl Fn(), changed: impl Fn()) {
+    pub async fn follow(&self, client: &Client, usage_changed: impl Fn(), changed: impl Fn(PodChange)) {
         let mut needs = self.needs.subscribe();
-        let tell = |has_new_usage: bool| {
+        let tell = |has_new_usage: bool, change: PodChange| {
             let needs = *self.needs.borrow();
             if has_new_usage && needs.usage && self.data.borrow().pods.is_complete() {
                 usage_changed();
             }
-            if needs.whole {
-                changed();
+            if needs.whole() {
+                changed(change);
             }
         };
         while needs.wait_for(Needs::any).await.is_ok() {
             tracing::info!("watching pods");
-            self.data.borrow_mut().keeps_whole = needs.borrow().whole;
+            self.data.borrow_mut().keeps_whole = needs.borrow().whole();
             let unfinished = Query::all(Resource::PODS).fields("status.phase!=Succeeded,status.phase!=Failed");
-            let watching = client.watch(unfinished).for_each(async |event| {
-                let change = self.data.borrow_mut().apply(event);
-                change.into_iter().for_each(tell);
+            let watching = client.watch(unfinished).for_each(async |event: Event<BoundedPod>| {
+                let (key, is_gated) = match &event {
+                    Event::Applied(key, pod) => (Some(key.clone()), pod.pod().is_gated()),
+                    Event::Deleted(key) => (Some(key.clone()), false),
+                    Event::Listing | Event::Listed => (None, false),
+                };
+                let Some(has_new_usage) = self.data.borrow_mut().apply(event) else { return };
+                let namespace = key.as_ref().and_then(Key::namespace);
+                tell(
+                    has_new_usage,
+                    namespace.map_or(PodChange::Listed, |namespace| PodChange::One { namespace, is_gated }),
+                );
             });
             let watching_volumes = client.watch(Query::all(Resource::VOLUMES)).for_each(async |event| {
                 let is_changed = self.data.borrow_mut().apply_volume(event);
-                is_changed.then(|| tell(true));
+                is_changed.then(|| tell(true, PodChange::Volume));
             });
             let no_longer_needed = async {
                 while needs.wait_for(|needs| !needs.any()).await.is_ok()
@@ -108,7 +140,7 @@ impl Pods {
                 {}
             };
             let mut other_needs = self.needs.subscribe();
-            let newly_needed_whole = other_needs.wait_for(|needs| needs.whole && !self.data.borrow().keeps_whole);
+            let newly_needed_whole = other_needs.wait_for(|needs| needs.whole() && !self.data.borrow().keeps_whole);
             tokio::select! {
                 () = watching => {}
                 () = watching_volumes => {}
@@ -124,6 +156,10 @@ impl Pods {
 impl Data {
     pub fn pods(&self) -> Vec<&Pod> {
         self.pods.iter().filter_map(|(_, record)| Some(&record.whole.as_ref()?.pod)).collect()
+    }
+
+    pub fn pods_in(&self, namespace: &str) -> Vec<&Pod> {
+        self.pods.in_namespace(namespace).filter_map(|record| Some(&record.whole.as_ref()?.pod)).collect()
     }
 
     fn apply_volume(&mut self, event: Event<PersistentVolume>) -> bool {

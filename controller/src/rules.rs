@@ -63,7 +63,8 @@ fn outdated(rules: &AssumeCache<Arc<Rule>>, cluster: &Cluster) -> Vec<(Key, Stri
         if rule.names_pools_by_namespace() {
             cluster.namespaces.set_needed();
         }
-        let status = catalog.status_of(rule, namespaces.as_deref(), now);
+        let status =
+            cluster.splits.report.borrow().complete(rule, catalog.status_of(rule, namespaces.as_deref(), now), now);
         (status != rule.status).then(|| (key.clone(), rule.meta.resource_version.clone(), status))
     };
     rules.read().iter().filter_map(due).collect()

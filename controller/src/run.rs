@@ -6,8 +6,8 @@ use valet_client::{Client, Event, Query, Resource};
 use valet_runtime::{Gate, Leader, Runtime};
 
 use crate::{
-    cluster::Cluster, events, evictor::Evictor, flags::Flags, metrics::Metrics, name::NAME, reconciler::Reconciler,
-    rules,
+    cluster::Cluster, events, evictor::Evictor, flags::Flags, gatekeeper::Gatekeeper, metrics::Metrics, name::NAME,
+    reconciler::Reconciler, rights::Rights, rules, splitter::Splitter,
 };
 
 /// Runs until SIGTERM or SIGINT.
@@ -19,30 +19,34 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     runtime.started();
 
     let leader = if flags.leader_elect { Leader::elect(&runtime, NAME) } else { Leader::unopposed(&runtime) };
+    let rights = Rights::default();
+    let gatekeeper = Gatekeeper::new(&runtime, &rights, flags.leader_elect.then(|| leader.clone()));
     let terms = async {
         loop {
             leader.acquired().await;
-            leader.while_leading(lead(&client, &metrics, &runtime.namespace)).await;
+            leader.while_leading(lead(&client, &metrics, &rights, &gatekeeper, &runtime.namespace)).await;
             metrics.withdraw();
         }
     };
     tokio::select! {
         () = runtime.shutdown.requested() => {}
-        _ = terms => {}
+        _ = async { tokio::join!(gatekeeper.prepare(&client), terms) } => {}
     }
-    leader.release().await;
+    tokio::join!(leader.release(), gatekeeper.release());
     Ok(())
 }
 
 /// One term as leader. It lists everything afresh: a cache kept while standing by could lag behind the last leader's
 /// writes.
-async fn lead(client: &Client, metrics: &Metrics, namespace: &str) {
+async fn lead(client: &Client, metrics: &Metrics, rights: &Rights, gatekeeper: &Gatekeeper<'_>, namespace: &str) {
     let cluster = Cluster::default();
     let (batcher, sender) = events::channel();
     tokio::join!(
         cluster.follow(client),
         Reconciler::new(client, &cluster, metrics, batcher).run(),
-        Evictor::new(client, &cluster, &metrics.policies, namespace).run(),
+        Evictor::new(client, &cluster, &metrics.policies, rights, namespace).run(),
+        gatekeeper.run(client, &cluster),
+        Splitter::new(client, &cluster, &metrics.splits, namespace).run(),
         rules::report(client, &cluster),
         sender.run(client),
     );

@@ -65,6 +65,7 @@ impl Generator {
                     self.maybe(0.25, |g| g.list(2, |g| json!({"key": g.pick(&KEYS), "values": g.values()}))),
                 ),
                 ("pools", self.maybe(0.3, |g| g.list(2, Self::pool))),
+                ("split", self.maybe(0.15, Self::split)),
                 ("nodeSelectorFromNamespace", self.maybe(0.05, |_| json!({"owner": NAMESPACE_LABEL}))),
             ]);
             more.as_object().into_iter().flatten().for_each(|(name, value)| fields[name] = value.clone());
@@ -174,6 +175,20 @@ impl Generator {
             ("topologySpreadConstraints", self.maybe(chance / 2.0, Self::spread)),
             ("schedulerName", self.maybe(chance / 3.0, |g| g.pick(&["default-scheduler", "other", "third"]).into())),
         ])
+    }
+
+    fn split(&mut self) -> Value {
+        let subset = |number: usize| {
+            let pool = self.maybe(0.3, |g| json!({"group": GROUP, "assignments": [g.pick(&VALUES)]}));
+            object([
+                ("name", Some(format!("subset-{number}").into())),
+                ("nodeSelector", pool.is_none().then(|| json!({self.pick(&KEYS): self.pick(&VALUES)}))),
+                ("pool", pool),
+                ("tolerations", self.maybe(0.3, |g| g.list(2, Self::toleration))),
+                ("weight", self.maybe(0.8, |g| g.pick(&[0, 1, 70]).into())),
+            ])
+        };
+        json!({"subsets": Vec::from_iter((0..3).map(subset))})
     }
 
     fn term(&mut self) -> Value {

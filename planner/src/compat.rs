@@ -231,7 +231,7 @@ pub mod pods {
 
         /// A verdict for every rule in the pod's reach, in order, and then for every group with closed assignments.
         pub fn explain(&self, pod: &Pod, request: &Request) -> Vec<Verdict> {
-            let verdict = |Evaluation { source, outcome }| {
+            let verdict = |Evaluation { source, outcome, .. }| {
                 let lines = RuleOutcome::details(&outcome);
                 let effect = |spec: crate::k8s::SchedulingSpec| Effect {
                     lines,

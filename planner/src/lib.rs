@@ -21,6 +21,8 @@ pub mod pools;
 #[doc(hidden)]
 pub mod report;
 #[doc(hidden)]
+pub mod split;
+#[doc(hidden)]
 pub mod validation;
 
 mod compat;

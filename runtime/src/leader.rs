@@ -10,7 +10,7 @@ use prometheus_client::{
 };
 use tokio::{
     sync::watch,
-    time::{Instant, sleep, sleep_until, timeout},
+    time::{Instant, sleep_until, timeout},
 };
 use tokio_util::sync::CancellationToken;
 use valet_client::{ErrorKind, describe};
@@ -45,6 +45,7 @@ impl Role {
 #[derive(Clone, Debug)]
 pub struct Leader {
     role: watch::Sender<Role>,
+    annotation: watch::Sender<Option<&'static str>>,
     resign: CancellationToken,
     resigned: CancellationToken,
 }
@@ -53,7 +54,13 @@ impl Leader {
     /// Stands for the Lease `name` in the server's namespace, until [`Self::release`].
     /// Needs `get`, `create` and `update` on it.
     pub fn elect(runtime: &Runtime, name: &str) -> Self {
-        let leader = Self::new(runtime, Role::Follower);
+        Self::elect_without_gauge(runtime, name).with_gauge(runtime)
+    }
+
+    /// For a program that has another `Leader` to say whether it leads.
+    #[doc(hidden)]
+    pub fn elect_without_gauge(runtime: &Runtime, name: &str) -> Self {
+        let leader = Self::new(Role::Follower);
         let api = Api::namespaced(runtime.client.clone(), &runtime.namespace);
         tokio::spawn(leader.clone().campaign(LeaseLock::new(api, name)));
         leader
@@ -61,19 +68,29 @@ impl Leader {
 
     /// Leads without an election.
     pub fn unopposed(runtime: &Runtime) -> Self {
-        let leader = Self::new(runtime, Role::Unopposed);
+        let leader = Self::new(Role::Unopposed);
         leader.resigned.cancel();
-        leader
+        leader.with_gauge(runtime)
     }
 
-    fn new(runtime: &Runtime, role: Role) -> Self {
-        let leader = Self {
+    fn new(role: Role) -> Self {
+        Self {
             role: watch::Sender::new(role),
+            annotation: watch::Sender::new(None),
             resign: CancellationToken::new(),
             resigned: CancellationToken::new(),
-        };
-        runtime.metrics.collect(Gauge(leader.role.subscribe()));
-        leader
+        }
+    }
+
+    fn with_gauge(self, runtime: &Runtime) -> Self {
+        runtime.metrics.collect(Gauge(self.role.subscribe()));
+        self
+    }
+
+    /// While this replica holds the Lease, that has this annotation, with the replica's identity as its value.
+    #[doc(hidden)]
+    pub fn annotate(&self, key: Option<&'static str>) {
+        self.annotation.send_if_modified(|was| std::mem::replace(was, key) != key);
     }
 
     /// Reads the clock, so it is right even just after the process was frozen.
@@ -137,11 +154,12 @@ impl Leader {
     }
 
     async fn keep_claiming(&self, lock: &mut LeaseLock) {
-        let mut led = false;
+        let (mut led, mut annotations) = (false, self.annotation.subscribe());
         loop {
+            let annotation = *annotations.borrow_and_update();
             // Counted from before the call: the others may see the write at once.
             let began = Instant::now();
-            match timeout(ATTEMPT, lock.claim()).await {
+            match timeout(ATTEMPT, lock.claim(annotation)).await {
                 Ok(Ok(held)) => {
                     self.role.send_replace(match held {
                         true => Role::LeaderUntil(began + RENEWAL_HOLDS),
@@ -161,7 +179,7 @@ impl Leader {
                 (true, false) => tracing::warn!("no longer the leader; writes have stopped"),
                 _ => {}
             }
-            sleep(RETRY.saturating_sub(began.elapsed())).await;
+            let _ = timeout(RETRY.saturating_sub(began.elapsed()), annotations.changed()).await;
         }
     }
 }

@@ -38,8 +38,8 @@ impl LeaseLock {
         &self.identity
     }
 
-    /// Takes or renews the Lease; `false` if another replica holds it.
-    pub(crate) async fn claim(&mut self) -> kube::Result<bool> {
+    /// Takes or renews the Lease; `false` if another replica holds it. The `annotation` gets this one's identity.
+    pub(crate) async fn claim(&mut self, annotation: Option<&str>) -> kube::Result<bool> {
         let stored = self.api.get_opt(&self.name).await?;
         // A deleted Lease leaves `seen` as it is: its holder may still be at work.
         if let Some(lease) = &stored {
@@ -59,6 +59,12 @@ impl LeaseLock {
         let exists = stored.is_some();
         let mut lease = stored.unwrap_or_default();
         lease.metadata.name = Some(self.name.clone());
+        if let Some(annotations) = &mut lease.metadata.annotations {
+            annotations.retain(|_, value| *value != self.identity);
+        }
+        if let Some(key) = annotation {
+            lease.metadata.annotations.get_or_insert_default().insert(key.to_owned(), self.identity.clone());
+        }
         let spec = lease.spec.get_or_insert_default();
         let now = MicroTime(Timestamp::now());
         if spec.holder_identity.as_ref() != Some(&self.identity) {

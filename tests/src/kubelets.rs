@@ -1,6 +1,6 @@
 //! A stand-in for the kubelets of all nodes. It runs nothing, and only says what a kubelet would.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -15,18 +15,20 @@ const DELAY: Duration = Duration::from_millis(150);
 
 /// Makes each bound pod Running and Ready, and confirms the end of each deleted one.
 pub struct Kubelets {
-    broken: Arc<Mutex<BTreeSet<String>>>,
+    /// Each image, with the only node that it is broken on.
+    broken: Arc<Mutex<BTreeMap<String, Option<String>>>>,
     api: Api,
     _watch: Background,
 }
 
 impl Kubelets {
     pub(crate) fn start(api: &Api) -> Self {
-        let broken = Arc::<Mutex<BTreeSet<String>>>::default();
+        let broken = Arc::<Mutex<BTreeMap<String, Option<String>>>>::default();
         let (client, images) = (api.valet_client(), broken.clone());
         let watch = api.watch(Resource::PODS, move |event| {
             if let Event::Applied(key, pod) = event {
-                let is_broken = images.lock().unwrap().contains(image(&pod));
+                let is_here = |node: &Option<String>| node.as_ref().is_none_or(|node| pod["spec"]["nodeName"] == *node);
+                let is_broken = images.lock().unwrap().get(image(&pod)).is_some_and(is_here);
                 RUNTIME.spawn(act(client.clone(), key, pod, is_broken));
             }
         });
@@ -35,7 +37,11 @@ impl Kubelets {
 
     /// From now on, pods of this image start but never get Ready. Those that are Ready stay so.
     pub fn break_image(&self, image: &str) {
-        self.broken.lock().unwrap().insert(image.to_owned());
+        self.broken.lock().unwrap().insert(image.to_owned(), None);
+    }
+
+    pub fn break_image_on(&self, image: &str, node: &str) {
+        self.broken.lock().unwrap().insert(image.to_owned(), Some(node.to_owned()));
     }
 
     pub fn mend_image(&self, mended: &str) {

@@ -46,7 +46,7 @@ pub use http::{Background, Endpoint, Failure, Reply, block_on};
 pub use kubelets::Kubelets;
 pub use objects::{
     NodeBuilder, PodBuilder, bound_claim, cluster_rule, demo_nodes, group, is_ready, merge, namespace, node, pod,
-    policy, rule, with_claims, yaml, yaml_documents,
+    policy, rule, text, with, with_claims, yaml, yaml_documents,
 };
 pub use options::Options;
 pub use other_webhook::OtherWebhook;

@@ -28,6 +28,17 @@ pub fn merge(target: &mut Value, patch: Value) {
     }
 }
 
+/// The object after a [`merge`].
+pub fn with(mut object: Value, fields: Value) -> Value {
+    merge(&mut object, fields);
+    object
+}
+
+/// Empty for what is no string.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
 pub fn group(name: &str, spec: Value) -> Value {
     valet_object("NodeAssignmentGroup", json!({"name": name}), spec)
 }

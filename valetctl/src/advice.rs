@@ -36,7 +36,8 @@ pub fn line(global: &Global, restart: &Restart, workload: &Workload, pods: &[&st
             };
             format!("{field}, or accept an outage with: {}", evict(&["--single-replica", "Evict"]))
         }
-        Blocker::NoRoom | Blocker::EmptyPool(_) => {
+        Blocker::Shunned(_) => "wait, or edit the rule to have it tried at once".into(),
+        it if it.is_lack_of_room() => {
             format!("add nodes, or if the pool autoscales, run: {}", evict(&["--require-room=false"]))
         }
         Blocker::WouldReturn => "remove that from spec.template".into(),

@@ -8,6 +8,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use crate::commands::{
     assignment_create::AssignmentCreate, assignment_report, cleanup::Cleanup, drift::Drift, evict::Evict,
     explain::Explain, group_create::GroupCreate, group_report::GroupReport, lint::Lint, mutate::Mutate, plan::Plan,
+    ungate::Ungate,
 };
 use crate::{exit_status::ExitStatus, options::Global, output};
 
@@ -36,6 +37,8 @@ pub enum Command {
     Drift(Drift),
     /// Move misplaced pods once, as an eviction policy would
     Evict(Evict),
+    /// Let the pods go on that wait for a subset at valet's scheduling gate
+    Ungate(Ungate),
     /// Create node groups, and report on them
     #[command(subcommand, after_help = "Example:\n  valetctl group report nags")]
     Group(GroupCommand),
@@ -93,6 +96,7 @@ pub async fn run(Cli { command, global }: Cli) -> Result<ExitStatus> {
         Command::Plan(plan) => plan.run(&global).await,
         Command::Drift(drift) => drift.run(&global).await,
         Command::Evict(evict) => evict.run(&global).await,
+        Command::Ungate(ungate) => ungate.run(&global).await,
         Command::Cleanup(cleanup) => cleanup.run(&global).await,
         Command::Crds { kinds } => {
             let mut crds = valet_api::all_crds();

@@ -36,8 +36,7 @@ pub async fn for_evictions(
 }
 
 /// Of the pods of one namespace or of all.
-pub async fn drift(cluster: &Client, namespace: Option<&str>, state: &mut ClusterState) -> Result<DriftReport> {
-    let all = population(cluster, namespace, state).await?;
+pub fn drift(all: &Population, namespace: Option<&str>, state: &ClusterState) -> DriftReport {
     let wanted = |pod: &Pod| namespace.is_none_or(|namespace| namespace == pod.class.namespace);
-    Ok(all.with_view(state, |view| report::drift(view, &all.idle, &PolicySpec::default(), &wanted)))
+    all.with_view(state, |view| report::drift(view, &all.idle, &PolicySpec::default(), &wanted))
 }

@@ -64,6 +64,10 @@ impl WatchedCatalog {
         self.read().clone()
     }
 
+    pub(crate) fn set_leaderless(&self, is_leaderless: bool) {
+        self.change(|catalog| catalog.is_leaderless = is_leaderless);
+    }
+
     async fn follow(
         self,
         kind: WatchedKind,

@@ -5,6 +5,7 @@ mod body;
 mod catalog;
 mod flags;
 mod kind;
+mod lease;
 mod metrics;
 mod mutate;
 mod namespaces;

@@ -11,6 +11,7 @@ use crate::{
     answer::{AdmissionResponse, Answer, HttpError},
     body::BufferedBody,
     catalog::WatchedCatalog,
+    lease,
     metrics::{Endpoint, Metrics},
     mutate::{self, Parsed},
     namespaces::Namespaces,
@@ -39,8 +40,10 @@ impl Reviewer {
     /// Starts the watches that reviews are answered from.
     pub(crate) fn start(runtime: &Runtime, metrics: Metrics, budget: RuleBudget) -> std::io::Result<Arc<Self>> {
         let (sizes, slow_lane) = (Arc::new(RuleSizes::new(budget)), SlowLane::start()?);
+        let catalog = WatchedCatalog::start(runtime, &metrics, &sizes, &slow_lane);
+        lease::follow(runtime, catalog.clone());
         Ok(Arc::new(Self {
-            catalog: WatchedCatalog::start(runtime, &metrics, &sizes, &slow_lane),
+            catalog,
             namespaces: Namespaces::start(runtime),
             readiness: runtime.readiness.clone(),
             slow_lane,

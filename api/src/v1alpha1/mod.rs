@@ -13,7 +13,9 @@ mod rule;
 mod scheduling;
 mod schema;
 mod selector;
+mod split;
 mod status;
+mod toleration;
 
 pub use affinity::*;
 pub use group::*;
@@ -23,4 +25,6 @@ pub use policy_status::*;
 pub use rule::*;
 pub use scheduling::*;
 pub use selector::*;
+pub use split::*;
 pub use status::*;
+pub use toleration::*;

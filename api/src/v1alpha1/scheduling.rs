@@ -6,12 +6,14 @@ use serde::{Deserialize, Serialize};
 use super::affinity::Affinity;
 use super::schema;
 use super::selector::{LabelSelector, Labels};
+use super::split::Split;
+use super::toleration::Toleration;
 
 /// What the rule gives to a pod. A field that is empty counts as not set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0",
+    "rule": "has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0 || has(self.split)",
     "message": "the rule injects nothing; set nodeSelector, affinity, tolerations, pools or another field",
 }]))]
 #[non_exhaustive]
@@ -51,6 +53,9 @@ pub struct Scheduling {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub pools: Vec<PoolRef>,
+    /// Divides each workload's pods among sets of nodes, whatever the strategy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub split: Option<Split>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -60,45 +65,6 @@ pub enum MergeStrategy {
     Merge,
     OverwriteAll,
     IfUnset,
-}
-
-/// Lets the pod onto nodes with a matching taint.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "has(self.key) && size(self.key) > 0 || has(self.operator) && self.operator == 'Exists'",
-    "message": "a toleration with no key needs the operator Exists",
-    "fieldPath": ".operator",
-}, {
-    "rule": "!has(self.operator) || self.operator != 'Exists' || !has(self.value) || size(self.value) == 0",
-    "message": "Exists takes no value; remove it or use Equal",
-    "fieldPath": ".value",
-}, {
-    "rule": "!has(self.tolerationSeconds) || has(self.effect) && self.effect == 'NoExecute'",
-    "message": "tolerationSeconds needs the effect NoExecute",
-    "fieldPath": ".effect",
-}]))]
-#[non_exhaustive]
-pub struct Toleration {
-    /// The taint's key. Empty, with Exists, it matches every taint.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    #[schemars(transform = schema::label_key_or_empty)]
-    pub key: String,
-    /// Equal (the default) or Exists.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    #[schemars(extend("enum" = ["Equal", "Exists", ""]))]
-    pub operator: String,
-    /// The taint's value, for Equal.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    #[schemars(transform = schema::label_value)]
-    pub value: String,
-    /// The taint's effect. Empty, it matches all three.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    #[schemars(extend("enum" = ["NoSchedule", "PreferNoSchedule", "NoExecute", ""]))]
-    pub effect: String,
-    /// For NoExecute: how long the pod may stay once the taint is there. Left out, for ever.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub toleration_seconds: Option<i64>,
 }
 
 /// Spreads matching pods over the values of a node label.

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::split::{OffSplitWorkload, ShunnedSubset};
+
 /// What the controller last saw of the rule.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -11,7 +13,16 @@ pub struct RuleStatus {
     /// The generation that this status describes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// Ready, with the reason Valid, Invalid or UnknownPool.
+    /// The subsets of the split that workloads have fallen back from, up to 200.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shunned: Vec<ShunnedSubset>,
+    /// Up to 20 of the workloads that are off their split.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub off_split: Vec<OffSplitWorkload>,
+    /// How many of those there are in all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub off_split_workloads: Option<u32>,
+    /// Ready, with the reason Valid, Invalid, UnknownPool or NoRights.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

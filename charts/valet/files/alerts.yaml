@@ -65,7 +65,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: No controller leads, so pools do not follow their nodes.
+          summary: No controller leads, so pools do not follow their nodes. `valetctl ungate` frees pods that wait for a subset.
       - alert: ValetNodeWritesFailing
         expr: sum(rate(valet_node_writes_total{outcome="error"}[5m])) > 0
         for: 15m
@@ -78,6 +78,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The group {{ $labels.group }} has too few nodes for its assignments.
+      - alert: ValetGateStuck
+        expr: max(valet_oldest_gate_age_seconds) > 60
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "A pod has waited over a minute for its subset. The controller's log says why, and `valetctl ungate` frees it."
       - alert: ValetEvictionHalted
         expr: max by (policy, reason) (valet_policy_ready{reason=~"Halted|Invalid"}) == 0
         for: 5m

@@ -1682,6 +1682,142 @@ spec:
                     maxLength: 253
                     minLength: 1
                     type: string
+                  split:
+                    description: Divides each workload's pods among sets of nodes, whatever the strategy.
+                    properties:
+                      fallbackSeconds:
+                        description: A pod that is unschedulable for this long is replaced in another subset. Left out, it waits for its own.
+                        format: int32
+                        maximum: 2147483647.0
+                        minimum: 0.0
+                        type: integer
+                      retrySeconds:
+                        description: How long a workload shuns a subset that it has fallen back from. Left out, 600.
+                        format: int32
+                        maximum: 2147483647.0
+                        minimum: 1.0
+                        type: integer
+                      subsets:
+                        description: The sets of nodes. No pod runs outside them, and ties go to the earlier one.
+                        items:
+                          description: A set of nodes, and how many of a workload's pods it gets.
+                          properties:
+                            max:
+                              description: The most pods that it gets. With every subset at its max, a pod may go to any.
+                              format: int32
+                              maximum: 2147483647.0
+                              minimum: 0.0
+                              type: integer
+                            min:
+                              description: How many pods it gets before the weights count.
+                              format: int32
+                              maximum: 2147483647.0
+                              minimum: 0.0
+                              type: integer
+                            name:
+                              description: The value of its pods' label kube-valet.io/subset.
+                              maxLength: 63
+                              pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              type: string
+                            nodeSelector:
+                              additionalProperties:
+                                maxLength: 63
+                                nullable: true
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              description: Labels that its nodes have.
+                              maxProperties: 64
+                              type: object
+                            pool:
+                              description: Or the pools that its nodes are in. Their taints are tolerated.
+                              properties:
+                                assignments:
+                                  description: Its assignments. With none named, any member of the group is meant.
+                                  items:
+                                    maxLength: 63
+                                    pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  maxItems: 1024
+                                  type: array
+                                group:
+                                  description: The name of the NodeAssignmentGroup.
+                                  maxLength: 63
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - group
+                              type: object
+                            tolerations:
+                              description: Tolerations for its nodes. Every pod of the split gets them.
+                              items:
+                                description: Lets the pod onto nodes with a matching taint.
+                                properties:
+                                  effect:
+                                    description: The taint's effect. Empty, it matches all three.
+                                    enum:
+                                    - NoSchedule
+                                    - PreferNoSchedule
+                                    - NoExecute
+                                    - ""
+                                    type: string
+                                  key:
+                                    description: The taint's key. Empty, with Exists, it matches every taint.
+                                    maxLength: 317
+                                    pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  operator:
+                                    description: Equal (the default) or Exists.
+                                    enum:
+                                    - Equal
+                                    - Exists
+                                    - ""
+                                    type: string
+                                  tolerationSeconds:
+                                    description: "For NoExecute: how long the pod may stay once the taint is there. Left out, for ever."
+                                    format: int64
+                                    type: integer
+                                  value:
+                                    description: The taint's value, for Equal.
+                                    maxLength: 63
+                                    pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                type: object
+                                x-kubernetes-validations:
+                                - fieldPath: .operator
+                                  message: a toleration with no key needs the operator Exists
+                                  rule: has(self.key) && size(self.key) > 0 || has(self.operator) && self.operator == 'Exists'
+                                - fieldPath: .value
+                                  message: Exists takes no value; remove it or use Equal
+                                  rule: "!has(self.operator) || self.operator != 'Exists' || !has(self.value) || size(self.value) == 0"
+                                - fieldPath: .effect
+                                  message: tolerationSeconds needs the effect NoExecute
+                                  rule: "!has(self.tolerationSeconds) || has(self.effect) && self.effect == 'NoExecute'"
+                              maxItems: 64
+                              type: array
+                            weight:
+                              description: Its share, against the sum of the weights. With 0 or left out, it gets only its min and what the others cannot take.
+                              format: int32
+                              maximum: 2147483647.0
+                              minimum: 0.0
+                              type: integer
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set either nodeSelector or pool
+                            rule: (has(self.nodeSelector) && size(self.nodeSelector) > 0) != has(self.pool)
+                          - fieldPath: .min
+                            message: must not be above max
+                            rule: "!has(self.min) || !has(self.max) || self.min <= self.max"
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                    required:
+                    - subsets
+                    type: object
                   tolerations:
                     description: Tolerations, as in a pod.
                     items:
@@ -1848,7 +1984,7 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: the rule injects nothing; set nodeSelector, affinity, tolerations, pools or another field
-                  rule: has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0
+                  rule: has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0 || has(self.split)
               targetLabels:
                 additionalProperties:
                   maxLength: 63
@@ -1947,7 +2083,7 @@ spec:
             description: What the controller last saw of the rule.
             properties:
               conditions:
-                description: Ready, with the reason Valid, Invalid or UnknownPool.
+                description: Ready, with the reason Valid, Invalid, UnknownPool or NoRights.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -1985,6 +2121,69 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              offSplit:
+                description: Up to 20 of the workloads that are off their split.
+                items:
+                  description: A workload that has pods in another subset than the split gives them.
+                  properties:
+                    namespace:
+                      description: The workload's namespace.
+                      type: string
+                    pods:
+                      description: How many pods would have to move.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    subsets:
+                      description: For each subset, the pods that it has and should have, as in "on-demand 10/3, spot 0/7".
+                      type: string
+                    workload:
+                      description: Its Deployment or other controller, as kind/name.
+                      type: string
+                  required:
+                  - namespace
+                  - pods
+                  - subsets
+                  - workload
+                  type: object
+                type: array
+              offSplitWorkloads:
+                description: How many of those there are in all.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              shunned:
+                description: The subsets of the split that workloads have fallen back from, up to 200.
+                items:
+                  description: A subset that a workload's pods have waited for in vain.
+                  properties:
+                    namespace:
+                      description: The workload's namespace.
+                      type: string
+                    since:
+                      description: When it last failed, in RFC 3339. A pod that is bound there later ends the entry.
+                      format: date-time
+                      type: string
+                    subset:
+                      description: The subset's name.
+                      type: string
+                    until:
+                      description: From when one pod may be tried there, in RFC 3339.
+                      format: date-time
+                      type: string
+                    workload:
+                      description: Its Deployment or other controller, as kind/name.
+                      type: string
+                  required:
+                  - namespace
+                  - since
+                  - subset
+                  - until
+                  - workload
+                  type: object
+                type: array
             type: object
         required:
         - spec
@@ -3033,6 +3232,142 @@ spec:
                     maxLength: 253
                     minLength: 1
                     type: string
+                  split:
+                    description: Divides each workload's pods among sets of nodes, whatever the strategy.
+                    properties:
+                      fallbackSeconds:
+                        description: A pod that is unschedulable for this long is replaced in another subset. Left out, it waits for its own.
+                        format: int32
+                        maximum: 2147483647.0
+                        minimum: 0.0
+                        type: integer
+                      retrySeconds:
+                        description: How long a workload shuns a subset that it has fallen back from. Left out, 600.
+                        format: int32
+                        maximum: 2147483647.0
+                        minimum: 1.0
+                        type: integer
+                      subsets:
+                        description: The sets of nodes. No pod runs outside them, and ties go to the earlier one.
+                        items:
+                          description: A set of nodes, and how many of a workload's pods it gets.
+                          properties:
+                            max:
+                              description: The most pods that it gets. With every subset at its max, a pod may go to any.
+                              format: int32
+                              maximum: 2147483647.0
+                              minimum: 0.0
+                              type: integer
+                            min:
+                              description: How many pods it gets before the weights count.
+                              format: int32
+                              maximum: 2147483647.0
+                              minimum: 0.0
+                              type: integer
+                            name:
+                              description: The value of its pods' label kube-valet.io/subset.
+                              maxLength: 63
+                              pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              type: string
+                            nodeSelector:
+                              additionalProperties:
+                                maxLength: 63
+                                nullable: true
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              description: Labels that its nodes have.
+                              maxProperties: 64
+                              type: object
+                            pool:
+                              description: Or the pools that its nodes are in. Their taints are tolerated.
+                              properties:
+                                assignments:
+                                  description: Its assignments. With none named, any member of the group is meant.
+                                  items:
+                                    maxLength: 63
+                                    pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  maxItems: 1024
+                                  type: array
+                                group:
+                                  description: The name of the NodeAssignmentGroup.
+                                  maxLength: 63
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - group
+                              type: object
+                            tolerations:
+                              description: Tolerations for its nodes. Every pod of the split gets them.
+                              items:
+                                description: Lets the pod onto nodes with a matching taint.
+                                properties:
+                                  effect:
+                                    description: The taint's effect. Empty, it matches all three.
+                                    enum:
+                                    - NoSchedule
+                                    - PreferNoSchedule
+                                    - NoExecute
+                                    - ""
+                                    type: string
+                                  key:
+                                    description: The taint's key. Empty, with Exists, it matches every taint.
+                                    maxLength: 317
+                                    pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                  operator:
+                                    description: Equal (the default) or Exists.
+                                    enum:
+                                    - Equal
+                                    - Exists
+                                    - ""
+                                    type: string
+                                  tolerationSeconds:
+                                    description: "For NoExecute: how long the pod may stay once the taint is there. Left out, for ever."
+                                    format: int64
+                                    type: integer
+                                  value:
+                                    description: The taint's value, for Equal.
+                                    maxLength: 63
+                                    pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                    type: string
+                                type: object
+                                x-kubernetes-validations:
+                                - fieldPath: .operator
+                                  message: a toleration with no key needs the operator Exists
+                                  rule: has(self.key) && size(self.key) > 0 || has(self.operator) && self.operator == 'Exists'
+                                - fieldPath: .value
+                                  message: Exists takes no value; remove it or use Equal
+                                  rule: "!has(self.operator) || self.operator != 'Exists' || !has(self.value) || size(self.value) == 0"
+                                - fieldPath: .effect
+                                  message: tolerationSeconds needs the effect NoExecute
+                                  rule: "!has(self.tolerationSeconds) || has(self.effect) && self.effect == 'NoExecute'"
+                              maxItems: 64
+                              type: array
+                            weight:
+                              description: Its share, against the sum of the weights. With 0 or left out, it gets only its min and what the others cannot take.
+                              format: int32
+                              maximum: 2147483647.0
+                              minimum: 0.0
+                              type: integer
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set either nodeSelector or pool
+                            rule: (has(self.nodeSelector) && size(self.nodeSelector) > 0) != has(self.pool)
+                          - fieldPath: .min
+                            message: must not be above max
+                            rule: "!has(self.min) || !has(self.max) || self.min <= self.max"
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                    required:
+                    - subsets
+                    type: object
                   tolerations:
                     description: Tolerations, as in a pod.
                     items:
@@ -3199,7 +3534,7 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: the rule injects nothing; set nodeSelector, affinity, tolerations, pools or another field
-                  rule: has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0
+                  rule: has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0 || has(self.split)
               targetLabels:
                 additionalProperties:
                   maxLength: 63
@@ -3292,7 +3627,7 @@ spec:
             description: What the controller last saw of the rule.
             properties:
               conditions:
-                description: Ready, with the reason Valid, Invalid or UnknownPool.
+                description: Ready, with the reason Valid, Invalid, UnknownPool or NoRights.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -3330,6 +3665,69 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              offSplit:
+                description: Up to 20 of the workloads that are off their split.
+                items:
+                  description: A workload that has pods in another subset than the split gives them.
+                  properties:
+                    namespace:
+                      description: The workload's namespace.
+                      type: string
+                    pods:
+                      description: How many pods would have to move.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    subsets:
+                      description: For each subset, the pods that it has and should have, as in "on-demand 10/3, spot 0/7".
+                      type: string
+                    workload:
+                      description: Its Deployment or other controller, as kind/name.
+                      type: string
+                  required:
+                  - namespace
+                  - pods
+                  - subsets
+                  - workload
+                  type: object
+                type: array
+              offSplitWorkloads:
+                description: How many of those there are in all.
+                format: int32
+                maximum: 2147483647.0
+                minimum: 0.0
+                type: integer
+              shunned:
+                description: The subsets of the split that workloads have fallen back from, up to 200.
+                items:
+                  description: A subset that a workload's pods have waited for in vain.
+                  properties:
+                    namespace:
+                      description: The workload's namespace.
+                      type: string
+                    since:
+                      description: When it last failed, in RFC 3339. A pod that is bound there later ends the entry.
+                      format: date-time
+                      type: string
+                    subset:
+                      description: The subset's name.
+                      type: string
+                    until:
+                      description: From when one pod may be tried there, in RFC 3339.
+                      format: date-time
+                      type: string
+                    workload:
+                      description: Its Deployment or other controller, as kind/name.
+                      type: string
+                  required:
+                  - namespace
+                  - since
+                  - subset
+                  - until
+                  - workload
+                  type: object
+                type: array
             type: object
         required:
         - spec

@@ -1,46 +1,39 @@
-{{- /* RBAC cannot limit a patch to a field. Without this, the controller could run any image under any service account. */}}
+{{- /* RBAC cannot limit a patch to a field. Without these, the controller could run any image under any service account. */}}
 {{- if and .Values.controller.enabled (include "valet.movePods" .) }}
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata: {{- include "valet.clusterMetadata" (list . "valet-controller") | nindent 2 }}
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - apiGroups: [apps]
-        apiVersions: ["*"]
-        resources: [deployments]
-        operations: [CREATE, UPDATE]
-  matchConditions:
-    - name: by-the-controller
-      expression: {{ printf "system:serviceaccount:%s:%s" .Release.Namespace .Values.controller.serviceAccount.name | toJson | printf "request.userInfo.username == %s" | toJson }}
-  variables:
-    # Each place in the new object and in the old, with the fields in which the two may differ there.
-    - name: places
-      expression: >-
-        [
-          [dyn(object.metadata), dyn(oldObject.metadata), dyn(['generation', 'managedFields'])],
-          [dyn(object.spec), dyn(oldObject.spec), dyn(['template'])],
-          [dyn(object.spec.template), dyn(oldObject.spec.template), dyn(['metadata'])],
-          [dyn(object.spec.template.metadata), dyn(oldObject.spec.template.metadata), dyn(['annotations'])],
-          [
-            dyn(object.spec.template.metadata.?annotations.orValue({})),
-            dyn(oldObject.spec.template.metadata.?annotations.orValue({})),
-            dyn(['kubectl.kubernetes.io/restartedAt'])
-          ]
-        ]
-  validations:
-    - expression: >-
-        request.operation == 'UPDATE' && variables.places.all(it,
-          it[0].all(field, field in it[2] || (field in it[1] && it[0][field] == it[1][field]))
-          && it[1].all(field, field in it[2] || field in it[0]))
-      message: valet's controller may only restart a Deployment
-      reason: Forbidden
+{{ include "valet.controllerPolicy" (dict "root" . "name" "valet-controller" "group" "apps" "resource" "deployments"
+  "purpose" "restart a Deployment"
+  "places" `
+[
+  [dyn(object.metadata), dyn(oldObject.metadata), dyn(['generation', 'managedFields'])],
+  [dyn(object.spec), dyn(oldObject.spec), dyn(['template'])],
+  [dyn(object.spec.template), dyn(oldObject.spec.template), dyn(['metadata'])],
+  [dyn(object.spec.template.metadata), dyn(oldObject.spec.template.metadata), dyn(['annotations'])],
+  [
+    dyn(object.spec.template.metadata.?annotations.orValue({})),
+    dyn(oldObject.spec.template.metadata.?annotations.orValue({})),
+    dyn(['kubectl.kubernetes.io/restartedAt'])
+  ]
+]`) }}
 ---
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {{- include "valet.clusterMetadata" (list . "valet-controller") | nindent 2 }}
-spec:
-  policyName: valet-controller
-  validationActions: [Deny]
+{{ include "valet.controllerPolicy" (dict "root" . "name" "valet-controller-pods" "group" "" "resource" "pods"
+  "purpose" "give a pod its subset"
+  "places" `
+[
+  [dyn(object.metadata), dyn(oldObject.metadata), dyn(['generation', 'managedFields', 'labels', 'annotations'])],
+  [dyn(object.metadata.?labels.orValue({})), dyn(oldObject.metadata.?labels.orValue({})), dyn(['kube-valet.io/subset'])],
+  [
+    dyn(object.metadata.?annotations.orValue({})),
+    dyn(oldObject.metadata.?annotations.orValue({})),
+    dyn(['kube-valet.io/slot', 'kube-valet.io/placement', 'kube-valet.io/undo', 'controller.kubernetes.io/pod-deletion-cost'])
+  ],
+  [
+    dyn(object.spec),
+    dyn(oldObject.spec),
+    dyn(oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'kube-valet.io/split')
+      ? ['schedulingGates', 'nodeSelector', 'affinity'] : [])
+  ]
+]`
+  "also" `
+oldObject.spec.?schedulingGates.orValue([]).all(gate,
+  gate.name == 'kube-valet.io/split' || gate in object.spec.?schedulingGates.orValue([]))`) }}
 {{- end }}

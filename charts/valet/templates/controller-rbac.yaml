@@ -30,9 +30,10 @@ rules:
     resourceNames: [valet]
     verbs: [get, list, watch]
   {{- if $movePods }}
+  # The patch gives a pod its subset. The admission policy valet-controller-pods allows no other change.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get]
+    verbs: [get, patch]
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]

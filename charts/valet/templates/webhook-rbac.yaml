@@ -19,12 +19,12 @@ rules:
   {{- end }}
 ---
 {{ include "valet.binding" (list . "ClusterRole" "webhook") }}
-{{- if $selfManaged }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {{- include "valet.metadata" (list . "valet-webhook") | nindent 2 }}
 rules:
+  {{- if $selfManaged }}
   # RBAC cannot limit create to a name.
   - apiGroups: [""]
     resources: [secrets]
@@ -33,7 +33,12 @@ rules:
     resources: [secrets]
     resourceNames: [{{ .Values.webhook.tls.secretName | quote }}]
     verbs: [get, list, watch, update]
+  {{- end }}
+  # Pods are gated only while a controller leads.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [valet-controller]
+    verbs: [list, watch]
 ---
 {{ include "valet.binding" (list . "Role" "webhook") }}
-{{- end }}
 {{- end }}

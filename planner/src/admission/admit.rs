@@ -64,6 +64,7 @@ fn decide(
 
     let unwritable = |error: serde_json::Error| Refusal::Unreadable { field: "spec".into(), cause: error.to_string() };
     let (mut patch, mut warnings, mut placement, mut undo) = (PatchBuilder::default(), Vec::new(), None, None);
+    let mut is_gated = false;
     if !applied.is_empty() || !plan.packing.is_empty() {
         let too_much = |_| plan.too_much_work();
         for field in pod.scheduling_json() {
@@ -74,7 +75,11 @@ fn decide(
         budget.spend(budget::of_writing(&result).saturating_sub(budget::of_writing(&incoming))).map_err(too_much)?;
         let impossible = terms::contradiction(&result.node_selector, result.terms(), &[], budget).map_err(too_much)?;
         if !applied.is_empty() {
-            placement = summary::placement(&result.affinity, impossible.as_ref());
+            placement =
+                summary::placement(&result.affinity, impossible.as_ref(), plan.split.as_ref().map(|it| (it, None)));
+        }
+        if let Some(split) = &plan.split {
+            is_gated = !catalog.is_leaderless && split.gates(&attributes, &result, budget).map_err(too_much)?;
         }
         warnings.extend(plan.rules.iter().flat_map(|rule| rule.unknown_pools(catalog, request.namespace)).take(4));
         let fields = (&incoming, &result);
@@ -88,6 +93,10 @@ fn decide(
         undo = (with_undo && !applied.is_empty())
             .then(|| Undo::annotation(pod.annotation(keys::UNDO_ANNOTATION), &incoming, &result));
         patch.spec(pod, &incoming, &result).map_err(unwritable)?;
+    }
+    patch.gate(pod, is_gated);
+    if plan.split.is_some() && attributes.labels.contains_key(keys::SUBSET_LABEL) {
+        patch.remove_label(keys::SUBSET_LABEL);
     }
     let annotations = [
         (keys::RULES_ANNOTATION, list(&applied)),

@@ -33,14 +33,14 @@ pub(crate) struct Budget {
 }
 
 #[derive(Debug)]
-pub(super) struct Exhausted;
+pub(crate) struct Exhausted;
 
 impl Budget {
     pub fn new(units: usize) -> Self {
         Self { left: units, is_exhausted: false }
     }
 
-    pub(super) fn spend(&mut self, units: usize) -> Result<(), Exhausted> {
+    pub fn spend(&mut self, units: usize) -> Result<(), Exhausted> {
         self.is_exhausted |= units > self.left;
         self.left = self.left.saturating_sub(units);
         if self.is_exhausted { Err(Exhausted) } else { Ok(()) }

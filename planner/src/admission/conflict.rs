@@ -50,9 +50,11 @@ pub(super) fn review(
                 .spend_each(impossible.len() + 1, resolved.keys_bound() * COMPARE)
                 .map_err(|_| plan.too_much_work())?;
         }
+        let split = plan.split.as_ref().filter(|_| resolved.splits);
+        let binds = |key: &str| resolved.binds(key) || split.is_some_and(|split| split.binds(key));
         let clashes = resolved.node_selector.iter().filter(|_| resolved.rule.strategy() != MergeStrategy::IfUnset);
         let clashes = clashes.filter_map(|(key, value)| clash(key, value, incoming, result));
-        for cause in clashes.chain(impossible.iter().filter(|key| resolved.binds(key)).map(|key| unsatisfiable(key))) {
+        for cause in clashes.chain(impossible.iter().filter(|key| binds(key)).map(|key| unsatisfiable(key))) {
             if resolved.rule.denies_conflicts {
                 return Err(Refusal::Conflict { rule: resolved.rule.id.clone(), cause });
             }

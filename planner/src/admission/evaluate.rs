@@ -6,6 +6,7 @@ use super::merge::merge;
 use super::plan::{MutationPlan, select};
 use super::refusal::Refusal;
 use super::resolved_rule::ResolvedRule;
+use super::split::decider;
 use crate::Problem;
 use crate::catalog::{AdmissionAttributes, Catalog, Miss, Request, Rule, Source};
 use crate::k8s::{IncomingPod, Requirement, SchedulingSpec, Term};
@@ -14,6 +15,8 @@ use crate::k8s::{IncomingPod, Requirement, SchedulingSpec, Term};
 pub struct Evaluation {
     pub source: Source,
     pub outcome: RuleOutcome,
+    /// In words, if it is the one that counts, or is audited.
+    pub split: Option<String>,
 }
 
 /// A spec here is what the rule or the group would give to a pod that has no scheduling fields of its own.
@@ -49,9 +52,14 @@ pub(crate) fn effects(catalog: &Catalog, pod: &AdmissionAttributes) -> Vec<Evalu
 
 fn evaluate_rules(catalog: &Catalog, pod: &AdmissionAttributes, rules: Vec<&Rule>) -> Vec<Evaluation> {
     let (mut applied, mut evaluations) = (Vec::new(), Vec::new());
-    for rule in rules {
-        let outcome = outcome(catalog, rule, pod, &mut applied);
-        evaluations.push(Evaluation { source: Source::Rule(rule.id.clone()), outcome });
+    let selects = |rule: &&Rule| rule.has_split() && rule.selector.check(pod, rule.enforced).is_ok();
+    let decider = decider(rules.iter().copied().filter(selects));
+    for &rule in &rules {
+        let splits = rule.is_audit() || decider.is_some_and(|it| it.id == rule.id);
+        let outcome = outcome(catalog, rule, splits, pod, &mut applied);
+        let is_given = splits && matches!(outcome, RuleOutcome::Applies(_) | RuleOutcome::Audited(Ok(_)));
+        let split = rule.split().filter(|_| is_given).map(|split| split.to_string());
+        evaluations.push(Evaluation { source: Source::Rule(rule.id.clone()), outcome, split });
     }
     for (group, pools) in catalog.closed_pools() {
         let outcomes = match exclusion::closed_to(pod, group, pools, &applied) {
@@ -61,7 +69,7 @@ fn evaluate_rules(catalog: &Catalog, pod: &AdmissionAttributes, rules: Vec<&Rule
             ],
             Err(miss) => [Some(RuleOutcome::Missed(miss)), None],
         };
-        let evaluation = |outcome| Evaluation { source: Source::Group(group.clone()), outcome };
+        let evaluation = |outcome| Evaluation { source: Source::Group(group.clone()), outcome, split: None };
         evaluations.extend(outcomes.into_iter().flatten().map(evaluation));
     }
     evaluations
@@ -71,6 +79,7 @@ fn evaluate_rules(catalog: &Catalog, pod: &AdmissionAttributes, rules: Vec<&Rule
 fn outcome<'a>(
     catalog: &Catalog,
     rule: &'a Rule,
+    splits: bool,
     pod: &AdmissionAttributes,
     applied: &mut Vec<ResolvedRule<'a>>,
 ) -> RuleOutcome {
@@ -80,10 +89,10 @@ fn outcome<'a>(
     if let Err(miss) = rule.selector.check(pod, rule.enforced) {
         return RuleOutcome::Missed(miss.into());
     }
-    let alone = ResolvedRule::new(rule, pod, catalog).and_then(|resolved| {
-        let plan = MutationPlan { rules: vec![resolved], ..MutationPlan::default() };
-        Ok((merge(&plan, pod, &SchedulingSpec::default(), &mut Budget::new(FULL))?, plan.rules))
-    });
+    let mut plan = MutationPlan::default();
+    let alone = plan
+        .add(rule, splits, pod, catalog)
+        .and_then(|()| Ok((merge(&plan, pod, &SchedulingSpec::default(), &mut Budget::new(FULL))?, plan.rules)));
     match alone {
         alone if rule.is_audit() => RuleOutcome::Audited(alone.map(|(spec, _)| spec)),
         Ok((spec, resolved)) => {

@@ -9,6 +9,7 @@ use super::packing::Packing;
 use super::plan::MutationPlan;
 use super::refusal::Refusal;
 use super::resolved_rule::{ResolvedPool, ResolvedRule};
+use super::split::ResolvedSplit;
 use super::terms::{self, MergeError};
 use crate::catalog::{AdmissionAttributes, Source};
 use crate::k8s::domain::Domains;
@@ -64,9 +65,16 @@ fn pass(
         (MergeError::TooMuchWork, Source::Rule(id)) => Refusal::TooMuchWork(id),
         (MergeError::TooMuchWork, Source::Group(_)) => plan.too_much_work(),
     };
-    for resolved in &plan.rules {
-        pass.apply(resolved).map_err(|error| refusal(error, Source::Rule(resolved.rule.id.clone())))?;
+    let apply = |pass: &mut Pass, resolved: &ResolvedRule| {
+        pass.apply(resolved).map_err(|error| refusal(error, Source::Rule(resolved.rule.id.clone())))
+    };
+    let (others, defaults) =
+        plan.rules.split_at(plan.rules.partition_point(|it| it.rule.strategy() != MergeStrategy::IfUnset));
+    others.iter().try_for_each(|resolved| apply(&mut pass, resolved))?;
+    if let Some(split) = &plan.split {
+        pass.require_union(split).map_err(|error| refusal(error, Source::Rule(split.rule.clone())))?;
     }
+    defaults.iter().try_for_each(|resolved| apply(&mut pass, resolved))?;
     for packing in &plan.packing {
         pass.pack(packing).map_err(|_| plan.too_much_work())?;
     }
@@ -144,6 +152,11 @@ impl Pass<'_> {
             pool.tolerations().into_iter().try_for_each(|toleration| self.tolerate(toleration))?;
         }
         Ok(())
+    }
+
+    fn require_union(&mut self, split: &ResolvedSplit) -> Result<(), MergeError> {
+        terms::require(self.fields.terms_mut(), &split.union(), self.budget)?;
+        Ok(split.tolerations().try_for_each(|toleration| self.tolerate(toleration.clone()))?)
     }
 
     fn pack(&mut self, packing: &Packing) -> Result<(), Exhausted> {

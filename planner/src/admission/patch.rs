@@ -6,7 +6,8 @@
 use json_patch::jsonptr::Pointer;
 use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation};
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
+use valet_api::keys::SPLIT_GATE;
 
 use crate::k8s::{Affinity, IncomingPod, SchedulingSpec, is_empty};
 
@@ -60,6 +61,22 @@ impl PatchBuilder {
         }
         self.change(at!("spec", "affinity", "podAffinity"), &before.pod, &after.pod)?;
         self.change(at!("spec", "affinity", "podAntiAffinity"), &before.pod_anti, &after.pod_anti)
+    }
+
+    /// Adds valet's gate, or takes off one that the pod brought and nobody would lift. Other gates stay as they are.
+    pub fn gate(&mut self, pod: &IncomingPod, is_wanted: bool) {
+        let (gates, gate) = (at!("spec", "schedulingGates"), || json!({"name": SPLIT_GATE}));
+        match (is_wanted, pod.gates().position(|name| name == SPLIT_GATE), pod.gates().count()) {
+            (true, None, 0) => self.add(gates, json!([gate()])),
+            (true, None, _) => self.add(&gates.with_trailing_token("-"), gate()),
+            (false, Some(_), 1) => self.remove(gates),
+            (false, Some(at), _) => self.remove(&gates.with_trailing_token(at)),
+            _ => {}
+        }
+    }
+
+    pub fn remove_label(&mut self, key: &str) {
+        self.remove(&at!("metadata", "labels").with_trailing_token(key));
     }
 
     /// Sets each of valet's annotations to its value, or removes it.

@@ -5,12 +5,15 @@ use super::exclusion::{self, Exclusion};
 use super::packing::Packing;
 use super::refusal::Refusal;
 use super::resolved_rule::ResolvedRule;
+use super::split::{ResolvedSplit, decider};
 use crate::catalog::{AdmissionAttributes, Catalog, Rule, Source};
 
 #[derive(Default)]
 pub(crate) struct MutationPlan<'a> {
     /// In the order of application.
     pub(super) rules: Vec<ResolvedRule<'a>>,
+    /// Its union applies before the IfUnset rules, so that a default yields to it.
+    pub split: Option<ResolvedSplit>,
     /// These apply after the rules.
     pub(super) exclusions: Vec<Exclusion>,
     /// And these last.
@@ -24,16 +27,17 @@ impl<'a> MutationPlan<'a> {
         let rules = select(catalog, pod, budget).map_err(|_| Refusal::TooLarge)?;
         pod.check_resources()?;
         let mut plan = Self { rules: Vec::with_capacity(rules.len()), ..Self::default() };
+        let decider = decider(rules.iter().copied().filter(|rule| !rule.is_audit()));
         for rule in rules {
             if rule.is_audit() {
                 plan.audited.push(Source::Rule(rule.id.clone()));
             } else {
-                plan.rules.push(ResolvedRule::new(rule, pod, catalog)?);
+                plan.add(rule, decider.is_some_and(|it| it.id == rule.id), pod, catalog)?;
             }
         }
         for (group, pools) in catalog.closed_pools() {
             let granting = plan.rules.iter().filter(|resolved| resolved.rule.id.namespace().is_none());
-            let granted = granting.flat_map(|resolved| &resolved.pools).map(|pool| 1 + pool.requirement.values.len());
+            let granted = granting.flat_map(|resolved| resolved.rule.pools()).map(|pool| 2 + pool.assignments.len());
             let values = pools.exclusive.len() + pools.audited.len() + granted.sum::<usize>();
             budget.spend(values * VALUE + plan.rules.len() * COMPARE).map_err(|_| plan.too_much_work())?;
             let Ok(closed) = exclusion::closed_to(pod, group, pools, &plan.rules) else { continue };
@@ -44,6 +48,21 @@ impl<'a> MutationPlan<'a> {
             plan.packing.extend(catalog.packing_groups().map(|group| Packing::of(group, pod.is_pinned)));
         }
         Ok(plan)
+    }
+
+    /// `splits`: its split, if it has one, is the one that counts.
+    pub(super) fn add(
+        &mut self,
+        rule: &'a Rule,
+        splits: bool,
+        pod: &AdmissionAttributes,
+        catalog: &Catalog,
+    ) -> Result<(), Refusal> {
+        self.rules.push(ResolvedRule { splits, ..ResolvedRule::new(rule, pod, catalog)? });
+        if splits {
+            self.split = ResolvedSplit::new(rule, catalog);
+        }
+        Ok(())
     }
 
     pub(super) fn too_much_work(&self) -> Refusal {

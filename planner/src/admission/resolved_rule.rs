@@ -13,7 +13,10 @@ pub(super) struct ResolvedRule<'a> {
     pub rule: &'a Rule,
     pub injection: &'a Injection,
     pub node_selector: Cow<'a, Labels>,
+    /// Without those of its split.
     pub pools: Vec<ResolvedPool<'a>>,
+    /// Its split is the one that counts.
+    pub splits: bool,
 }
 
 pub(super) struct ResolvedPool<'a> {
@@ -41,14 +44,14 @@ impl<'a> ResolvedRule<'a> {
         for (key, label) in &injection.selector_from_namespace {
             node_selector.to_mut().insert(key.clone(), from_namespace(label)?);
         }
-        let pools = injection.pools.iter().map(|pool| {
+        let pools = injection.pools.iter().filter(|pool| pool.subset.is_none()).map(|pool| {
             let assignments = match &pool.from_namespace_label {
                 Some(label) => Values::from_iter([from_namespace(label)?]),
                 None => pool.assignments.clone(),
             };
             Ok(ResolvedPool::new(pool, catalog.key_of_group(&pool.group), assignments))
         });
-        Ok(Self { rule, injection, node_selector, pools: pools.collect::<Result<_, Refusal>>()? })
+        Ok(Self { rule, injection, node_selector, splits: false, pools: pools.collect::<Result<_, Refusal>>()? })
     }
 
     /// The exclusive assignments of `group` that this rule opens to the pod. Whoever may write a
@@ -56,13 +59,23 @@ impl<'a> ResolvedRule<'a> {
     pub fn grants(&self, group: &str) -> impl Iterator<Item = &str> {
         let may_grant = self.rule.id.kind() == RuleKind::Cluster;
         let opened = self.pools.iter().filter(move |pool| may_grant && pool.group == group && pool.lets_in());
-        opened.flat_map(|pool| pool.requirement.values.iter())
+        let of_subsets = self.subset_pools().filter(move |pool| may_grant && pool.group == group);
+        opened
+            .map(|pool| &pool.requirement.values)
+            .chain(of_subsets.map(|pool| &pool.assignments))
+            .flat_map(Values::iter)
+    }
+
+    pub fn subset_pools(&self) -> impl Iterator<Item = &NamedPools> {
+        self.injection.pools.iter().filter(|pool| self.splits && pool.subset.is_some())
     }
 
     /// At most how many keys [`Self::binds`] compares.
     pub fn keys_bound(&self) -> usize {
         let Injection { fields, anti_affinity, .. } = self.injection;
-        8 + fields.terms().len() + fields.requirements().count() + anti_affinity.len() + self.pools.len()
+        let subsets = self.rule.split().into_iter().flat_map(|split| &split.subsets);
+        let of_subsets: usize = subsets.map(|subset| 1 + subset.node_selector.len()).sum();
+        8 + fields.terms().len() + fields.requirements().count() + anti_affinity.len() + self.pools.len() + of_subsets
     }
 
     /// A warning for each label of the namespace that should name a pool and does not.
@@ -88,7 +101,7 @@ impl<'a> ResolvedRule<'a> {
 }
 
 impl<'a> ResolvedPool<'a> {
-    fn new(pool: &'a NamedPools, key: String, values: Values) -> Self {
+    pub fn new(pool: &'a NamedPools, key: String, values: Values) -> Self {
         let operator = match (pool.placement, values.is_empty()) {
             (Placement::Avoid | Placement::Forbid, true) => Operator::DoesNotExist,
             (Placement::Avoid | Placement::Forbid, false) => Operator::NotIn,

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use valet_api::v1alpha1::{LabelSelector, Labels};
 
+use super::split::ResolvedSplit;
 use crate::k8s::{Affinity, PodConstraint, SchedulingSpec, Selector, Term};
 use crate::text::{is_line, line};
 
@@ -15,7 +16,12 @@ const MAX_LINE: usize = 129;
 const MAX_ANNOTATION: usize = 4096;
 
 /// The placement annotation; `None` for a pod with no affinity. `impossible` is there if no node can satisfy it.
-pub(super) fn placement(affinity: &Affinity, impossible: Option<&BTreeSet<&str>>) -> Option<String> {
+/// A `split` comes with the pod's subset, once it has one.
+pub(crate) fn placement(
+    affinity: &Affinity,
+    impossible: Option<&BTreeSet<&str>>,
+    split: Option<(&ResolvedSplit, Option<&str>)>,
+) -> Option<String> {
     const MORE: &str = "\n... and more in spec.affinity";
     // First, so that it is never cut off.
     let verdict = impossible.map(|keys| match keys.iter().copied().collect::<Vec<_>>().join(", ") {
@@ -23,7 +29,11 @@ pub(super) fn placement(affinity: &Affinity, impossible: Option<&BTreeSet<&str>>
         keys => line(&format!("unsatisfiable: no node can match on {keys}"), MAX_LINE),
     });
     let mut text = String::new();
-    for next in verdict.into_iter().chain(affinity_lines(affinity)) {
+    let split = split.into_iter().flat_map(|(it, subset)| {
+        let whole = line(&format!("split by {}: {}", it.rule, it.split), MAX_LINE);
+        subset.map(|name| format!("subset: {name}")).into_iter().chain([whole])
+    });
+    for next in verdict.into_iter().chain(split).chain(affinity_lines(affinity)) {
         if text.len() + 1 + next.len() + MORE.len() > MAX_ANNOTATION {
             text.push_str(MORE);
             break;

@@ -52,7 +52,7 @@ impl Undo {
 
     /// The annotation for a pod that came as `incoming` and leaves as `result`. It may bring an `earlier` one: from
     /// valet's first review of the same request, or from a backup.
-    pub(super) fn annotation(earlier: Option<String>, incoming: &SchedulingSpec, result: &SchedulingSpec) -> String {
+    pub fn annotation(earlier: Option<String>, incoming: &SchedulingSpec, result: &SchedulingSpec) -> String {
         let undo = match earlier.map(|text| (Self::parse(&text), text)) {
             Some((None, text)) if text == TOO_LARGE => return text,
             Some((Some(_), text)) if incoming == result => return text,

@@ -12,6 +12,8 @@ pub const DAEMON_SET_CONTROLLER: &str = "system:serviceaccount:kube-system:daemo
 const CONTROLLER_MANAGER: &str = "system:kube-controller-manager";
 /// Followed by a node's name: the user that creates its mirror pods.
 pub const NODE_USER_PREFIX: &str = "system:node:";
+/// Of the labels and the gates that Kueue puts on its pods.
+const KUEUE_PREFIX: &str = "kueue.x-k8s.io/";
 
 /// Where a pod is being created, and by whom.
 #[derive(Clone, Copy, Debug)]
@@ -36,6 +38,7 @@ pub(crate) struct AdmissionAttributes<'a> {
     pub has_runtime_class: bool,
     /// Its priority is above 0.
     pub has_priority: bool,
+    has_kueue_gate: bool,
     resources: ContainerResources<'a>,
 }
 
@@ -77,6 +80,7 @@ impl<'a> AdmissionAttributes<'a> {
             has_node_name: is_set(spec.and_then(|spec| spec.node_name.as_ref())),
             has_runtime_class: is_set(spec.and_then(|spec| spec.runtime_class_name.as_ref())),
             has_priority: spec.is_some_and(|spec| spec.priority > Some(0)),
+            has_kueue_gate: pod.gates().any(|gate| gate.starts_with(KUEUE_PREFIX)),
             resources: ContainerResources::Lazy(pod, OnceCell::new()),
         }
     }
@@ -96,12 +100,19 @@ impl<'a> AdmissionAttributes<'a> {
             has_node_name: class.skipped_the_scheduler(),
             has_runtime_class: class.has_runtime_class,
             has_priority: class.has_priority,
+            has_kueue_gate: false,
             resources: ContainerResources::Known(&class.container_resources),
         }
     }
 
     pub fn has_opted_out(&self) -> bool {
         self.labels.get(keys::PROTECTED_POD_LABEL).is_some_and(|value| value == "true")
+    }
+
+    /// Not if its node is settled already, nor if Kueue has counted it against the quota of certain nodes.
+    pub fn may_be_gated(&self) -> bool {
+        let is_kueues = self.has_kueue_gate || self.labels.keys().any(|key| key.starts_with(KUEUE_PREFIX));
+        !(self.has_node_name || self.is_pinned || self.is_mirror || is_kueues)
     }
 
     /// The resources that some container asks for. Empty where they cannot be read; see [`Self::check_resources`].

@@ -16,6 +16,7 @@ mod rule_selector;
 mod scope;
 mod set;
 mod source;
+mod split;
 mod validity;
 mod what_if;
 
@@ -36,4 +37,5 @@ pub use rule_selector::Miss;
 pub use scope::{OutOfScope, Scope};
 pub use set::Catalog;
 pub use source::{RuleId, Source};
+pub(crate) use split::Split;
 pub use validity::Validity;

@@ -33,10 +33,7 @@ impl Proposal {
             }
             Source::Rule(id) => {
                 let report = validation::rule(id.kind(), spec);
-                let pools = report
-                    .spec
-                    .map(|rule| rule.scheduling.pools.iter().map(NamedPools::from).collect())
-                    .unwrap_or_default();
+                let pools = report.spec.map(|rule| NamedPools::all(&rule.scheduling)).unwrap_or_default();
                 Self { errors: report.errors, warnings: report.warnings, pools, group: None }
             }
         }

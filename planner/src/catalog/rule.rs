@@ -1,6 +1,7 @@
 //! A rule, compiled.
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -8,8 +9,9 @@ use valet_api::v1alpha1::{Action, Labels, MergeStrategy, OnConflict, RuleSpec, R
 
 use super::rule_selector::RuleSelector;
 use super::source::RuleId;
+use super::split::Split;
 use crate::Problem;
-use crate::k8s::{NamespaceLabels, ObjectMeta, Operator, Requirement, SchedulingSpec, StoredObject};
+use crate::k8s::{NODE_NAME_FIELD, NamespaceLabels, ObjectMeta, Operator, Requirement, SchedulingSpec, StoredObject};
 use crate::validation::{self, NamedPools, RuleKind};
 
 /// A rule of either kind. It deserializes from the API's JSON, however wrong its spec is.
@@ -38,6 +40,7 @@ pub(crate) struct Injection {
     /// Each is a NotIn.
     pub anti_affinity: Vec<Requirement>,
     pub pools: Vec<NamedPools>,
+    pub split: Option<Arc<Split>>,
 }
 
 impl Injection {
@@ -46,12 +49,14 @@ impl Injection {
         let anti_affinity = scheduling.node_anti_affinity.iter();
         let anti_affinity =
             anti_affinity.map(|it| Requirement::new(&it.key, Operator::NotIn, it.values.iter().collect()));
+        let unreadable =
+            |error: serde_json::Error| vec![Problem { field: "spec.scheduling".into(), message: error.to_string() }];
         Ok(Self {
-            fields: fields
-                .map_err(|error| vec![Problem { field: "spec.scheduling".into(), message: error.to_string() }])?,
-            selector_from_namespace: scheduling.node_selector_from_namespace,
+            fields: fields.map_err(unreadable)?,
             anti_affinity: anti_affinity.collect(),
-            pools: scheduling.pools.iter().map(NamedPools::from).collect(),
+            pools: NamedPools::all(&scheduling),
+            split: scheduling.split.as_ref().map(Split::new).transpose().map_err(unreadable)?.map(Arc::new),
+            selector_from_namespace: scheduling.node_selector_from_namespace,
         })
     }
 }
@@ -109,6 +114,21 @@ impl Rule {
 
     pub(crate) fn pools(&self) -> &[NamedPools] {
         self.injection.as_ref().map_or(&[], |injection| &injection.pools)
+    }
+
+    pub(crate) fn split(&self) -> Option<&Arc<Split>> {
+        self.injection.as_ref().ok()?.split.as_ref()
+    }
+
+    /// Whether it is valid, applies, and has a split.
+    pub fn has_split(&self) -> bool {
+        self.split().is_some() && !self.is_audit()
+    }
+
+    /// Whether it can tell the pods of one class apart.
+    pub(super) fn reads_pod_identity(&self) -> bool {
+        let mut by_name = self.injection.iter().flat_map(|injection| injection.fields.requirements());
+        self.selector.pod.reads_identity() || by_name.any(|requirement| requirement.key == NODE_NAME_FIELD)
     }
 
     /// Whether its status depends on the labels of namespaces.

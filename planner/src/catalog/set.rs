@@ -24,10 +24,15 @@ use crate::validation::NamedGroup;
 pub struct Catalog {
     /// By default every namespace, which suits the webhook: the API server applies the scope before it calls.
     pub scope: Scope,
+    /// No controller would lift a gate now, so the pods of a split get none.
+    #[doc(hidden)]
+    pub is_leaderless: bool,
     /// Each rule, with its buckets in the index.
     rules: BTreeMap<RuleId, (Arc<Rule>, Vec<u64>)>,
     index: Index,
     namespace_readers: usize,
+    identity_readers: usize,
+    splits: usize,
     groups: BTreeMap<Arc<str>, Arc<Group>>,
     /// The groups with an exclusive or audited pool, which every review has to look at.
     closed_groups: BTreeMap<Arc<str>, Arc<Group>>,
@@ -41,6 +46,8 @@ impl Catalog {
         self.remove_rule(&rule.id);
         let buckets = if rule.is_live() { self.index.insert(&rule) } else { Vec::new() };
         self.namespace_readers += usize::from(rule.reads_namespaces());
+        self.identity_readers += usize::from(rule.reads_pod_identity());
+        self.splits += usize::from(rule.has_split());
         self.rules.insert(rule.id.clone(), (rule, buckets));
     }
 
@@ -91,6 +98,8 @@ impl Catalog {
         if let Some((rule, buckets)) = self.rules.remove(id) {
             self.index.remove(&rule, &buckets);
             self.namespace_readers -= usize::from(rule.reads_namespaces());
+            self.identity_readers -= usize::from(rule.reads_pod_identity());
+            self.splits -= usize::from(rule.has_split());
         }
     }
 
@@ -125,6 +134,15 @@ impl Catalog {
     /// Whether any rule looks at the labels of a pod's namespace.
     pub fn reads_namespaces(&self) -> bool {
         self.namespace_readers > 0
+    }
+
+    pub(crate) fn reads_pod_identity(&self) -> bool {
+        self.identity_readers > 0
+    }
+
+    #[doc(hidden)]
+    pub fn has_splits(&self) -> bool {
+        self.splits > 0
     }
 
     /// `namespaces` are those that are known. They matter only to a rule that names pools by their labels.

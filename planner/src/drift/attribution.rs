@@ -6,8 +6,8 @@ use valet_api::keys::LEAVING_PREFIX;
 
 use super::incoming::Certainty;
 use crate::admission::{Evaluation, RuleOutcome};
-use crate::catalog::{Catalog, Keys, Source};
-use crate::k8s::{FilterFailure, Fit, Node, PodClass, SchedulingSpec};
+use crate::catalog::{Catalog, Keys, RuleId, Source};
+use crate::k8s::{FilterFailure, Fit, Node, PodClass, SchedulingSpec, Term};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Attribution {
@@ -70,12 +70,23 @@ pub(crate) struct Attributor<'a> {
     pub(super) rules_changed: bool,
     /// Whether the failures are those of the pod as stored, rather than those of its replacement.
     pub(super) of_stored_pod: bool,
+    /// What the subset that a stored pod was given asks of a node.
+    pub(super) subset: Option<(&'a RuleId, &'a Term)>,
 }
 
 impl<'a> Attributor<'a> {
     pub fn for_new_pod(catalog: &'a Catalog, incoming: &'a SchedulingSpec, effects: &'a [Effect]) -> Self {
         let (certainty, effects) = (Certainty::Recorded, effects.iter().collect());
-        Self { catalog, incoming, certainty, effects, existing: None, rules_changed: false, of_stored_pod: false }
+        Self {
+            catalog,
+            incoming,
+            certainty,
+            effects,
+            existing: None,
+            rules_changed: false,
+            of_stored_pod: false,
+            subset: None,
+        }
     }
 
     pub fn attribute(&self, failure: &FilterFailure, node: &Node) -> Attribution {
@@ -89,6 +100,12 @@ impl<'a> Attributor<'a> {
         }
         if self.existing.and_then(|(class, _)| class.pin()).is_some_and(|pin| failure.requirement() == Some(pin)) {
             return Attribution::DaemonSetController;
+        }
+        if let Some((rule, term)) = self.subset
+            && term.requirements().any(|wanted| failure.requirement() == Some(wanted))
+            && !unmet(self.incoming, node).contains(failure)
+        {
+            return Attribution::Valet(Source::Rule(rule.clone()));
         }
         let is_same = |found: &FilterFailure| found == failure;
         // Merging joins lists of values and changes which term is the closest, so the author's requirement may match

@@ -9,8 +9,8 @@ use super::replacement::{History, Replacement, history};
 use super::verdict::{Drift, Violation};
 use super::view::ClusterView;
 use crate::admission::{FULL, of_spec};
-use crate::catalog::{Rule, Source};
-use crate::k8s::{NODE_NAME_FIELD, Node, Phase, Pod, PodClass};
+use crate::catalog::Source;
+use crate::k8s::{Node, Phase, Pod, PodClass};
 
 /// The prices of a review bound its memory too, so after this much work what is remembered takes a few megabytes.
 const REMEMBERED_WORK: usize = FULL / 4;
@@ -21,8 +21,6 @@ const CLASS_WORK: usize = 5000;
 pub struct Detector<'a> {
     view: ClusterView<'a>,
     nodes: HashMap<&'a str, &'a Node>,
-    /// Whether some rule can tell the pods of one class apart.
-    reads_identity: bool,
     classes: HashMap<(Arc<PodClass>, History), Verdicts<'a>>,
     /// In the units of a review's budget: all so far, and that for the `classes`.
     work: usize,
@@ -40,7 +38,6 @@ impl<'a> Detector<'a> {
         Self {
             view,
             nodes: view.nodes.iter().map(|node| (node.name.as_str(), node)).collect(),
-            reads_identity: view.catalog.rules().any(|rule| reads_identity(rule)),
             classes: HashMap::new(),
             work: 0,
             remembered_work: 0,
@@ -106,7 +103,7 @@ impl<'a> Detector<'a> {
 
     fn verdicts(&mut self, pod: &Pod) -> &mut Verdicts<'a> {
         // A pod that is pinned and not bound has only its pin to say which node it is for.
-        let is_apart = self.reads_identity || (pod.is_pinned() && pod.node.is_none());
+        let is_apart = self.view.catalog.reads_pod_identity() || (pod.is_pinned() && pod.node.is_none());
         let class = if is_apart { pod.exact_class() } else { pod.class.clone() };
         let history = history(self.view.catalog, &class, pod.created());
         let key = (class, history);
@@ -122,9 +119,4 @@ impl<'a> Detector<'a> {
             Verdicts { replacement, by_node: HashMap::new() }
         })
     }
-}
-
-fn reads_identity(rule: &Rule) -> bool {
-    let mut by_name = rule.injection.iter().flat_map(|injection| injection.fields.requirements());
-    rule.selector.pod.reads_identity() || by_name.any(|requirement| requirement.key == NODE_NAME_FIELD)
 }

@@ -10,7 +10,9 @@ use crate::k8s::{FilterFailure, Fit, NODE_NAME_FIELD, PodConstraint, SchedulingS
 impl Replacement<'_> {
     /// `None` unless the rules have changed since the pod was created, and its replacement would be better off for it.
     pub fn held(&self) -> Option<Drift> {
-        let admitted = self.admitted.as_ref().ok()?;
+        // Whether it should be in another subset is not for its class to say.
+        let narrowed = self.own_subset().and_then(|subset| self.narrowed(subset));
+        let admitted = narrowed.as_ref().or(self.admitted.as_ref().ok())?;
         let mut changes = self.changes.clone();
         let added = self.applied.iter().filter(|source| !self.recorded().any(|recorded| recorded == *source));
         changes.extend(added.cloned().map(RuleChange::NewlyApplies));

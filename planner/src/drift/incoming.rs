@@ -5,7 +5,7 @@ use crate::k8s::{ClientFields, Owners, PodClass, SchedulingSpec};
 
 /// How sure it is that the fields are free of what valet added, and lack nothing else.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Certainty {
+pub(crate) enum Certainty {
     /// The undo annotation says what valet changed, or no rule applied.
     Recorded,
     /// They are what the pod's owner wrote. What a RuntimeClass or another webhook added may be missing.
@@ -15,7 +15,7 @@ pub(super) enum Certainty {
 }
 
 /// Only a pod that release 0.1 admitted, or whose annotation was removed or grew too large, needs an estimate.
-pub(super) fn before_valet(class: &PodClass, owners: &Owners, rules_changed: bool) -> (SchedulingSpec, Certainty) {
+pub(crate) fn before_valet(class: &PodClass, owners: &Owners, rules_changed: bool) -> (SchedulingSpec, Certainty) {
     let stored = &*class.spec;
     if class.rules_annotation.is_none() {
         return (stored.clone(), Certainty::Recorded);

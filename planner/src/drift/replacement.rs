@@ -1,16 +1,18 @@
 //! The pod that would take an existing pod's place today.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::cmp::Ordering;
+use std::rc::Rc;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::attribution::{Attributor, Effect, applied_effects};
 use super::incoming::{Certainty, before_valet};
 use super::verdict::RuleChange;
 use super::view::ClusterView;
-use crate::admission::{self, Budget, Evaluation, FULL, MutationPlan, Refusal, RuleOutcome};
+use crate::admission::{self, Budget, Evaluation, FULL, MutationPlan, Refusal, ResolvedSplit, RuleOutcome};
 use crate::catalog::{AdmissionAttributes, Catalog, Source};
 use crate::k8s::{PodClass, SchedulingSpec, stable_hash};
 
@@ -24,6 +26,7 @@ pub(super) fn history(catalog: &Catalog, class: &PodClass, created: Option<Times
     sources.into_iter().map(|source| (source.clone(), age(&source))).collect()
 }
 
+#[derive(Clone)]
 pub(crate) struct Replacement<'a> {
     pub(super) view: ClusterView<'a>,
     pub(super) class: Arc<PodClass>,
@@ -33,6 +36,9 @@ pub(crate) struct Replacement<'a> {
     pub(super) certainty: Certainty,
     /// Its scheduling fields after admission.
     pub admitted: Result<SchedulingSpec, Refusal>,
+    /// `admitted` has only its union.
+    pub split: Option<ResolvedSplit>,
+    by_subset: RefCell<HashMap<usize, Rc<Self>>>,
     pub(super) applied: Vec<Source>,
     audited: Vec<Source>,
     /// What has become of the rules in `history`.
@@ -59,6 +65,7 @@ impl<'a> Replacement<'a> {
         let changes = plan.as_ref().map(|plan| changes(plan, &pod, &class, &history)).unwrap_or_default();
         let (incoming, certainty) = before_valet(&class, view.owners, !changes.is_empty());
         let (applied, audited) = plan.as_ref().map(|plan| (plan.sources(), plan.audited.clone())).unwrap_or_default();
+        let split = plan.as_ref().ok().and_then(|plan| plan.split.clone());
         let admitted = plan.and_then(|plan| {
             let result = admission::merge(&plan, &pod, &incoming, budget)?;
             admission::warnings(&plan, &pod, (&incoming, &result), budget).map(|_| result)
@@ -70,12 +77,34 @@ impl<'a> Replacement<'a> {
             incoming,
             certainty,
             admitted,
+            split,
+            by_subset: RefCell::default(),
             applied,
             audited,
             changes,
             effects: OnceCell::new(),
             work: FULL - budget.left(),
         }
+    }
+
+    /// Its scheduling fields once it has been given this subset.
+    pub(super) fn narrowed(&self, subset: usize) -> Option<SchedulingSpec> {
+        Some(self.split.as_ref()?.narrow(self.admitted.as_ref().ok()?, subset))
+    }
+
+    /// The replacement as it would be once it had been given this subset.
+    pub fn within(self: &Rc<Self>, subset: usize) -> Rc<Self> {
+        let narrow = || {
+            let admitted = self.narrowed(subset).map_or_else(|| self.admitted.clone(), Ok);
+            Rc::new(Self { admitted, by_subset: RefCell::default(), ..Self::clone(self) })
+        };
+        let narrowed = self.by_subset.borrow().get(&subset).cloned().unwrap_or_else(narrow);
+        self.by_subset.borrow_mut().entry(subset).or_insert(narrowed).clone()
+    }
+
+    /// The position of the subset that the existing pod was given, if today's split has it.
+    pub fn own_subset(&self) -> Option<usize> {
+        self.split.as_ref()?.split.position(self.class.subset.as_deref()?)
     }
 
     /// The rules and groups that were applied to the existing pod.
@@ -127,6 +156,7 @@ impl<'a> Replacement<'a> {
             existing: Some((&self.class, self.view.owners.template_of(&self.class))),
             rules_changed: !self.changes.is_empty(),
             of_stored_pod: false,
+            subset: None,
         }
     }
 
@@ -134,6 +164,7 @@ impl<'a> Replacement<'a> {
     pub fn attributor_of_stored_pod(&self) -> Attributor<'_> {
         let mut attributor = Attributor { of_stored_pod: true, ..self.attributor() };
         attributor.effects.retain(|(source, _)| self.recorded().any(|recorded| recorded == source));
+        attributor.subset = self.split.as_ref().zip(self.own_subset()).map(|(split, at)| (&split.rule, split.term(at)));
         attributor
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::attribution::Attribution;
 use crate::admission::Refusal;
-use crate::catalog::{Catalog, Keys, Source};
+use crate::catalog::{Catalog, Keys, RuleId, Source};
 use crate::k8s::{FilterFailure, Taint};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -17,6 +17,17 @@ pub enum Drift {
     ReplacementRefused(Refusal),
     /// The pod is not bound, and its replacement would be rid of something that stops it.
     Held(Vec<RuleChange>),
+    /// Its owner has too many pods in its subset, or its ordinal belongs in another.
+    OffSplit(SubsetChange),
+    /// The pod has waited too long for a node of its subset.
+    FallsBack(SubsetChange),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SubsetChange {
+    pub rule: RuleId,
+    pub from: String,
+    pub to: String,
 }
 
 /// What a rule or a pool has against a pod's node.
@@ -68,6 +79,7 @@ impl Drift {
             Self::Misplaced(violations) => violations.iter().filter_map(of_violation).collect(),
             Self::ReplacementRefused(_) => BTreeSet::new(),
             Self::Held(changes) => changes.iter().flat_map(RuleChange::sources).cloned().collect(),
+            Self::OffSplit(change) | Self::FallsBack(change) => [Source::Rule(change.rule.clone())].into(),
         }
     }
 
@@ -77,6 +89,12 @@ impl Drift {
             Self::Misplaced(violations) => violations.iter().map(Violation::to_string).collect(),
             Self::ReplacementRefused(refusal) => vec![format!("its replacement would be refused: {refusal}")],
             Self::Held(changes) => changes.iter().map(RuleChange::to_string).collect(),
+            Self::OffSplit(SubsetChange { rule, from, to }) => {
+                vec![format!("is off its split: {rule} wants it in the subset {to}, not in {from}")]
+            }
+            Self::FallsBack(SubsetChange { from, to, .. }) => {
+                vec![format!("found no node in the subset {from}, and falls back to {to}")]
+            }
         }
     }
 }

@@ -54,6 +54,8 @@ impl Restart {
                 }
             }
             (_, Some(obstacle)) => Self::Blocked(obstacle.clone()),
+            // A rollout would take the well-placed pods too.
+            (Some(Drift::OffSplit(_)), _) if method.as_ref().err().is_none_or(Blocker::is_passing) => Self::Evict,
             _ if may_roll(pod, workload, checker) => Self::Rollout,
             _ => match method {
                 Err(blocker) if !blocker.is_passing() => Self::Blocked(blocker.clone()),

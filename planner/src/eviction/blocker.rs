@@ -30,6 +30,10 @@ pub enum Blocker {
     },
     /// It needs a pool of this group with `existingLabel`, which an autoscaler may fill.
     EmptyPool(String),
+    /// Its replacement would be sent to this subset, where no node would do. An autoscaler may add one.
+    EmptySubset(String),
+    /// It belongs in this subset, which its workload has fallen back from.
+    Shunned(String),
     /// The nodes that would do are full, unavailable, or closed to it by other pods.
     NoRoom,
     NoBudget,
@@ -75,6 +79,8 @@ impl Blocker {
             Self::NoNode { .. } => "NoNode",
             Self::Volume { .. } => "Volume",
             Self::EmptyPool(_) => "EmptyPool",
+            Self::EmptySubset(_) => "EmptySubset",
+            Self::Shunned(_) => "Shunned",
             Self::NoRoom => "NoRoom",
             Self::NoBudget => "NoBudget",
             Self::SeveralBudgets => "SeveralBudgets",
@@ -98,7 +104,7 @@ impl Blocker {
 
     /// Whether an autoscaler may end it.
     pub fn is_lack_of_room(&self) -> bool {
-        matches!(self, Self::NoRoom | Self::EmptyPool(_))
+        matches!(self, Self::NoRoom | Self::EmptyPool(_) | Self::EmptySubset(_))
     }
 
     /// Whether it tends to end by itself.
@@ -127,6 +133,10 @@ impl fmt::Display for Blocker {
                 return write!(f, "no node that a replacement may use can reach its volume {name}");
             }
             Self::EmptyPool(group) => return write!(f, "a replacement needs a pool of nag/{group} that has no node"),
+            Self::EmptySubset(name) => return write!(f, "a replacement would fit no node of its subset {name}"),
+            Self::Shunned(name) => {
+                return write!(f, "the workload shuns the subset {name} until its retrySeconds are over");
+            }
             Self::NoRoom => "no node that a replacement may use can take it now",
             Self::NoBudget => "valet does not know the pod's controller, and no PodDisruptionBudget selects the pod",
             Self::SeveralBudgets => "several PodDisruptionBudgets select the pod, so the Eviction API refuses it",

@@ -8,8 +8,9 @@ use super::destination::{Destination, Destinations, pools_allow};
 use super::moves::Method;
 use super::view::EvictionView;
 use super::workloads::WorkloadPods;
-use crate::drift::Detector;
+use crate::drift::{Detector, Drift};
 use crate::k8s::{DisruptionBudget, Pod, Rollout};
+use crate::split::Census;
 
 /// About how many nanoseconds it takes to test a budget's selector.
 const BUDGET_WORK: usize = 100;
@@ -26,6 +27,7 @@ pub(super) struct Checker<'a> {
     pub view: EvictionView<'a>,
     pub detector: Detector<'a>,
     pub destinations: Destinations<'a>,
+    pub census: Census,
     /// By namespace, each with the evictions that it has left.
     budgets: HashMap<&'a str, Vec<(&'a DisruptionBudget, u32)>>,
 }
@@ -36,12 +38,23 @@ impl<'a> Checker<'a> {
         for budget in view.budgets.unwrap_or_default() {
             budgets.entry(&*budget.namespace).or_default().push((budget, budget.allowed));
         }
-        Self { view, detector: Detector::new(view.cluster), destinations: Destinations::new(view), budgets }
+        Self {
+            view,
+            detector: Detector::new(view.cluster),
+            destinations: Destinations::new(view),
+            census: view.census(),
+            budgets,
+        }
     }
 
     /// About how many nanoseconds it has taken so far.
     pub fn work(&self) -> usize {
         self.detector.work() + self.destinations.work
+    }
+
+    /// `None` for a pod that is where it should be.
+    pub fn drift(&mut self, pod: &Pod) -> Option<Drift> {
+        self.detector.check(pod).or_else(|| self.census.off_split(pod))
     }
 
     /// The conditions that waiting does not change.
@@ -79,7 +92,24 @@ impl<'a> Checker<'a> {
 
     /// `stays`: the pod runs until its replacement is Ready.
     pub fn destination(&mut self, pod: &Pod, stays: bool) -> Result<Destination, Blocker> {
+        let Some((standing, next)) = self.census.standing(pod).and_then(|it| Some((it, it.next?))) else {
+            return self.destination_within(pod, None, stays);
+        };
+        if let Some(wanted) = standing.belongs_in.filter(|&it| it != next && self.detector.check(pod).is_none()) {
+            return Err(Blocker::Shunned(self.census.subset_name(standing, wanted)));
+        }
+        match self.destination_within(pod, Some(next), stays) {
+            Err(Blocker::NoNode { .. }) => match self.destination_within(pod, None, stays) {
+                Err(nowhere @ Blocker::NoNode { .. }) => Err(nowhere),
+                _ => Err(Blocker::EmptySubset(self.census.subset_name(standing, next))),
+            },
+            found => found,
+        }
+    }
+
+    fn destination_within(&mut self, pod: &Pod, subset: Option<usize>, stays: bool) -> Result<Destination, Blocker> {
         let replacement = self.detector.replacement(pod);
+        let replacement = subset.map_or_else(|| replacement.clone(), |subset| replacement.within(subset));
         if let (Some(node), Ok(admitted)) = (self.detector.node_of(pod), &replacement.admitted)
             && (pod.class.skipped_the_scheduler() || pools_allow(self.view.cluster.catalog, admitted, node))
         {

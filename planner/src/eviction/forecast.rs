@@ -12,6 +12,7 @@ use super::view::EvictionView;
 use super::workloads::Workloads;
 use crate::drift::{Drift, Replacement};
 use crate::k8s::{Phase, Pod};
+use crate::split::Census;
 
 /// A pod that finds no room may find it once others have left. Longer chains than this are rare.
 const PASSES: usize = 4;
@@ -33,7 +34,7 @@ pub(crate) struct Forecaster<'a> {
 
 /// Whether it is worth telling of a pod that has not drifted.
 fn is_valets_doing(obstacle: &Blocker) -> bool {
-    obstacle.is_valets_dead_end() || matches!(obstacle, Blocker::EmptyPool(_))
+    obstacle.is_valets_dead_end() || matches!(obstacle, Blocker::EmptyPool(_) | Blocker::EmptySubset(_))
 }
 
 impl<'a> Forecaster<'a> {
@@ -44,7 +45,7 @@ impl<'a> Forecaster<'a> {
     /// For those of the `wanted` pods that have drifted, or that are Pending because of today's rules.
     pub fn run(&mut self, spec: &PolicySpec, wanted: &dyn Fn(&Pod) -> bool) -> Vec<Forecast<'a>> {
         let all = self.workloads.all.iter().enumerate().flat_map(|(at, it)| it.pods.iter().map(move |&pod| (at, pod)));
-        let judged = all.filter(|(_, pod)| wanted(pod)).map(|(at, pod)| (at, pod, self.checker.detector.check(pod)));
+        let judged = all.filter(|(_, pod)| wanted(pod)).map(|(at, pod)| (at, pod, self.checker.drift(pod)));
         let mut open =
             Vec::from_iter(judged.filter(|(_, pod, drift)| drift.is_some() || pod.phase == Phase::Unscheduled));
         let mut done = Vec::new();
@@ -92,6 +93,10 @@ impl<'a> Forecaster<'a> {
     /// What valet has against a pod that does not exist yet.
     pub fn obstacle_to_new(&mut self, pod: &Pod) -> Option<Blocker> {
         self.checker.destination(pod, false).err().filter(is_valets_doing)
+    }
+
+    pub fn census(&self) -> &Census {
+        &self.checker.census
     }
 
     pub fn replacement(&mut self, pod: &Pod) -> Rc<Replacement<'a>> {

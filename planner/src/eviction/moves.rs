@@ -6,7 +6,7 @@ use valet_api::v1alpha1::{MoveFailure, PodMove};
 
 use super::blocker::Blocker;
 use crate::catalog::Source;
-use crate::drift::Drift;
+use crate::drift::{Drift, SubsetChange};
 use crate::k8s::{BoundedPod, Node, Owner, OwnerReference, Pod, Uid};
 use crate::text;
 
@@ -36,6 +36,21 @@ pub struct Move {
 }
 
 impl Move {
+    /// The eviction of a Pending pod that falls back from its subset. `None` for a pod that has no owner.
+    pub fn falling_back(pod: &Pod, change: SubsetChange) -> Option<Self> {
+        let workload = pod.class.owner.clone()?;
+        Some(Self {
+            pod: pod.clone(),
+            workload_uid: Uid::new(&workload.uid),
+            workload,
+            method: Method::Evict,
+            sources: [Source::Rule(change.rule.clone())].into(),
+            drift: Drift::FallsBack(change),
+            node: None,
+            owner: None,
+        })
+    }
+
     /// Whether valet knows the workload's kind, and so has to read it again.
     pub fn has_known_workload(&self) -> bool {
         self.owner.is_some()
@@ -54,7 +69,7 @@ impl Move {
         let verb = if self.method == Method::Evict { "evicted" } else { "restarted the Deployment of" };
         let place = self.pod.node.as_ref().map_or("(Pending)".into(), |node| format!("on {node}"));
         let sources = Vec::from_iter(self.sources.iter().map(Source::to_string)).join(", ");
-        let subject = if self.pod.node.is_some() { "it " } else { "" };
+        let subject = if matches!(self.drift, Drift::Held(_)) { "" } else { "it " };
         let reasons = self.drift.reasons().join("; ");
         text::line(&format!("{by} {verb} {} {place} for {sources}: {subject}{reasons}", self.pod.name), MAX_MESSAGE)
     }

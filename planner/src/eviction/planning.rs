@@ -80,6 +80,7 @@ pub fn plan(
         webhook,
         memory,
     };
+    planner.plan.again_at = planner.checker.census.changes_at;
     policies.iter().for_each(|policy| planner.follow(policy));
     let earlier = std::mem::take(&mut planner.memory.misplaced_since);
     let namespaces = planner.workloads.all.chunk_by(|a, b| a.namespace == b.namespace).map(<[_]>::len);
@@ -168,7 +169,7 @@ impl<'a, 'p> Planner<'a, 'p> {
         for (run, workload, pod) in pods {
             if pod.class.is_stripped || self.checker.work() > limit {
                 self.runs[run].tally.block(pod, &Blocker::NotJudged);
-            } else if self.checker.detector.check(pod).is_some() {
+            } else if self.checker.drift(pod).is_some() {
                 self.runs[run].tally.misplaced += 1;
                 self.memory.misplaced_since.insert(pod.uid, earlier.get(&pod.uid).copied().unwrap_or(self.now));
                 misplaced.push((run, workload, pod));
@@ -286,7 +287,7 @@ impl<'a, 'p> Planner<'a, 'p> {
 
     fn begin(&mut self, run: usize, at: usize, pod: &Pod, clearance: Clearance) {
         let (workload, checker, run) = (&self.workloads.all[at], &mut self.checker, &mut self.runs[run]);
-        let (Some(drift), Some(controller)) = (checker.detector.check(pod), workload.controller) else { return };
+        let (Some(drift), Some(controller)) = (checker.drift(pod), workload.controller) else { return };
         checker.begin(pod, clearance);
         *self.active.entry(at).or_default() += 1;
         run.tally.waiting -= 1;

@@ -68,7 +68,9 @@ impl<'a> Replacements<'a> {
         let new = others.into_iter().filter(|pod: &&Pod| pod.created() > newest).collect();
         let mut found = Self { untouched, new, ..Self::default() };
         for pod in &found.new {
-            let Some(drift) = checker.detector.check(pod) else { continue };
+            // One that was given a subset has fallen back, or the weights have changed. Neither is a failure.
+            let unsplit = || checker.census.off_split(pod).filter(|_| pod.class.subset.is_none());
+            let Some(drift) = checker.detector.check(pod).or_else(unsplit) else { continue };
             let hash = rules_hash(pod, checker);
             let has_new_cause = records.iter().all(|record| record.rules_hash != hash)
                 || checker.detector.replacement(pod).had_a_deleted_rule()
@@ -185,7 +187,9 @@ fn reserve<'a>(moves: usize, found: &Replacements<'a>, workload: Option<&Workloa
     let own = waiting.into_iter().chain(found.untouched.iter().copied()).map(|pod| (pod, true));
     let alike = workload.and_then(|it| it.pods.first()).into_iter().cycle().map(|&pod| (pod, false));
     for (pod, is_own) in own.chain(alike).take(moves.saturating_sub(bound.len())) {
-        let replacement = checker.detector.replacement(pod);
+        let (replacement, standing) = (checker.detector.replacement(pod), checker.census.standing(pod));
+        let subset = standing.and_then(|it| if pod.node.is_none() { it.subset.or(it.next) } else { it.next });
+        let replacement = subset.map_or_else(|| replacement.clone(), |subset| replacement.within(subset));
         match checker.destinations.find(pod, &replacement, !is_own) {
             Ok(destination) if is_own => checker.destinations.relocate(pod, destination),
             Ok(destination) => checker.destinations.reserve(pod, destination),

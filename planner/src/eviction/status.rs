@@ -114,7 +114,7 @@ pub fn without_rights(policy: &Policy, now: Timestamp) -> PolicyStatus {
 fn remedy(blocker: &Blocker) -> String {
     match blocker {
         Blocker::NotIncluded(inclusion) => format!("; include: [{inclusion:?}] moves it"),
-        Blocker::NoRoom | Blocker::EmptyPool(_) => "; if the pool autoscales, set requireRoom: false".into(),
+        _ if blocker.is_lack_of_room() => "; if the pool autoscales, set requireRoom: false".into(),
         Blocker::SingleReplica(Unrollable::Skipped) => " by singleReplica: Skip".into(),
         Blocker::SingleReplica(_) => "; singleReplica: Evict accepts an outage".into(),
         Blocker::NoNode { .. } => "; valetctl drift says why".into(),

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use crate::drift::ClusterView;
 use crate::k8s::{ClusterUsage, DisruptionBudget, Pod, Volumes};
+use crate::split::{Census, SplitMemory, SplitView};
 
 #[derive(Clone, Copy)]
 pub struct EvictionView<'a> {
@@ -14,5 +15,15 @@ pub struct EvictionView<'a> {
     pub volumes: &'a Volumes,
     /// `None` if they could not be read.
     pub budgets: Option<&'a [DisruptionBudget]>,
+    /// Without it, the rules' status says which subsets are shunned.
+    pub splits: Option<&'a SplitMemory>,
     pub now: Timestamp,
+}
+
+impl EvictionView<'_> {
+    pub(crate) fn census(&self) -> Census {
+        let Self { cluster, volumes, now, .. } = *self;
+        let view = SplitView { catalog: cluster.catalog, nodes: &Vec::from_iter(cluster.nodes), volumes, now };
+        Census::new(view, cluster.namespaces, self.pods, self.splits)
+    }
 }

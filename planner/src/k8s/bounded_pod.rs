@@ -14,6 +14,10 @@ pub struct BoundedPod {
 }
 
 impl BoundedPod {
+    pub fn pod(&self) -> &Pod {
+        &self.pod
+    }
+
     pub fn usage(&self) -> PodUsage {
         PodUsage::new(&self.pod, self.class_bytes)
     }

@@ -7,6 +7,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 use valet_api::{Labels, keys};
 
+use super::pod::SchedulingGate;
 use super::quantity::Quantity;
 use super::scheduling::SchedulingSpec;
 use crate::json::{bounded_list, bounded_list_of_small, bounded_map, check_bound, decode_bounded};
@@ -78,6 +79,8 @@ pub(crate) struct Spec<'a> {
     /// The API server has filled it in from the priority class.
     pub priority: Option<i32>,
     scheduler_name: Option<String>,
+    #[serde(default, deserialize_with = "bounded_list")]
+    scheduling_gates: Vec<SchedulingGate>,
     #[serde(borrow)]
     node_selector: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -115,6 +118,10 @@ fn parse<T: DeserializeOwned + Default>(field: &'static str, raw: Option<&RawVal
 impl<'a> IncomingPod<'a> {
     pub(crate) fn annotations(&self) -> Option<&Annotations<'a>> {
         self.metadata.as_ref()?.annotations.as_ref()
+    }
+
+    pub(crate) fn gates(&self) -> impl Iterator<Item = &str> + Clone {
+        self.spec.iter().flat_map(|spec| &spec.scheduling_gates).map(|gate| &*gate.name)
     }
 
     /// One of valet's own annotations, if it is there and is text.

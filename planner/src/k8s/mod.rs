@@ -48,7 +48,7 @@ pub(crate) use object_meta::StoredObject;
 pub use object_meta::{ObjectMeta, OwnerReference};
 pub use owner::{BoundedOwner, Owner, Owners, Workload};
 pub(crate) use owner_state::{OwnerState, Rollout};
-pub(crate) use pod::ClientFields;
+pub(crate) use pod::{ClientFields, DELETION_COST};
 pub use pod::{Phase, Pod, PodClass};
 pub(crate) use pod_constraint::PodConstraint;
 pub(crate) use pod_term::PodTerm;

@@ -9,6 +9,7 @@ use valet_api::Labels;
 
 use super::condition::RawCondition;
 use super::names;
+use super::requirement::NodeLabels;
 use super::resources::Resources;
 use super::taint::Taint;
 use crate::json::Unknown;
@@ -78,6 +79,12 @@ pub(crate) enum Unavailable {
 pub(crate) struct Graces {
     pub cordoned: SignedDuration,
     pub not_ready: SignedDuration,
+}
+
+impl<'a> From<&'a Node> for NodeLabels<'a> {
+    fn from(node: &'a Node) -> Self {
+        Self { name: &node.name, labels: &node.labels, changed: None }
+    }
 }
 
 impl Node {

@@ -6,7 +6,9 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use serde::Deserialize;
 use valet_api::Labels;
+use valet_api::keys::SUBSET_LABEL;
 
 use super::object_meta::OwnerReference;
 use super::requirement::{NODE_NAME_FIELD, Operator, Requirement};
@@ -18,7 +20,16 @@ use super::volume::ClaimId;
 
 /// The labels in which the pods of one StatefulSet or Job differ.
 pub(super) const POD_IDENTITY_LABELS: [&str; 3] =
-    ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index", "batch.kubernetes.io/job-completion-index"];
+    ["statefulset.kubernetes.io/pod-name", POD_INDEX_LABEL, "batch.kubernetes.io/job-completion-index"];
+const POD_INDEX_LABEL: &str = "apps.kubernetes.io/pod-index";
+/// Among its Ready pods, a ReplicaSet deletes those of the lowest cost first.
+pub(crate) const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct SchedulingGate {
+    pub name: String,
+}
 
 /// A pod in the cluster.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,6 +48,9 @@ pub struct Pod {
     pub(super) created: u32,
     /// When it got its node, or failing that when it was created.
     pub(super) bound_at: u32,
+    /// In its split, if its deletion cost is the one that valet wrote for that; otherwise 0.
+    pub(crate) slot: u32,
+    pub(crate) has_own_cost: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,19 +64,23 @@ pub enum Phase {
 }
 
 /// What the scheduler said of a pod that it has not placed.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct NotScheduled {
     /// False for a pod that waits at a scheduling gate, for one.
     pub is_unschedulable: bool,
     pub since: Option<Timestamp>,
     pub message: Option<String>,
+    /// The pod's `resourceVersion`, if it waits at valet's gate.
+    pub gated_version: Option<Box<str>>,
 }
 
 /// All that decides a pod's admission and its nodes, except for what tells it from the other replicas.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PodClass {
     pub namespace: String,
+    /// Without the one for its subset, which a replacement does not bring.
     pub(crate) labels: Labels,
+    pub(crate) subset: Option<String>,
     /// The controlling owner.
     pub owner: Option<OwnerReference>,
     /// As stored, so after admission. The name in a DaemonSet pod's node pin is blank.
@@ -126,8 +144,29 @@ impl Pod {
     }
 
     pub(crate) fn label(&self, key: &str) -> Option<&str> {
+        if key == SUBSET_LABEL {
+            return self.class.subset.as_deref();
+        }
         let own = self.identity.iter().flat_map(|identity| &identity.labels).find(|(own, _)| *own == key);
         own.map(|(_, value)| &**value).or_else(|| self.class.labels.get(key).map(String::as_str))
+    }
+
+    /// Of a StatefulSet's pod.
+    pub(crate) fn ordinal(&self) -> Option<u32> {
+        self.label(POD_INDEX_LABEL).filter(|_| self.class.is_owned_by("apps/v1", "StatefulSet"))?.parse().ok()
+    }
+
+    /// `None` unless it waits at valet's gate.
+    pub(crate) fn gated_version(&self) -> Option<&str> {
+        self.not_scheduled.as_ref()?.gated_version.as_deref()
+    }
+
+    pub fn is_gated(&self) -> bool {
+        self.is_active() && self.gated_version().is_some()
+    }
+
+    pub(crate) fn is_unschedulable(&self) -> bool {
+        self.phase == Phase::Unscheduled && self.not_scheduled.as_ref().is_some_and(|it| it.is_unschedulable)
     }
 
     pub fn created(&self) -> Option<Timestamp> {

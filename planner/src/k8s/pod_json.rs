@@ -8,12 +8,12 @@ use serde::de::{DeserializeOwned, Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use valet_api::Labels;
-use valet_api::keys::DO_NOT_EVICT;
+use valet_api::keys::{DO_NOT_EVICT, SPLIT_GATE, SUBSET_LABEL};
 
 use super::bounded_pod::BoundedPod;
 use super::condition::RawCondition;
 use super::object_meta::{ManagedFields, OwnerReference};
-use super::pod::{ClientFields, NotScheduled, Phase, Pod, PodClass};
+use super::pod::{ClientFields, NotScheduled, Phase, Pod, PodClass, SchedulingGate};
 use super::pod_usage::PodUsage;
 use super::requests::{RawContainer, RawResources, RawStatus, effective_requests};
 use super::resources::Resources;
@@ -49,6 +49,7 @@ struct RawPod {
 struct RawMetadata {
     name: Option<Box<str>>,
     uid: Option<String>,
+    resource_version: Option<Box<str>>,
     namespace: Option<String>,
     labels: Deferred,
     annotations: Option<RawAnnotations>,
@@ -75,9 +76,18 @@ struct RawAnnotations {
     do_not_disrupt: Option<String>,
     #[serde(rename = "cluster-autoscaler.kubernetes.io/safe-to-evict")]
     safe_to_evict: Option<String>,
+    #[serde(rename = "kube-valet.io/slot")]
+    slot: Option<String>,
+    #[serde(rename = "controller.kubernetes.io/pod-deletion-cost")]
+    deletion_cost: Option<String>,
 }
 
 impl RawAnnotations {
+    fn slot(&self) -> Option<u32> {
+        let cost = self.deletion_cost.as_deref()?.strip_prefix('-');
+        self.slot.as_deref().filter(|slot| Some(*slot) == cost)?.parse().ok()
+    }
+
     fn refuses_eviction(&self, labels: &Labels) -> bool {
         [self.do_not_evict.as_ref(), labels.get(DO_NOT_EVICT)].into_iter().flatten().any(|value| value == "true")
             || self.do_not_disrupt.as_ref().is_some_and(|value| value != "false")
@@ -118,6 +128,7 @@ struct RawSpec {
     scheduler_name: Option<String>,
     priority: Option<i32>,
     volumes: Option<Vec<RawVolume>>,
+    scheduling_gates: Option<Vec<SchedulingGate>>,
 }
 
 #[derive(Deserialize)]
@@ -189,11 +200,17 @@ impl RawPod {
     }
 
     fn not_scheduled(&self) -> Option<NotScheduled> {
-        self.scheduled().filter(|it| it.status.as_deref() != Some("True")).map(|condition| NotScheduled {
+        let said = self.scheduled().filter(|it| it.status.as_deref() != Some("True")).map(|condition| NotScheduled {
             is_unschedulable: condition.reason.as_deref() == Some("Unschedulable"),
             since: condition.since(),
             message: condition.message.clone(),
-        })
+            gated_version: None,
+        });
+        if !self.spec.scheduling_gates.iter().flatten().any(|gate| gate.name == SPLIT_GATE) {
+            return said;
+        }
+        let gated_version = Some(self.metadata.resource_version.clone().unwrap_or_default());
+        Some(NotScheduled { gated_version, ..said.unwrap_or_default() })
     }
 
     fn containers(&self) -> [&[RawContainer]; 2] {
@@ -238,7 +255,8 @@ impl RawPod {
         let annotations = self.metadata.annotations.take().unwrap_or_default();
         let asked: BTreeSet<_> =
             self.containers().into_iter().flatten().flat_map(RawContainer::resource_names).collect();
-        let (labels, (claims, ephemeral_claims)) = (decode(&self.metadata.labels)?, self.claims());
+        let (mut labels, (claims, ephemeral_claims)) = (decode::<Labels>(&self.metadata.labels)?, self.claims());
+        let (slot, has_cost) = (annotations.slot(), annotations.deletion_cost.is_some());
         let host_ports = self.containers().into_iter().flatten().flat_map(RawContainer::host_ports);
         let mut class = PodClass {
             is_critical: self.spec.priority >= Some(CRITICAL_PRIORITY),
@@ -248,6 +266,7 @@ impl RawPod {
             host_ports: host_ports.take(MAX_HOST_PORTS).collect(),
             container_resources: asked.into_iter().cloned().collect(),
             namespace: self.metadata.namespace.clone().unwrap_or_default(),
+            subset: labels.remove(SUBSET_LABEL),
             labels,
             owner: self.owner().cloned(),
             spec: Arc::new(self.scheduling_spec()?),
@@ -273,6 +292,8 @@ impl RawPod {
             not_scheduled: self.not_scheduled().map(Box::new),
             created: seconds(self.created()),
             bound_at: seconds(bound_at),
+            slot: slot.unwrap_or(0),
+            has_own_cost: has_cost && slot.is_none(),
             identity: class.take_identity(claims),
             name: self.metadata.name.unwrap_or_default(),
             class: Arc::new(class),

@@ -29,12 +29,14 @@ impl Toleration {
         if self.operator.is_empty() { "Equal" } else { &self.operator }
     }
 
+    /// What decides which taints it matches.
+    pub fn taints(&self) -> [&str; 4] {
+        [&self.key, self.operator(), &self.value, &self.effect]
+    }
+
     /// Whether the two match the same taints, however long for.
     pub fn is_like(&self, other: &Self) -> bool {
-        self.key == other.key
-            && self.operator() == other.operator()
-            && self.value == other.value
-            && self.effect == other.effect
+        self.taints() == other.taints()
     }
 
     /// Whether it is for one of Kubernetes' own taints. Without these a pod is evicted as soon as its node is not Ready.

@@ -137,7 +137,7 @@ impl ClusterUsage {
         };
         pod.node.iter_mut().for_each(|node| self.share_name(node));
         self.requests.share(&mut pod.requests);
-        pod.not_scheduled = None;
+        pod.not_scheduled.iter_mut().for_each(|condition| condition.message = None);
         pod.class = class.as_ref().map(|sized| sized.class.clone()).unwrap_or_else(|| {
             Arc::new(PodClass { namespace: pod.class.namespace.clone(), is_stripped: true, ..PodClass::default() })
         });

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::node::Node;
-use super::requirement::{NodeLabels, Required, Term};
+use super::requirement::{Required, Term};
 use super::uid::stable_hash;
 
 /// A PersistentVolume, and the nodes that can reach it.
@@ -22,8 +22,12 @@ pub struct PersistentVolume {
 
 impl PersistentVolume {
     pub(crate) fn is_reached_from(&self, node: &Node) -> bool {
-        let labels = NodeLabels { name: &node.name, labels: &node.labels, changed: None };
-        self.terms.is_empty() || self.terms.iter().any(|term| term.matches(labels))
+        self.terms.is_empty() || self.terms.iter().any(|term| term.matches(node.into()))
+    }
+
+    /// The same for volumes that the same nodes reach, such as those of one zone.
+    pub(crate) fn reach_hash(&self) -> u64 {
+        stable_hash(&self.terms)
     }
 }
 

@@ -7,6 +7,7 @@ use serde_json::Value;
 use valet_api::v1alpha1::PolicySpec;
 
 use super::node_filter::{Cause, FilteredNodes};
+use super::splits::SplitRow;
 use crate::admission::{PodManifest, template_pointer};
 use crate::drift::{ClusterView, Drift};
 use crate::eviction::{Blocker, EvictionView, Forecast, Forecaster, Method, Restart};
@@ -22,6 +23,8 @@ pub struct DriftReport {
     pub pending: Vec<DriftedWorkload>,
     /// They have no pod, and today's rules would leave one nowhere to go.
     pub idle: Vec<DriftedWorkload>,
+    /// Of every owner that has one, whether its pods are wanted or not.
+    pub splits: Vec<SplitRow>,
 }
 
 #[derive(Clone, Debug)]
@@ -92,7 +95,8 @@ pub fn drift(
 ) -> DriftReport {
     let mut reporter = Reporter { cluster: view.cluster, forecaster: Forecaster::new(view), causes: HashMap::new() };
     let active = || view.pods.iter().filter(|pod| pod.is_active() && wanted(pod));
-    let mut report = DriftReport { checked: active().count(), ..DriftReport::default() };
+    let splits = reporter.forecaster.census().owners.iter().map(SplitRow::from).collect();
+    let mut report = DriftReport { checked: active().count(), splits, ..DriftReport::default() };
 
     let mut sections = BTreeMap::<_, Vec<_>>::new();
     for it in reporter.forecaster.run(spec, wanted) {

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::as_text;
 use super::node_filter::{Cause, Exclusion, FilteredNodes};
 use super::rule_history::RuleHistory;
+use super::splits::PodSplit;
 use crate::admission::{self, PodManifest, Refusal};
 use crate::catalog::{OutOfScope, Request};
 use crate::drift::{Attributor, ClusterView, Drift, Replacement, RuleChange, Violation, applied_effects};
@@ -39,6 +40,12 @@ pub struct Explanation {
     /// The changes since its creation that a new pod would profit from.
     #[serde(serialize_with = "as_text::each")]
     pub outdated: Vec<RuleChange>,
+    /// It waits at valet's gate for its subset.
+    pub gated: bool,
+    /// Today's rules split such pods. [`split_of`](super::split_of) tells more, from the other pods.
+    #[serde(skip)]
+    pub has_split: bool,
+    pub split: Option<PodSplit>,
 }
 
 /// What the scheduler made of a pod that it has not placed.
@@ -92,13 +99,15 @@ pub fn explain(view: ClusterView, pod: &Pod) -> Explanation {
         out_of_scope: view.out_of_scope(&class.namespace),
         refused: replacement.admitted.as_ref().err().cloned(),
         rules: RuleHistory::of_existing_pod(view.catalog, today, &recorded, pod.created()),
+        gated: pod.is_gated(),
+        has_split: replacement.split.is_some(),
         ..Explanation::default()
     };
     let node = view.nodes.iter().find(|node| pod.phase == Phase::Bound && pod.node.as_deref() == Some(&node.name));
     match if is_unscheduled { replacement.held() } else { node.and_then(|node| replacement.misplaced_on(node)) } {
         Some(Drift::Misplaced(violations)) => explanation.misplaced = violations,
         Some(Drift::Held(changes)) => explanation.outdated = changes,
-        Some(Drift::ReplacementRefused(_)) | None => {}
+        _ => {}
     }
     explanation.filter(view, &class.spec, &replacement.attributor_of_stored_pod());
     if !is_unscheduled {
@@ -115,6 +124,7 @@ impl Explanation {
 
     pub fn needs_restart(&self) -> bool {
         !(self.misplaced.is_empty() && self.outdated.is_empty())
+            || self.split.as_ref().is_some_and(|it| it.belongs_in.is_some())
     }
 
     /// Whether the pod is misplaced, cannot be scheduled, or would be refused.

@@ -1,22 +1,26 @@
-//! What valet has left on a node or a group.
+//! What valet has left on a node, a group or a pod.
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use valet_api::keys::SPLIT_GATE;
 
 use super::as_text;
 use crate::catalog::Group;
 use crate::k8s::{Node, Taint};
 use crate::pools;
+use crate::split::PodWrite;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Leftovers {
     pub kind: &'static str,
+    /// A pod's is `NAMESPACE/NAME`.
     pub name: String,
     /// Each as `KEY=VALUE`.
     pub labels: Vec<String>,
     #[serde(serialize_with = "as_text::each")]
     pub taints: Vec<Taint>,
     pub finalizers: Vec<String>,
+    pub gates: Vec<String>,
     /// The merge patch that removes them. It fails if the object has changed since it was read.
     #[serde(skip)]
     pub patch: Value,
@@ -36,6 +40,12 @@ impl Leftovers {
             patch: write.patch(),
             ..Self::default()
         })
+    }
+
+    /// It has no `patch`, since `lifting` is that.
+    pub fn on_pod(lifting: &PodWrite) -> Self {
+        let name = format!("{}/{}", lifting.namespace, lifting.name);
+        Self { kind: "Pod", name, gates: vec![SPLIT_GATE.to_owned()], ..Self::default() }
     }
 
     pub fn on_group(group: &Group) -> Option<Self> {

@@ -11,6 +11,7 @@ mod pools;
 mod preview;
 mod rule_history;
 mod rules;
+mod splits;
 
 pub use drifted::{DriftReport, DriftedPod, DriftedWorkload, IdleWorkload, Obstacle, drift};
 pub use explain::{Explanation, SchedulerNote, explain, foresee};
@@ -20,3 +21,4 @@ pub use pools::{GroupRow, NodeRow, PoolRow};
 pub use preview::{GroupPreview, Preview, UnlabelledPod, immutable_change, preview};
 pub use rule_history::{RuleHistory, RuleState};
 pub use rules::{RuleRow, rules};
+pub use splits::{PodSplit, SplitRow, split_of};

@@ -75,6 +75,9 @@ fn beyond(mut after: DriftReport, before: &DriftReport) -> DriftReport {
     after.pending.extend(std::mem::take(&mut after.held).into_iter().filter(DriftedWorkload::is_dead_end));
     after.pending.retain(has_new_obstacle);
     after.idle.retain(has_new_obstacle);
+    let splits: BTreeSet<_> =
+        before.splits.iter().map(|it| (&it.namespace, &it.owner, it.subsets.to_string())).collect();
+    after.splits.retain(|it| !splits.contains(&(&it.namespace, &it.owner, it.subsets.to_string())));
     after
 }
 

@@ -12,6 +12,8 @@ mod rule;
 mod scheduling;
 mod shape;
 mod spec;
+mod split;
+mod toleration;
 
 pub(crate) use findings::MAX_FINDINGS;
 pub use object_meta::{POLICY_KIND, type_and_metadata};

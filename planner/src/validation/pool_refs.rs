@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use valet_api::v1alpha1::{Placement, PoolRef};
+use valet_api::v1alpha1::{Placement, PoolRef, Scheduling};
 
 use crate::k8s::Values;
 use crate::{Problem, text};
@@ -13,7 +13,7 @@ const MAX_PROBLEMS: usize = 64;
 /// Looking for a similar name is slow, so only the first problems get one.
 const MAX_HINTS: usize = 3;
 
-/// An entry of a rule's `pools`, in little memory.
+/// An entry of a rule's `pools`, or a subset's `pool`, in little memory.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct NamedPools {
     pub group: String,
@@ -21,6 +21,21 @@ pub(crate) struct NamedPools {
     pub from_namespace_label: Option<String>,
     pub placement: Placement,
     pub weight: i32,
+    /// The position of the subset whose pool it is.
+    pub subset: Option<usize>,
+}
+
+impl NamedPools {
+    /// The entries of `pools` come first.
+    pub fn all(rule: &Scheduling) -> Vec<Self> {
+        let subsets = rule.split.iter().flat_map(|split| &split.subsets).enumerate();
+        let of_subsets = subsets.filter_map(|(at, subset)| {
+            let pool = subset.pool.as_ref()?;
+            let (group, assignments) = (pool.group.clone(), pool.assignments.iter().collect());
+            Some(Self { group, assignments, subset: Some(at), ..Self::from(&PoolRef::default()) })
+        });
+        rule.pools.iter().map(Self::from).chain(of_subsets).collect()
+    }
 }
 
 impl From<&PoolRef> for NamedPools {
@@ -31,6 +46,7 @@ impl From<&PoolRef> for NamedPools {
             from_namespace_label: pool.assignment_from_namespace_label.clone(),
             placement: pool.placement,
             weight: pool.weight.unwrap_or(100),
+            subset: None,
         }
     }
 }
@@ -62,7 +78,8 @@ impl NamedGroup<'_> {
 pub(crate) fn unknown_pools<'a>(pools: &[NamedPools], look_up: impl Fn(&str) -> NamedGroup<'a>) -> Vec<Problem> {
     let mut problems = Vec::new();
     for (i, pool) in pools.iter().enumerate() {
-        let problem = |field: &str, message| Problem { field: format!("spec.scheduling.pools[{i}].{field}"), message };
+        let at = || pool.subset.map_or_else(|| format!("pools[{i}]"), |at| format!("split.subsets[{at}].pool"));
+        let problem = |field: &str, message| Problem { field: format!("spec.scheduling.{}.{field}", at()), message };
         let group = || text::quoted(&pool.group);
         match look_up(&pool.group) {
             NamedGroup::Missing => {

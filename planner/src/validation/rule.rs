@@ -1,5 +1,6 @@
 //! What a rule's selectors must be, beyond their schema.
 
+use valet_api::keys::SUBSET_LABEL;
 use valet_api::v1alpha1::{Placement, RuleSpec};
 
 use super::findings::{Findings, entries};
@@ -50,6 +51,12 @@ pub(super) fn check(kind: RuleKind, spec: &RuleSpec, found: &mut Findings) {
                 found.refuse(field, "only a ClusterPodAssignmentRule can set this; remove it, or use that kind");
             }
         }
+    }
+    let selector = Selector::compile(&spec.target_labels, spec.target_selector.as_ref());
+    if selector.requirements().iter().any(|wanted| wanted.key == SUBSET_LABEL) {
+        let field = if spec.target_labels.contains_key(SUBSET_LABEL) { "targetLabels" } else { "targetSelector" };
+        found
+            .warn(format!("spec.{field}"), format!("a pod gets the label {SUBSET_LABEL} after the rules have applied"));
     }
     daemon_set_tolerations(spec, found);
     scheduling::check(&spec.scheduling, found);

@@ -2,10 +2,11 @@
 
 use valet_api::v1alpha1::{
     Affinity, LabelSelector, NodeOperator, NodeSelectorTerm, PodAffinity, PodAffinityTerm, PoolRef, Scheduling,
-    SpreadConstraint, Toleration, WhenUnsatisfiable,
+    SpreadConstraint, WhenUnsatisfiable,
 };
 
 use super::findings::{Findings, entries};
+use super::{split, toleration};
 use crate::k8s::{Operator, PREFERRED, REQUIRED, Requirement, Selector, names};
 use crate::text::quoted;
 
@@ -28,7 +29,7 @@ pub(super) fn check(rule: &Scheduling, found: &mut Findings) {
         affinity(given, found);
     }
     for (at, given) in entries(&format!("{AT}.tolerations"), &rule.tolerations) {
-        toleration(&at, given, found);
+        toleration::check(&at, given, found);
     }
     let spreads = &rule.topology_spread_constraints;
     for (i, (at, given)) in entries(&format!("{AT}.topologySpreadConstraints"), spreads).enumerate() {
@@ -44,6 +45,7 @@ pub(super) fn check(rule: &Scheduling, found: &mut Findings) {
     for (at, given) in entries(&format!("{AT}.pools"), &rule.pools) {
         pool(&at, given, found);
     }
+    rule.split.iter().for_each(|given| split::check(given, found));
 }
 
 fn injects_nothing(rule: &Scheduling) -> bool {
@@ -54,7 +56,7 @@ fn injects_nothing(rule: &Scheduling) -> bool {
     no_affinity
         && (rule.node_selector.is_empty() && rule.node_selector_from_namespace.is_empty())
         && (rule.tolerations.is_empty() && rule.topology_spread_constraints.is_empty() && rule.scheduler_name.is_none())
-        && (rule.node_anti_affinity.is_empty() && rule.pools.is_empty())
+        && (rule.node_anti_affinity.is_empty() && rule.pools.is_empty() && rule.split.is_none())
 }
 
 fn affinity(affinity: &Affinity, found: &mut Findings) {
@@ -147,26 +149,6 @@ fn label_keys(
             found.refuse(at, format!("{} is in labelSelector too; remove one of the two", quoted(key)));
         }
         seen.push(key);
-    }
-}
-
-fn toleration(at: &str, toleration: &Toleration, found: &mut Findings) {
-    let exists = toleration.operator == "Exists";
-    if !toleration.key.is_empty() {
-        found.node_key(&format!("{at}.key"), &toleration.key);
-    } else if !exists && found.is_whole(at) {
-        found.refuse(format!("{at}.operator"), "a toleration with no key needs Exists; give a key, or use Exists");
-    }
-    if exists && !toleration.value.is_empty() {
-        found.refuse(format!("{at}.value"), "Exists takes no value; remove it, or use Equal");
-    } else {
-        found.value(&format!("{at}.value"), &toleration.value);
-    }
-    if toleration.toleration_seconds.is_some() && toleration.effect != "NoExecute" {
-        found.refuse(
-            format!("{at}.effect"),
-            "tolerationSeconds needs NoExecute; set that effect, or remove the seconds",
-        );
     }
 }
 

@@ -318,6 +318,7 @@ impl Cluster {
             usage: &usage,
             volumes: &Volumes::default(),
             budgets: Some(&budgets),
+            splits: None,
             now: self.now,
         };
         let policies = Vec::from_iter(self.policies.values());

@@ -5,6 +5,7 @@ mod limits;
 mod pools;
 mod properties;
 mod selection;
+mod splits;
 mod strategies;
 mod words;
 

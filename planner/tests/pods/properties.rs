@@ -114,7 +114,9 @@ fn a_second_pass_changes_nothing() {
 #[test]
 fn a_patch_changes_only_scheduling_fields_and_valets_annotations() {
     let rest = |mut pod: Value| {
-        for field in ["nodeSelector", "affinity", "tolerations", "topologySpreadConstraints", "schedulerName"] {
+        for field in
+            ["nodeSelector", "affinity", "tolerations", "topologySpreadConstraints", "schedulerName", "schedulingGates"]
+        {
             pod["spec"].as_object_mut().unwrap().remove(field);
         }
         pod["metadata"]["annotations"].as_object_mut().unwrap().retain(|key, _| !key.starts_with("kube-valet.io/"));
@@ -188,7 +190,7 @@ fn the_index_finds_the_same_rules_as_a_look_at_each() {
             pod = owned_by(kind, pod);
         }
         let mut applied = Vec::new();
-        for Evaluation { source, outcome } in world.evaluate(&pod) {
+        for Evaluation { source, outcome, .. } in world.evaluate(&pod) {
             let applies = matches!(outcome, RuleOutcome::Applies(_));
             for (field, count) in fields.iter().zip(&mut counts) {
                 count[usize::from(applies)] += usize::from(!specs[&source.to_string()][field].is_null());

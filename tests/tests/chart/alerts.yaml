@@ -46,6 +46,7 @@ tests:
       - {series: 'valet_node_writes_total{outcome="error"}', values: 0+1x60}
       - {series: 'valet_group_ready{group="g", reason="NotEnoughNodes"}', values: 0x60}
       - {series: 'valet_policy_ready{policy="p", reason="Halted"}', values: 0x60}
+      - {series: valet_oldest_gate_age_seconds, values: 0+60x60}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 1h
@@ -60,6 +61,7 @@ tests:
           - {labels: '{alertname="ValetNoLeader"}', value: 1}
           - {labels: '{alertname="ValetNodeWritesFailing"}', value: 1}
           - {labels: '{alertname="ValetGroupShort"}', value: 1}
+          - {labels: '{alertname="ValetGateStuck"}', value: 1}
           - {labels: '{alertname="ValetEvictionHalted"}', value: 1}
 
   - name: blocked pods raise an alert, unless they are only audited or wait for a window

@@ -64,10 +64,10 @@ fn the_controller_reads_no_secret_and_removes_nothing() {
 }
 
 #[test]
-fn the_controller_restarts_a_deployment_and_changes_nothing_else_of_a_workload_or_a_pod() {
+fn the_controller_restarts_a_deployment_and_changes_nothing_else_of_a_workload() {
     let controller = VALET_DOWN.as_service_account(NAMESPACE, "valet-controller");
     let owners = ["apps/replicasets", "apps/statefulsets", "apps/daemonsets", "batch/jobs", "/replicationcontrollers"];
-    let writes = ["/pods", "policy/poddisruptionbudgets"].into_iter().chain(owners);
+    let writes = ["policy/poddisruptionbudgets"].into_iter().chain(owners);
     let writes = Vec::from_iter(writes.flat_map(|it| ["patch", "update"].map(|verb| format!("{verb} {it} default"))));
     expect(&controller, &["patch apps/deployments default"], &Vec::from_iter(writes.iter().map(String::as_str)));
 
@@ -97,6 +97,33 @@ fn the_controller_restarts_a_deployment_and_changes_nothing_else_of_a_workload_o
     patch("", &template(json!({"metadata": {"annotations": restart}})).to_string()).success();
     let stored = VALET_DOWN.get("Deployment", "kube-system/guarded");
     assert_eq!(stored["spec"]["template"]["metadata"]["annotations"], restart);
+}
+
+#[test]
+fn the_controller_gives_a_pod_its_subset_and_changes_nothing_else_of_it() {
+    let controller = VALET_DOWN.as_service_account(NAMESPACE, "valet-controller");
+    expect(&controller, &["patch /pods default"], &["update /pods default"]);
+    let [ours, other] = ["kube-valet.io/split", "example.com/quota"].map(|name| json!({"name": name}));
+    let gated =
+        |name, gates| pod(name).namespace("kube-system").label("app", "a").spec(json!({"schedulingGates": gates}));
+    VALET_DOWN.create_all([gated("gated", json!([ours, other])), gated("anothers", json!([other]))]);
+    let patch = |name: &str, patch| controller.try_patch("Pod", &format!("kube-system/{name}"), patch);
+    let forbidden = [
+        ("gated", json!({"spec": {"containers": [{"name": "main", "image": "other"}]}})),
+        ("gated", json!({"spec": {"activeDeadlineSeconds": 1}})),
+        ("gated", json!({"spec": {"schedulingGates": null}})),
+        ("gated", json!({"metadata": {"labels": {"app": null}}})),
+        ("gated", json!({"metadata": {"annotations": {"a": "b"}}})),
+        ("gated", json!({"metadata": {"finalizers": ["example.com/stay"]}})),
+        ("anothers", json!({"spec": {"nodeSelector": {"a": "b"}}})),
+    ];
+    for (name, change) in forbidden {
+        let refusal = patch(name, change.clone()).unwrap_err();
+        assert!(refusal.message.contains("may only give a pod its subset"), "{change}: {refusal}");
+    }
+    let metadata = json!({"labels": {"kube-valet.io/subset": "a"}, "annotations": {"kube-valet.io/slot": "1"}});
+    patch("gated", json!({"metadata": metadata, "spec": {"schedulingGates": [other], "nodeSelector": {"a": "b"}}}))
+        .unwrap();
 }
 
 #[test]

@@ -12,19 +12,10 @@ mod site;
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use valet_tests::{Cluster, is_ready, merge, with_claims};
+use valet_tests::{Cluster, is_ready, text, with, with_claims};
 
 const POLICY: &str = "PodEvictionPolicy";
 const ZONE: &str = "topology.kubernetes.io/zone";
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn with(mut object: Value, fields: Value) -> Value {
-    merge(&mut object, fields);
-    object
-}
 
 /// A budget for the pods of one workload.
 fn budget(namespace: &str, workload: &str, min_available: u32) -> Value {

@@ -11,7 +11,7 @@ mod recipes;
 mod validation;
 
 use serde_json::{Value, json};
-use valet_tests::{Cluster, LockedCluster, NodeBuilder, Options, SharedCluster, node, repository};
+use valet_tests::{Cluster, LockedCluster, NodeBuilder, Options, SharedCluster, node, repository, text};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const WORKER: &str = "node-role.kubernetes.io/worker";
@@ -100,10 +100,6 @@ fn ready_reason(object: &Value) -> &str {
 fn id(object: &Value) -> String {
     let name = text(&object["metadata"]["name"]);
     object["metadata"]["namespace"].as_str().map_or(name.to_owned(), |namespace| format!("{namespace}/{name}"))
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 fn annotation<'a>(pod: &'a Value, name: &str) -> &'a str {

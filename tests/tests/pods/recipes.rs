@@ -5,6 +5,7 @@ use valet_tests::{namespace, pod};
 use super::*;
 
 const ZONE: &str = "topology.kubernetes.io/zone";
+const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
 
 fn on(node: &str) -> Value {
     json!({"nodeSelector": {"kubernetes.io/hostname": node}})
@@ -91,7 +92,7 @@ fn only_gpu_pods_get_an_autoscalers_gpu_nodes() {
 #[test]
 fn spark_drivers_run_on_demand_and_executors_on_spot() {
     let cluster = cluster();
-    cluster.create_all(["on-demand", "spot"].map(|kind| node(kind).label("karpenter.sh/capacity-type", kind)));
+    cluster.create_all(["on-demand", "spot"].map(|kind| node(kind).label(CAPACITY_TYPE, kind)));
     cluster.apply_example("spark.yaml");
     for (role, node) in [("driver", "on-demand"), ("executor", "spot")] {
         cluster.create(pod(role).label("spark-role", role).workload("Job", 3));
@@ -164,4 +165,33 @@ fn a_namespace_label_does_what_the_pod_node_selector_plugin_did() {
         refused.message.contains("cpar/pod-node-selector") && refused.message.contains("nodeSelector env"),
         "{refused}"
     );
+}
+
+#[test]
+fn most_pods_run_on_spot_and_at_least_two_on_demand() {
+    let cluster = cluster();
+    cluster.create(node("on-demand").label(CAPACITY_TYPE, "on-demand"));
+    cluster.create(node("spot").label(CAPACITY_TYPE, "spot").taint("spot", "true", "NoSchedule"));
+    cluster.apply_example("spot-with-a-floor.yaml");
+    for (name, on_demand, spot) in [("small", 2, 1), ("large", 3, 7)] {
+        cluster.create(pod(name).label("spot", "allowed").workload("Deployment", (on_demand + spot) as u32));
+        assert_eq!(
+            cluster.nodes_of(name, on_demand + spot),
+            [vec!["on-demand"; on_demand], vec!["spot"; spot]].concat()
+        );
+    }
+}
+
+#[test]
+fn pods_take_reserved_nodes_then_spot_and_on_demand_only_when_spot_is_full() {
+    let cluster = cluster();
+    cluster.create_all(["reserved", "on-demand"].map(|kind| node(kind).label(CAPACITY_TYPE, kind)));
+    cluster.create(node("spot").label(CAPACITY_TYPE, "spot").allocatable("pods", "2"));
+    cluster.apply_example("ordered-fallback.yaml");
+    cluster.create(pod("web").label("capacity", "cheapest").workload("Deployment", 7));
+    let cheap = ["reserved", "reserved", "reserved", "reserved", "spot", "spot"];
+    assert_eq!(cluster.nodes_of("web", 6), cheap);
+    let impatient = json!({"spec": {"scheduling": {"split": {"fallbackSeconds": 1}}}});
+    cluster.patch("ClusterPodAssignmentRule", "cheapest-first", impatient);
+    assert_eq!(cluster.nodes_of("web", 7), [&["on-demand"], &cheap[..]].concat());
 }

@@ -7,9 +7,11 @@ use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use valet_api::keys::CONTROLLER_LEASE;
 use valet_client::{Client, ErrorKind, Key, Query, Resource};
 use valet_planner::report::Leftovers;
 
+use super::ungate;
 use crate::exit_status::ExitStatus;
 use crate::options::Global;
 use crate::output::{self, count};
@@ -48,6 +50,15 @@ impl Cleanup {
         cluster.each(Query::all(Resource::NODES), visit).await?;
         let nodes = objects.len();
         objects.extend(groups.iter().filter_map(Leftovers::on_group));
+        let groups = objects.len() - nodes;
+        let gated = match cluster.gated_pods(None).await {
+            Err(error) if error.kind() == ErrorKind::Forbidden => {
+                output::warn("you may not list pods, so any that wait at valet's scheduling gate stay there");
+                Vec::new()
+            }
+            gated => gated?,
+        };
+        objects.extend(gated.iter().map(Leftovers::on_pod));
         let mut report = Report { removed: false, objects };
         if report.objects.is_empty() {
             global.output.report(&report, |_| "Nothing of valet's is left on any node or group.\n".into())?;
@@ -57,13 +68,17 @@ impl Cleanup {
         if global.dry_run {
             return global.output.report(&report, render).map(|()| ExitStatus::Findings);
         }
-        let subject = format!("{} and {}", count(nodes, "node"), count(report.objects.len() - nodes, "group"));
+        let subject = match gated.len() {
+            0 => format!("{} and {}", count(nodes, "node"), count(groups, "group")),
+            pods => format!("{}, {} and {}", count(nodes, "node"), count(groups, "group"), count(pods, "pod")),
+        };
         let question = format!("Remove these from {subject} at {}?", cluster.server());
         if confirm::after_showing(global, &render(&report), &question, self.yes)? {
             // Nodes first: a deleted group disappears with its finalizer, and then nothing shows that nodes are left.
-            let (on_nodes, on_groups) = report.objects.split_at(nodes);
+            let (on_nodes, on_groups) = report.objects[..nodes + groups].split_at(nodes);
             remove_all(&cluster, Resource::NODES, on_nodes, Leftovers::on_node).await?;
             remove_all(&cluster, Resource::GROUPS, on_groups, Leftovers::on_group).await?;
+            ungate::lift_all(&cluster, &gated).await?;
             report.removed = true;
         }
         let summary = if report.removed { format!("Cleaned {subject}.\n") } else { "Nothing was changed.\n".into() };
@@ -127,16 +142,18 @@ async fn warn_of_a_running_controller(cluster: &Client) {
         }
     };
     // Cleaning takes no right to read Leases.
-    let _ = cluster.each(Query::named(Resource::LEASES, None, "valet-controller"), visit).await;
+    let _ = cluster.each(Query::named(Resource::LEASES, None, CONTROLLER_LEASE), visit).await;
 }
 
 fn render(report: &Report) -> String {
     let rows = report.objects.iter().flat_map(|left| {
-        let object = format!("{}/{}", if left.kind == Resource::NODES.kind() { "node" } else { "nag" }, left.name);
+        let kind = if left.kind == Resource::GROUPS.kind() { "nag".into() } else { left.kind.to_lowercase() };
+        let object = format!("{kind}/{}", left.name);
         let labels = left.labels.iter().map(|label| ("label", label.clone()));
         let taints = left.taints.iter().map(|taint| ("taint", taint.to_string()));
         let finalizers = left.finalizers.iter().map(|finalizer| ("finalizer", finalizer.clone()));
-        labels.chain(taints).chain(finalizers).map(move |(what, key)| [object.clone(), what.into(), key])
+        let gates = left.gates.iter().map(|gate| ("gate", gate.clone()));
+        labels.chain(taints).chain(finalizers).chain(gates).map(move |(what, key)| [object.clone(), what.into(), key])
     });
     output::table(["OBJECT", "REMOVE", "KEY"], rows)
 }

@@ -7,7 +7,7 @@ use clap::{ArgGroup, Args, ValueHint};
 use serde::Serialize;
 use valet_client::Resource;
 use valet_planner::k8s::{Phase, Pod};
-use valet_planner::report::{self, Explanation, RuleHistory, RuleState};
+use valet_planner::report::{self, Explanation, PodSplit, RuleHistory, RuleState};
 
 use crate::exit_status::ExitStatus;
 use crate::input::Input;
@@ -76,13 +76,17 @@ async fn stored(global: &Global, name: &str) -> Result<Report> {
     let mut state = load::rules(&cluster, Some(namespace)).await?;
     (state.nodes, state.owners) = (cluster.nodes().await?, cluster.owner_of(&pod).await?);
 
-    let explanation = report::explain(state.view(), &pod);
+    let mut explanation = report::explain(state.view(), &pod);
     let mut restart = None;
-    if explanation.needs_restart() {
-        // What is safe depends on the workload's other pods.
-        let found = load::drift(&cluster, Some(namespace), &mut state).await?;
-        let own = found.misplaced.iter().chain(&found.held).find(|it| it.pods.iter().any(|it| it.uid == pod.uid));
-        restart = own.map(|own| advice::line(global, &own.restart, &own.workload, &[name]));
+    // Its subset, and what is safe, depend on the workload's other pods.
+    if explanation.has_split || explanation.needs_restart() {
+        let all = load::population(&cluster, Some(namespace), &mut state).await?;
+        explanation.split = all.with_view(&state, |view| report::split_of(view, &pod));
+        if explanation.needs_restart() {
+            let found = load::drift(&all, Some(namespace), &state);
+            let own = found.misplaced.iter().chain(&found.held).find(|it| it.pods.iter().any(|it| it.uid == pod.uid));
+            restart = own.map(|own| advice::line(global, &own.restart, &own.workload, &[name]));
+        }
     }
     let entry = Entry {
         name: format!("pod/{name}"),
@@ -141,11 +145,25 @@ fn render(entry: &Entry, nodes: usize) -> String {
             &format!("  {} {}\n", paint(tone, format!("{:<10}", format!("{label}:"))), printable(&words.to_string()))
     };
     it.causes.iter().for_each(|cause| say(Tone::Bad, "Cause", cause));
-    if entry.state == "Pending" && it.causes.is_empty() {
+    if it.gated {
+        say(
+            Tone::Caution,
+            "Cause",
+            &"it waits for the controller to give it a subset; if that is down, run valetctl ungate",
+        );
+    } else if entry.state == "Pending" && it.causes.is_empty() {
         say(Tone::Caution, "Cause", &format!("none in labels or taints, which allow {fitting}"));
     }
     it.refused.iter().for_each(|why| say(Tone::Bad, "Refused", why));
     it.misplaced.iter().for_each(|why| say(Tone::Bad, "Misplaced", &format!("it {why}")));
+    if let Some(PodSplit { subset, belongs_in, workload }) = &it.split {
+        let own = subset.as_ref().map_or("it has no subset".into(), |subset| format!("it is in {subset}"));
+        match belongs_in {
+            Some(other) => say(Tone::Bad, "Subset", &format!("{own}, and belongs in {other}")),
+            None => say(Tone::Good, "Subset", &own),
+        }
+        say(Tone::Good, "Split", &format!("{} has {workload}", workload.owner));
+    }
     it.outdated.iter().for_each(|change| say(Tone::Caution, "Outdated", change));
     entry.restart.iter().for_each(|command| say(Tone::Caution, "Restart", command));
     it.warnings.iter().for_each(|warning| say(Tone::Caution, "Warning", &warning.trim_start_matches("valet: ")));

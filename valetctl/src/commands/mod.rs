@@ -12,3 +12,4 @@ pub mod group_report;
 pub mod lint;
 pub mod mutate;
 pub mod plan;
+pub mod ungate;

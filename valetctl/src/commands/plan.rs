@@ -7,7 +7,7 @@ use clap::{ArgGroup, Args, ValueHint};
 use serde::Serialize;
 use valet_planner::catalog::Source;
 use valet_planner::pools::{Move, Reason};
-use valet_planner::report::{self, GroupPreview, UnlabelledPod};
+use valet_planner::report::{self, GroupPreview, SplitRow, UnlabelledPod};
 
 use crate::drifted::{self, WorkloadEntry};
 use crate::exit_status::ExitStatus;
@@ -51,6 +51,8 @@ struct Report {
     pending: Vec<WorkloadEntry>,
     idle: Vec<WorkloadEntry>,
     left_without_label: Vec<UnlabelledPod>,
+    /// Those that the change brings or alters.
+    splits: Vec<SplitRow>,
 }
 
 #[derive(Serialize)]
@@ -124,6 +126,7 @@ impl Plan {
             pending: drifted::entries(global, preview.drift.pending),
             idle: drifted::entries(global, preview.drift.idle),
             left_without_label: preview.left_without_label,
+            splits: preview.drift.splits,
         };
         global.output.report(&report, |report| render(report, has_findings))?;
         Ok(ExitStatus::findings_if(has_findings))
@@ -166,6 +169,13 @@ fn render(report: &Report, has_findings: bool) -> String {
             ]
         });
         text += &(table(["NODE", "GROUP", "FROM", "TO", "REASON"], rows) + "\n");
+    }
+    if !report.splits.is_empty() {
+        let rows = report
+            .splits
+            .iter()
+            .map(|it| [it.namespace.clone(), it.owner.clone(), it.rule.to_string(), it.to_string()]);
+        text += &(table(["NAMESPACE", "OWNER", "SPLIT BY", "PODS NOW/WANTED"], rows) + "\n");
     }
     text.extend([&report.misplaced, &report.pending, &report.idle].map(|workloads| drifted::render(workloads)));
     if !report.left_without_label.is_empty() {

@@ -13,6 +13,7 @@ mod population;
 mod process;
 mod report;
 mod scale;
+mod splits;
 
 use clap::Parser;
 
@@ -29,6 +30,8 @@ enum Command {
     Packing(packing::Flags),
     /// Elastic pools beside fixed ones, on the same trace
     Elastic(elastic::Flags),
+    /// The wait at a split's gate, a burst, and a fallback
+    Splits(splits::Flags),
 }
 
 #[derive(clap::Args)]
@@ -63,6 +66,7 @@ fn main() -> anyhow::Result<()> {
         Command::Scale(flags) => scale::run(&flags, &mut targets)?,
         Command::Packing(flags) => packing::run(&flags, &mut targets)?,
         Command::Elastic(flags) => elastic::run(&flags, &mut targets)?,
+        Command::Splits(flags) => splits::run(&flags, &mut targets),
     }
     targets.print();
     Ok(())

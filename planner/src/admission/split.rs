@@ -1,0 +1,123 @@
+//! The split that decides on a pod: what all its subsets together ask of a node, and what each one asks.
+
+use std::sync::Arc;
+
+use valet_api::v1alpha1::MergeStrategy;
+
+use super::budget::{Budget, Exhausted};
+use super::resolved_rule::ResolvedPool;
+use super::terms;
+use crate::catalog::{AdmissionAttributes, Catalog, Rule, RuleId, Split};
+use crate::k8s::{Operator, Preferred, Requirement, SchedulingSpec, Term, Toleration};
+
+/// With the keys of its pools' groups.
+#[derive(Clone, Debug)]
+pub(crate) struct ResolvedSplit {
+    pub rule: RuleId,
+    pub split: Arc<Split>,
+    /// For each subset.
+    terms: Vec<Term>,
+    tolerations: Vec<Vec<Toleration>>,
+}
+
+/// Of rules in the order of application, the one whose split counts: the one that would win a field.
+pub(super) fn decider<'a>(rules: impl Iterator<Item = &'a Rule> + Clone) -> Option<&'a Rule> {
+    let mut splitting = rules.filter(|rule| rule.split().is_some());
+    splitting.clone().filter(|rule| rule.strategy() != MergeStrategy::IfUnset).last().or_else(|| splitting.next())
+}
+
+impl ResolvedSplit {
+    pub(super) fn new(rule: &Rule, catalog: &Catalog) -> Option<Self> {
+        let split = rule.split()?.clone();
+        let (mut terms, mut tolerations) = (Vec::new(), Vec::new());
+        for subset in &split.subsets {
+            let labels = subset.node_selector.iter().map(|(key, value)| Requirement::equals(key, value));
+            terms.push(Term { match_expressions: labels.collect(), ..Term::default() });
+            tolerations.push(subset.tolerations.clone());
+        }
+        for (at, named) in rule.pools().iter().filter_map(|pool| Some((pool.subset?, pool))) {
+            let pool = ResolvedPool::new(named, catalog.key_of_group(&named.group), named.assignments.clone());
+            tolerations[at].extend(pool.tolerations());
+            terms[at].match_expressions.push(pool.requirement);
+        }
+        Some(Self { rule: rule.id.clone(), split, terms, tolerations })
+    }
+
+    /// One term where the subsets differ only in the value of one label, as most do.
+    pub(super) fn union(&self) -> Vec<Term> {
+        let all = || self.terms.iter().flat_map(Term::requirements);
+        let key = all().next().map_or("", |first| &first.key);
+        if all().count() != self.terms.len() || all().any(|it| it.key != key || it.operator != Operator::In) {
+            return self.terms.clone();
+        }
+        let mut seen = foldhash::HashSet::default();
+        let values = all().flat_map(|it| it.values.iter()).filter(|value| seen.insert(*value));
+        vec![Term::of(Requirement::new(key, Operator::In, values.collect()))]
+    }
+
+    pub(super) fn tolerations(&self) -> impl Iterator<Item = &Toleration> {
+        self.tolerations.iter().flatten()
+    }
+
+    pub(super) fn binds(&self, key: &str) -> bool {
+        self.terms.iter().flat_map(Term::requirements).any(|wanted| wanted.key == key)
+    }
+
+    pub fn term(&self, subset: usize) -> &Term {
+        &self.terms[subset]
+    }
+
+    pub fn name(&self, subset: usize) -> &str {
+        &self.split.subsets[subset].name
+    }
+
+    /// For each subset, whether some node of it could meet the pod's constraints, and the pod has its tolerations.
+    pub fn open_to(&self, spec: &SchedulingSpec, budget: &mut Budget) -> Result<Vec<bool>, Exhausted> {
+        let own: foldhash::HashSet<_> = spec.tolerations.iter().map(Toleration::taints).collect();
+        let is_open = |(term, tolerations): (&Term, &Vec<Toleration>)| {
+            let wanted = Vec::from_iter(term.requirements());
+            Ok(terms::contradiction(&spec.node_selector, spec.terms(), &wanted, budget)?.is_none()
+                && tolerations.iter().all(|given| own.contains(&given.taints())))
+        };
+        self.terms.iter().zip(&self.tolerations).map(is_open).collect()
+    }
+
+    /// Whether such a pod is to wait at the gate for its subset.
+    pub(super) fn gates(
+        &self,
+        pod: &AdmissionAttributes,
+        result: &SchedulingSpec,
+        budget: &mut Budget,
+    ) -> Result<bool, Exhausted> {
+        Ok(pod.may_be_gated() && self.open_to(result, budget)?.contains(&true))
+    }
+
+    /// Requires the subset, in the ways that the API server allows for a gated pod: new keys in the nodeSelector, and
+    /// expressions at the end of each term.
+    pub fn narrow(&self, spec: &SchedulingSpec, subset: usize) -> SchedulingSpec {
+        let mut narrowed = spec.clone();
+        for wanted in self.terms[subset].requirements() {
+            match wanted.values.single() {
+                Some(value) => drop(narrowed.node_selector.insert(wanted.key.clone(), value.to_owned())),
+                None => {
+                    let terms = narrowed.terms_mut().iter_mut();
+                    let lacking = terms.filter(|term| !term.is_empty() && !term.match_expressions.contains(wanted));
+                    lacking.for_each(|term| term.match_expressions.push(wanted.clone()));
+                    if narrowed.terms().is_empty() {
+                        narrowed.terms_mut().push(Term::of(wanted.clone()));
+                    }
+                }
+            }
+        }
+        narrowed
+    }
+
+    pub fn prefer(&self, spec: &SchedulingSpec, subset: usize) -> SchedulingSpec {
+        let term = Preferred { weight: 100, preference: self.terms[subset].clone(), ..Preferred::default() };
+        let mut preferring = spec.clone();
+        if !preferring.affinity.node.preferred.contains(&term) {
+            preferring.affinity.node.preferred.push(term);
+        }
+        preferring
+    }
+}

@@ -1,0 +1,58 @@
+//! How workloads are divided among the subsets of their splits.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::as_text;
+use crate::catalog::RuleId;
+use crate::eviction::EvictionView;
+use crate::k8s::Pod;
+use crate::split::{OwnerSplit, SplitShares};
+
+/// The pods of one owner, so each revision of a Deployment by itself.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SplitRow {
+    pub namespace: String,
+    pub owner: String,
+    #[serde(serialize_with = "as_text::one")]
+    pub rule: RuleId,
+    pub subsets: SplitShares,
+    pub shunned: Vec<String>,
+}
+
+/// Where one pod stands in its split.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PodSplit {
+    /// `None` for a pod that has been given none, and is on no node of one.
+    pub subset: Option<String>,
+    /// For a pod that is off its split.
+    pub belongs_in: Option<String>,
+    pub workload: SplitRow,
+}
+
+impl From<&OwnerSplit> for SplitRow {
+    fn from(OwnerSplit { workload, rule, shares, shunned }: &OwnerSplit) -> Self {
+        let (namespace, owner) = (workload.namespace.clone(), workload.to_string());
+        Self { namespace, owner, rule: rule.clone(), subsets: shares.clone(), shunned: shunned.clone() }
+    }
+}
+
+/// The subsets, each with the pods that it has and should have.
+impl fmt::Display for SplitRow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.shunned[..] {
+            [] => self.subsets.fmt(f),
+            shunned => write!(f, "{}; shuns {}", self.subsets, shunned.join(", ")),
+        }
+    }
+}
+
+/// `None` unless today's rules would give the pod a subset.
+pub fn split_of(view: EvictionView, pod: &Pod) -> Option<PodSplit> {
+    let census = view.census();
+    let standing = census.standing(pod)?;
+    let [subset, belongs_in] = [standing.subset, standing.belongs_in].map(|it| Some(census.subset_name(standing, it?)));
+    Some(PodSplit { subset, belongs_in, workload: (&census.owners[standing.owner]).into() })
+}

@@ -1,0 +1,80 @@
+//! What a rule's status says of its split.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use valet_api::v1alpha1::{OffSplitWorkload, RuleStatus, ShunnedSubset};
+
+use super::memory::SplitMemory;
+use super::owner_pods::OwnerPods;
+use super::view::SplitView;
+use crate::catalog::{Rule, RuleId};
+use crate::k8s::condition;
+use crate::text;
+
+const MAX_SHUNNED: usize = 200;
+const MAX_OFF_SPLIT: usize = 20;
+
+pub(super) fn off_split(owner: &OwnerPods, view: SplitView) -> Option<(RuleId, OffSplitWorkload)> {
+    let mut entry = OffSplitWorkload::default();
+    entry.pods = Some(owner.surplus(view).len() as u32).filter(|pods| *pods > 0)?;
+    (entry.namespace, entry.subsets) = (owner.workload.namespace.clone(), owner.shares().to_string());
+    entry.workload = text::line(&owner.workload.to_string(), 320);
+    Some((owner.class.split.rule.clone(), entry))
+}
+
+/// What the leader knows of all splits.
+#[derive(Debug, Default, PartialEq)]
+pub enum SplitReport {
+    /// Not every namespace has had its plan yet.
+    #[default]
+    Unknown,
+    /// The controller may not write pods.
+    NoRights,
+    /// Only the fields on splits are set.
+    Known(BTreeMap<RuleId, RuleStatus>),
+}
+
+impl SplitReport {
+    pub fn new(memory: &SplitMemory) -> Self {
+        let mut rules = BTreeMap::<_, RuleStatus>::new();
+        for (namespace, memory) in &memory.0 {
+            for (key, shun) in &memory.shuns.0 {
+                let shunned = &mut rules.entry(key.rule.clone()).or_default().shunned;
+                if shunned.len() < MAX_SHUNNED {
+                    let mut entry = ShunnedSubset::default();
+                    (entry.namespace, entry.workload) = (namespace.clone(), key.workload.clone());
+                    (entry.subset, entry.since) = (key.subset.clone(), shun.since.to_string());
+                    // Rounded up, so that the next leader does not try early.
+                    entry.until = Timestamp::from_second(shun.until.as_second() + 1).unwrap_or(shun.until).to_string();
+                    shunned.push(entry);
+                }
+            }
+            for (rule, workload) in &memory.off_split {
+                let status = rules.entry(rule.clone()).or_default();
+                *status.off_split_workloads.get_or_insert(0) += 1;
+                status.off_split.extend((status.off_split.len() < MAX_OFF_SPLIT).then(|| workload.clone()));
+            }
+        }
+        Self::Known(rules)
+    }
+
+    /// Adds to the status that the rule should otherwise have.
+    pub fn complete(&self, rule: &Rule, mut status: RuleStatus, now: Timestamp) -> RuleStatus {
+        let known = match self {
+            _ if !rule.has_split() => None,
+            Self::Unknown => Some(&rule.status),
+            Self::Known(rules) => rules.get(&rule.id),
+            Self::NoRights => {
+                let message = "the controller lacks the rights to split, so pods get only the union of the subsets; \
+                               set the chart's controller.movePods to true";
+                let (stored, generation) = (&rule.status.conditions, rule.meta.generation);
+                status.conditions = condition::with_ready(stored, false, "NoRights", message.into(), generation, now);
+                None
+            }
+        };
+        let RuleStatus { shunned, off_split, off_split_workloads, .. } = known.cloned().unwrap_or_default();
+        (status.shunned, status.off_split, status.off_split_workloads) = (shunned, off_split, off_split_workloads);
+        status
+    }
+}

@@ -1,0 +1,78 @@
+//! One write to a pod.
+
+use serde_json::{Value, json};
+use valet_api::keys::{PLACEMENT_ANNOTATION, SLOT_ANNOTATION, SPLIT_GATE, SUBSET_LABEL, UNDO_ANNOTATION};
+
+use super::class::ClassSplit;
+use crate::admission::{Undo, summary};
+use crate::k8s::{DELETION_COST, PREFERRED, Pod, REQUIRED, Uid};
+
+#[derive(Clone, Debug)]
+pub struct PodWrite {
+    pub namespace: String,
+    pub name: String,
+    /// A strategic merge patch. One that lifts a gate fails if the pod has changed since it was read.
+    pub patch: Value,
+    pub lifts_gate: bool,
+    pub subset: Option<String>,
+    pub(super) uid: Uid,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WriteFailure {
+    /// The pod has changed, or is gone.
+    Outdated,
+    Refused,
+    /// It may have been carried out all the same.
+    Unknown,
+}
+
+impl PodWrite {
+    fn new(pod: &Pod, patch: Value) -> Self {
+        let (namespace, name) = (pod.class.namespace.clone(), pod.name.to_string());
+        Self { namespace, name, patch, lifts_gate: false, subset: None, uid: pod.uid }
+    }
+
+    /// Leaves the pod the union. `None` if it has no gate of valet's.
+    pub fn lifting(pod: &Pod) -> Option<Self> {
+        let patch = json!({
+            "metadata": {"resourceVersion": pod.gated_version()?},
+            "spec": {"schedulingGates": [{"$patch": "delete", "name": SPLIT_GATE}]},
+        });
+        Some(Self { lifts_gate: true, ..Self::new(pod, patch) })
+    }
+
+    pub(super) fn numbering(pod: &Pod, slot: u32) -> Self {
+        Self::new(pod, json!({})).with_slot(pod, slot)
+    }
+
+    pub(super) fn with_slot(mut self, pod: &Pod, slot: u32) -> Self {
+        if !pod.has_own_cost {
+            let annotations = &mut self.patch["metadata"]["annotations"];
+            annotations[SLOT_ANNOTATION] = slot.to_string().into();
+            annotations[DELETION_COST] = format!("-{slot}").into();
+        }
+        self
+    }
+
+    pub(super) fn with_subset(mut self, pod: &Pod, class: &ClassSplit, subset: usize) -> Self {
+        let (split, before) = (&class.split, &*pod.class.spec);
+        let after = if class.prefers { split.prefer(before, subset) } else { split.narrow(before, subset) };
+        let (spec, old, new) = (&mut self.patch["spec"], &before.affinity.node, &after.affinity.node);
+        if before.node_selector != after.node_selector {
+            spec["nodeSelector"] = json!(after.node_selector);
+        }
+        if old.required != new.required {
+            spec["affinity"]["nodeAffinity"][REQUIRED] = json!(new.required);
+        }
+        if old.preferred != new.preferred {
+            spec["affinity"]["nodeAffinity"][PREFERRED] = json!(new.preferred);
+        }
+        let (metadata, name) = (&mut self.patch["metadata"], split.name(subset));
+        metadata["labels"][SUBSET_LABEL] = name.into();
+        let annotations = &mut metadata["annotations"];
+        annotations[UNDO_ANNOTATION] = Undo::annotation(pod.class.undo_annotation.clone(), before, &after).into();
+        annotations[PLACEMENT_ANNOTATION] = summary::placement(&after.affinity, None, Some((split, Some(name)))).into();
+        Self { subset: Some(name.to_owned()), ..self }
+    }
+}
