@@ -71,6 +71,8 @@ fn optional_objects_are_off_by_default_and_a_disabled_server_leaves_nothing() {
         let mut values = everything();
         merge(&mut values, json!({off: {"enabled": false}, "monitoring": {"dashboard": {"enabled": false}}}));
         let text = helm_template("helm", &values).success();
+        // The webhook may still read the Lease, for a controller that runs apart from the chart.
+        let text = text.replace("resourceNames: [valet-controller]", "");
         assert!(!text.contains(&format!("valet-{off}")), "{off} is still there");
         find(&yaml_documents(&text), "Deployment", &format!("valet-{on}"));
     }

@@ -63,6 +63,13 @@ fn the_controller_reads_no_secret_and_removes_nothing() {
     );
 }
 
+/// The API server takes up to a second to load a ValidatingAdmissionPolicy.
+fn wait_for_policy(object: &str) {
+    let user = format!("--as=system:serviceaccount:{NAMESPACE}:valet-controller");
+    let label = ["label", "-n", "kube-system", object, "probe=yes", "--dry-run=server", &user];
+    VALET_DOWN.eventually("the policy is in force", || VALET_DOWN.kubectl(&label).stderr.contains("may only"));
+}
+
 #[test]
 fn the_controller_restarts_a_deployment_and_changes_nothing_else_of_a_workload() {
     let controller = VALET_DOWN.as_service_account(NAMESPACE, "valet-controller");
@@ -89,6 +96,7 @@ fn the_controller_restarts_a_deployment_and_changes_nothing_else_of_a_workload()
         template(json!({"metadata": {"annotations": {"sidecar.example.com/image": "other"}}})),
         template(json!({"metadata": {"labels": {"a": "b"}}})),
     ];
+    wait_for_policy("deployment/guarded");
     for change in forbidden {
         let refusal = patch("", &change.to_string()).stderr;
         assert!(refusal.contains("may only restart a Deployment"), "{change}: {refusal}");
@@ -117,6 +125,7 @@ fn the_controller_gives_a_pod_its_subset_and_changes_nothing_else_of_it() {
         ("gated", json!({"metadata": {"finalizers": ["example.com/stay"]}})),
         ("anothers", json!({"spec": {"nodeSelector": {"a": "b"}}})),
     ];
+    wait_for_policy("pod/gated");
     for (name, change) in forbidden {
         let refusal = patch(name, change.clone()).unwrap_err();
         assert!(refusal.message.contains("may only give a pod its subset"), "{change}: {refusal}");
