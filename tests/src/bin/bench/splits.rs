@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use valet_client::{Event, Resource};
 use valet_tests::{Background, Cluster, Options, cluster_rule, node, pod};
 
+use crate::process::cpu;
 use crate::report::{Targets, millis, percentile, table};
 
 const FALLBACK_SECONDS: u32 = 5;
@@ -52,24 +53,34 @@ pub fn run(flags: &Flags, targets: &mut Targets) {
     );
     targets.at_most("p50 at the gate against a bare patch", percentile(lifts, 50) / percentile(patches, 50), 2.0, "×");
 
-    // In this order, a steady drift cancels out.
-    let bursts = [&plain, &split, &split, &plain, &split, &plain, &plain, &split]
-        .into_iter()
-        .enumerate()
-        .map(|(round, it)| (std::ptr::eq(it, &split), it.burst(&format!("burst-{round}"), flags.burst).as_secs_f64()));
-    let (with, without): (Vec<_>, Vec<_>) = bursts.partition(|(is_split, _)| *is_split);
-    let [with, without] = [with, without].map(|rounds| Vec::from_iter(rounds.into_iter().map(|(_, seconds)| seconds)));
-    let rows = [format!("With a split | {with:.1?}"), format!("With no rule | {without:.1?}")];
-    table(&format!("A Deployment of {} pods", flags.burst), "Cluster | Seconds until all are bound", rows);
-    targets.at_most(
-        "a burst against one without a split",
-        with.iter().sum::<f64>() / without.iter().sum::<f64>(),
-        1.5,
-        "×",
-    );
+    bursts(&split, &plain, flags.burst, targets);
 
     let beyond = split.fall_back(100).as_secs_f64() - f64::from(FALLBACK_SECONDS);
     targets.at_most("100 pods whole on demand, beyond fallbackSeconds", beyond, 10.0, " s");
+}
+
+fn bursts(split: &Watched, plain: &Watched, pods: u32, targets: &mut Targets) {
+    let scheduling = json!({"nodeAntiAffinity": [{"key": "kind", "values": ["other"]}]});
+    plain.cluster.create(cluster_rule("ordinary", json!({"targetLabels": {"split": "no"}, "scheduling": scheduling})));
+    plain.cluster.sync_webhook();
+    let contenders = [("a split", split, "yes"), ("a rule without a split", plain, "no"), ("no rule", plain, "")];
+    // For each: seconds until all are bound, and seconds of CPU in the API server, the webhook and the controller.
+    let mut sums = [[0.0; 4]; 3];
+    // In this order, a steady drift cancels out.
+    for (round, at) in [0, 1, 2, 2, 1, 0, 2, 1, 0, 0, 1, 2].into_iter().enumerate() {
+        let (_, watched, label) = contenders[at];
+        let figures = watched.burst(&format!("burst-{round}"), label, pods);
+        sums[at].iter_mut().zip(figures).for_each(|(sum, figure)| *sum += figure.as_secs_f64() / 4.0);
+    }
+    let rows = contenders
+        .iter()
+        .zip(sums)
+        .map(|((name, ..), sum)| format!("{name} | {}", sum.map(|it| format!("{it:.2}")).join(" | ")));
+    let header = "With | Until all are bound, s | API server's CPU, s | Webhook's | Controller's";
+    table(&format!("A Deployment of {pods} pods"), header, rows);
+    for (at, (name, ..)) in contenders.iter().enumerate().skip(1) {
+        targets.at_most(&format!("a burst against one with {name}"), sums[0][0] / sums[at][0], 1.5, "×");
+    }
 }
 
 impl Watched {
@@ -131,14 +142,16 @@ impl Watched {
         times
     }
 
-    fn burst(&self, name: &str, count: u32) -> Duration {
-        let start = Instant::now();
-        self.cluster.create(pod(name).label("split", "yes").workload("Deployment", count));
+    fn burst(&self, name: &str, label: &str, count: u32) -> [Duration; 4] {
+        let programs = [self.cluster.api_server().clone(), self.cluster.webhook(), self.cluster.controller()];
+        let (before, start) = (programs.each_ref().map(cpu), Instant::now());
+        self.cluster.create(pod(name).label("split", label).workload("Deployment", count));
         let took = self.all_bound(name, count).1 - start;
+        let [api_server, webhook, controller] = [0, 1, 2].map(|at| cpu(&programs[at]).saturating_sub(before[at]));
         self.cluster.delete("Deployment", name);
         self.cluster.eventually("the ReplicaSet has gone", || self.cluster.list("ReplicaSet").is_empty());
         self.delete_pods();
-        took
+        [took, api_server, webhook, controller]
     }
 
     /// From the first pod that finds no spot node, until all are bound.
