@@ -16,9 +16,13 @@ kind: ClusterPodAssignmentRule
 metadata:
   name: gpu
 spec:
+  # Either will do: a resource of the device plugin, or a claim for the DRA driver's class.
   targetResources: [nvidia.com/*]
+  targetDeviceClasses: [gpu.nvidia.com]
   scheduling:
     pools:
       - {group: node-pools, assignments: [gpu]}
+      # For such a pod that comes with its nodeName, as one from a backup may.
+      - {group: node-pools, assignments: [gpu], placement: Allow}
     tolerations:
       - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}

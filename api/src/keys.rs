@@ -48,6 +48,9 @@ pub const SUBSET_LABEL: &str = "kube-valet.io/subset";
 /// On a pod: its slot in the split. It tells a deletion cost that valet wrote from one that the pod brought.
 #[doc(hidden)]
 pub const SLOT_ANNOTATION: &str = "kube-valet.io/slot";
+/// On a pod whose controller sets no label for its revision: its owner, for `spreadOver` to select by.
+#[doc(hidden)]
+pub const OWNER_LABEL: &str = "kube-valet.io/owner";
 /// The name of the controller's Lease.
 #[doc(hidden)]
 pub const CONTROLLER_LEASE: &str = "valet-controller";

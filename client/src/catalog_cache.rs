@@ -3,7 +3,7 @@
 use std::cell::{Ref, RefCell};
 use std::sync::Arc;
 
-use valet_planner::catalog::{Catalog, Group, Rule, Scope, Source};
+use valet_planner::catalog::{Catalog, Group, Rule, Source};
 
 use crate::{assume_cache::AssumeCache, event::Key};
 
@@ -16,8 +16,9 @@ pub struct CatalogCache {
 }
 
 impl CatalogCache {
-    pub fn set_scope(&self, scope: Scope) {
-        self.catalog.borrow_mut().scope = scope;
+    /// For what the catalog holds beside rules and groups.
+    pub fn change(&self, change: impl FnOnce(&mut Catalog)) {
+        change(&mut self.catalog.borrow_mut());
     }
 
     pub fn is_complete(&self) -> bool {

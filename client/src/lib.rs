@@ -12,6 +12,7 @@ mod backoff;
 mod cache;
 mod calls;
 mod catalog_cache;
+mod classes;
 mod client;
 mod core_events;
 mod deadline;

@@ -69,6 +69,7 @@ pub enum LoadWarning {
     VolumesForbidden,
     BudgetsForbidden,
     OtherPodsForbidden,
+    ClaimsForbidden,
 }
 
 impl LoadWarning {
@@ -95,6 +96,13 @@ impl fmt::Display for LoadWarning {
             Self::VolumesForbidden => write!(f, "you may not list {}; planning without them", Resource::VOLUMES),
             Self::OwnersForbidden(owners) => write!(f, "you may not list {owners}; judging pods without them"),
             Self::BudgetsForbidden => write!(f, "you may not list {}; advising no rollout", Resource::BUDGETS),
+            Self::ClaimsForbidden => {
+                write!(
+                    f,
+                    "you may not list {} and their templates; pods that have one are not judged",
+                    Resource::CLAIMS
+                )
+            }
             Self::OtherPodsForbidden => {
                 f.write_str("you may not list other namespaces' pods; nodes may have less room than is counted")
             }
@@ -111,7 +119,7 @@ impl Client {
     }
 
     /// The catalog and the namespaces, as far as they bear on the pods of one namespace or of all.
-    pub async fn rules(&self, namespace: Option<&str>) -> Result<(ClusterState, Option<LoadWarning>), CallError> {
+    pub async fn rules(&self, namespace: Option<&str>) -> Result<(ClusterState, Vec<LoadWarning>), CallError> {
         let mut state = ClusterState { catalog: self.groups().await?, ..ClusterState::default() };
         for rules in [Query::all(Resource::CLUSTER_RULES), Query::within(Resource::RULES, namespace)] {
             self.each(rules, |rule: Rule| state.catalog.insert_rule(Arc::new(rule))).await?;
@@ -121,8 +129,11 @@ impl Client {
             Some(name) => self.get(Resource::NAMESPACES, None, name).await?.into_iter().for_each(add),
             None => self.each(Query::all(Resource::NAMESPACES), add).await?,
         }
-        let warning = self.scope().await?.map(|scope| state.catalog.scope = scope).err();
-        Ok((state, warning))
+        let mut warnings = Vec::from_iter(self.scope().await?.map(|scope| state.catalog.scope = scope).err());
+        if self.load_classes(&mut state.catalog, namespace).await? && state.catalog.reads_device_claims() {
+            warnings.push(LoadWarning::ClaimsForbidden);
+        }
+        Ok((state, warnings))
     }
 
     async fn scope(&self) -> Result<Result<Scope, LoadWarning>, CallError> {

@@ -3,12 +3,19 @@
 use std::{borrow::Cow, fmt};
 
 use k8s_openapi::api::{
-    admissionregistration::v1 as admission, apps::v1 as apps, authorization, batch, coordination, core, policy,
+    admissionregistration::v1 as admission, apps::v1 as apps, authorization, batch, coordination, core, node, policy,
+    scheduling,
 };
 use kube::core::Request;
 use valet_api::v1alpha1::{ClusterPodAssignmentRule, NodeAssignmentGroup, PodAssignmentRule, PodEvictionPolicy};
 
 type Name = fn(&()) -> Cow<'_, str>;
+
+const DRA: &str = "resource.k8s.io/v1";
+
+fn dra_path(namespace: Option<&str>, plural: &str) -> String {
+    format!("/apis/{DRA}/{}{plural}", namespace.map(|name| format!("namespaces/{name}/")).unwrap_or_default())
+}
 
 /// Says where objects are served, and nothing of the type that they are decoded into. Displays as the plural.
 #[derive(Clone, Copy)]
@@ -36,6 +43,18 @@ impl Resource {
     pub const POLICIES: Self = Self::of::<PodEvictionPolicy>();
     pub const BUDGETS: Self = Self::of::<policy::v1::PodDisruptionBudget>();
     pub const DEPLOYMENTS: Self = Self::of::<apps::Deployment>();
+    pub const PRIORITY_CLASSES: Self = Self::of::<scheduling::v1::PriorityClass>();
+    pub const RUNTIME_CLASSES: Self = Self::of::<node::v1::RuntimeClass>();
+    pub(crate) const CLAIMS: Self = Self::of_dra(
+        |()| "ResourceClaim".into(),
+        |()| "resourceclaims".into(),
+        |(), it| dra_path(it, "resourceclaims"),
+    );
+    pub(crate) const CLAIM_TEMPLATES: Self = Self::of_dra(
+        |()| "ResourceClaimTemplate".into(),
+        |()| "resourceclaimtemplates".into(),
+        |(), it| dra_path(it, "resourceclaimtemplates"),
+    );
     pub(crate) const ACCESS_REVIEWS: Self = Self::of::<authorization::v1::SelfSubjectAccessReview>();
 
     /// The kinds that replace an evicted pod, in ways that valet knows.
@@ -54,6 +73,11 @@ impl Resource {
 
     pub const fn of<K: kube::Resource<DynamicType = ()>>() -> Self {
         Self { group: K::group, api_version: K::api_version, kind: K::kind, plural: K::plural, url_path: K::url_path }
+    }
+
+    /// The oldest Kubernetes that valet supports has no types for these.
+    const fn of_dra(kind: Name, plural: Name, url_path: fn(&(), Option<&str>) -> String) -> Self {
+        Self { group: |()| "resource.k8s.io".into(), api_version: |()| DRA.into(), kind, plural, url_path }
     }
 
     pub fn api_version(self) -> Cow<'static, str> {

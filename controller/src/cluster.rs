@@ -40,6 +40,7 @@ pub struct Cluster {
     pub replan: Requeue,
     pub recheck_rules: Requeue,
     pub recheck_pods: Requeue,
+    recheck_claims: Requeue,
     /// How long the last plan took. Delays grow with it, so that churn cannot keep a large cluster's leader planning.
     pub plan_time: Cell<Duration>,
     /// The same for the last plan of evictions.
@@ -60,6 +61,7 @@ impl Cluster {
             self.recheck_rules.within(RULE_DELAY);
             self.pods_changed();
             self.splits.recheck.within(CHANGE_DELAY);
+            self.recheck_claims.within(RULE_DELAY);
             self.splits.all_changed();
         };
         let pod_changed = |change: PodChange| {
@@ -83,6 +85,23 @@ impl Cluster {
             self.pods.follow(client, churn, pod_changed),
             self.workloads.follow(client, || self.pods_changed()),
             self.follow_scope(client),
+            client.follow_classes(
+                Resource::PRIORITY_CLASSES,
+                || (),
+                |all| {
+                    self.catalog.change(|catalog| catalog.priority_classes = all);
+                    rules_changed();
+                }
+            ),
+            client.follow_classes(
+                Resource::RUNTIME_CLASSES,
+                || (),
+                |all| {
+                    self.catalog.change(|catalog| catalog.runtime_classes = all);
+                    rules_changed();
+                }
+            ),
+            self.follow_claims(client),
             async {
                 let query = client.once_readable(Query::all(Resource::POLICIES), POLICIES, || ()).await;
                 self.policies.follow(client.watch(query), || self.recheck_pods.within(CHANGE_DELAY)).await;
@@ -99,10 +118,23 @@ impl Cluster {
         while let Some(event) = events.next().await {
             self.configuration.borrow_mut().apply(event, |_, _, new| {
                 let recorded = new.and_then(Scope::recorded_on).and_then(Result::ok);
-                self.catalog.set_scope(recorded.unwrap_or_else(Scope::chart_default));
+                self.catalog.change(|catalog| catalog.scope = recorded.unwrap_or_else(Scope::chart_default));
                 self.pods_changed();
             });
         }
+    }
+
+    /// From when a rule first selects pods by them.
+    async fn follow_claims(&self, client: &Client) {
+        while !self.catalog.read().reads_device_claims() {
+            self.recheck_claims.wait().await;
+        }
+        let changed = |namespace: &str, claim: &_, classes| {
+            self.catalog.change(|catalog| catalog.device_claims.set(namespace, claim, classes));
+            self.pods_changed();
+            self.splits.pod_changed(namespace, true);
+        };
+        client.follow_claims(changed).await;
     }
 
     /// Calls for a plan of evictions.

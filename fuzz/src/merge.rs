@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use valet_planner::Labels;
 use valet_planner::admission::{self, Refusal};
-use valet_planner::arbitrary::{GROUP, Generator, NAMESPACE_LABEL, NODES};
+use valet_planner::arbitrary::{self, GROUP, Generator, NAMESPACE_LABEL, NODES};
 use valet_planner::catalog::{Catalog, DAEMON_SET_CONTROLLER, Request, RuleId, Source};
 use valet_planner::k8s::{Fit, Node, SchedulingSpec};
 
@@ -33,6 +33,7 @@ pub fn check(input: &[u8]) {
     random.allow_long_lists(usize::from(special >> 3 & 3));
     let mut pod = random.pod("pod");
     let mut catalog = Catalog::default();
+    arbitrary::add_classes(&mut catalog);
     let mut fences = Vec::new();
     for i in 0..=shape % 6 {
         let id = RuleId::new((i % 3 == 1).then_some("shop"), &format!("r{i}"));
@@ -43,7 +44,9 @@ pub fn check(input: &[u8]) {
         }
         catalog.apply(&Source::Rule(id.clone()), &rule);
         let is_valid = catalog.rule(&id).is_some_and(|rule| rule.errors().is_empty());
-        if is_valid && rule["enforced"] == true && rule["action"].is_null() && rule["targetLabels"].is_null() {
+        let always_applies =
+            ["action", "targetLabels", "targetServiceAccounts", "targetImages"].iter().all(|it| rule[it].is_null());
+        if is_valid && rule["enforced"] == true && always_applies {
             fences.push(constraints(&json!({"affinity": rule["scheduling"]["affinity"]})));
         }
     }

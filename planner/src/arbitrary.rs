@@ -4,11 +4,13 @@
 
 use rand::rngs::StdRng;
 use rand::{Rng, RngCore, SeedableRng};
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use valet_api::Labels;
 
-use crate::k8s::{PREFERRED, REQUIRED};
+use crate::catalog::Catalog;
+use crate::k8s::{Classes, PREFERRED, REQUIRED};
 use crate::validation::RuleKind;
 
 /// The group that generated rules name, and that [`Generator::group`] describes.
@@ -18,7 +20,14 @@ pub const NAMESPACE_LABEL: &str = "tenant";
 /// The node names in generated `matchFields`.
 pub const NODES: [&str; 3] = ["node-0", "node-1", "node-2"];
 
+/// The classes that generated rules and pods name: see [`classes`].
+const PRIORITY_CLASSES: [&str; 2] = ["generated-low", "generated-high"];
+const RUNTIME_CLASSES: [&str; 2] = ["generated-plain", "generated-sandbox"];
+
 const KEYS: [&str; 4] = ["zone", "example.com/disk", "cores", "nag.assignments.kube-valet.io/pools"];
+const ACCOUNTS: [&str; 2] = ["default", "batch"];
+const IMAGES: [&str; 3] = ["example.com/app", "example.com/ml/train:1", "busybox:1"];
+const ANNOTATIONS: [&str; 2] = ["example.com/note", "Plain"];
 const VALUES: [&str; 4] = ["a", "b", "2", "8"];
 
 /// The source of choices, and how many more lists may be long.
@@ -27,6 +36,32 @@ pub struct Generator(Box<dyn RngCore>, usize);
 /// An object of those fields that are there.
 fn object<const N: usize>(fields: [(&str, Option<Value>); N]) -> Value {
     fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect::<Map<_, _>>().into()
+}
+
+/// The PriorityClasses and RuntimeClasses that generated rules need.
+pub fn classes() -> [Value; 4] {
+    let class = |api: &str, kind: &str, name: &str, mut fields: Value| {
+        (fields["apiVersion"], fields["kind"], fields["metadata"]) = (api.into(), kind.into(), json!({"name": name}));
+        fields
+    };
+    let priority = |i: usize, fields| class("scheduling.k8s.io/v1", "PriorityClass", PRIORITY_CLASSES[i], fields);
+    let runtime = |i: usize, fields| class("node.k8s.io/v1", "RuntimeClass", RUNTIME_CLASSES[i], fields);
+    let scheduling = json!({"nodeSelector": {"owner": "a"}, "tolerations": [{"key": "sandbox", "operator": "Exists"}]});
+    [
+        priority(0, json!({"value": -5, "preemptionPolicy": "Never"})),
+        priority(1, json!({"value": 5})),
+        runtime(0, json!({"handler": "plain"})),
+        runtime(1, json!({"handler": "sandbox", "scheduling": scheduling, "overhead": {"podFixed": {"cpu": "10m"}}})),
+    ]
+}
+
+/// Tells the catalog that [`classes`] are all there are.
+pub fn add_classes(catalog: &mut Catalog) {
+    fn named<T: DeserializeOwned>(all: &[Value]) -> Classes<T> {
+        let entry = |it: &Value| Some((it["metadata"]["name"].as_str()?.to_owned(), T::deserialize(it).ok()?));
+        Classes::complete(all.iter().filter_map(entry))
+    }
+    (catalog.priority_classes, catalog.runtime_classes) = (named(&classes()[..2]), named(&classes()[2..]));
 }
 
 impl Generator {
@@ -50,8 +85,18 @@ impl Generator {
     /// A pod that the API server accepts, with no namespace.
     pub fn pod(&mut self, name: &str) -> Value {
         let mut spec = self.scheduling_fields(0.4, true);
-        spec["containers"] = json!([{"name": "main", "image": "example.com/app"}]);
-        let metadata = json!({"name": name, "labels": {"app": self.pick(&["web", "db"]), "rev": "1"}});
+        spec["containers"] = json!([{"name": "main", "image": self.pick(&IMAGES)}]);
+        spec["serviceAccountName"] = self.pick(&ACCOUNTS).into();
+        let owner = |g: &mut Self| {
+            let kind = g.pick(&["ReplicaSet", "Workflow"]);
+            json!([{"apiVersion": "example.com/v1", "kind": kind, "name": "owner", "uid": "1", "controller": true}])
+        };
+        let metadata = object([
+            ("name", Some(name.into())),
+            ("labels", Some(json!({"app": self.pick(&["web", "db"]), "rev": "1"}))),
+            ("annotations", self.maybe(0.2, |g| json!({g.pick(&ANNOTATIONS): "own"}))),
+            ("ownerReferences", self.maybe(0.5, owner)),
+        ]);
         json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
     }
 
@@ -66,6 +111,15 @@ impl Generator {
                 ),
                 ("pools", self.maybe(0.3, |g| g.list(2, Self::pool))),
                 ("split", self.maybe(0.15, Self::split)),
+                (
+                    "spreadOver",
+                    self.maybe(
+                        if fields["topologySpreadConstraints"].is_null() { 0.15 } else { 0.0 },
+                        Self::spread_over,
+                    ),
+                ),
+                ("annotations", self.maybe(0.1, |g| json!({g.pick(&ANNOTATIONS): g.pick(&VALUES)}))),
+                ("runtimeClassName", self.maybe(0.08, |g| g.pick(&RUNTIME_CLASSES).into())),
                 ("nodeSelectorFromNamespace", self.maybe(0.05, |_| json!({"owner": NAMESPACE_LABEL}))),
             ]);
             more.as_object().into_iter().flatten().for_each(|(name, value)| fields[name] = value.clone());
@@ -76,6 +130,8 @@ impl Generator {
         };
         object([
             ("targetLabels", self.maybe(0.2, |g| json!({"app": g.pick(&["web", "db"])}))),
+            ("targetServiceAccounts", self.maybe(0.05, |g| json!([g.pick(&ACCOUNTS)]))),
+            ("targetImages", self.maybe(0.05, |g| g.list(2, Self::image_pattern))),
             ("enforced", self.maybe(0.2, |_| json!(kind == RuleKind::Cluster))),
             ("priority", self.maybe(0.5, |g| g.0.random_range(-2..3).into())),
             ("action", self.maybe(0.05, |_| "Audit".into())),
@@ -107,7 +163,21 @@ impl Generator {
             ("targetSelector", self.maybe(0.5, selector)),
             ("namespaceSelector", self.maybe(if kind == RuleKind::Cluster { 0.5 } else { 0.0 }, selector)),
             ("targetOwnerKinds", self.maybe(0.3, |g| g.list(2, |g| g.pick(&["None", "Job", "ReplicaSet"]).into()))),
+            ("targetServiceAccounts", self.maybe(0.2, |g| g.list(2, |g| g.pick(&ACCOUNTS).into()))),
+            ("targetImages", self.maybe(0.2, |g| g.list(2, Self::image_pattern))),
         ])
+    }
+
+    fn image_pattern(&mut self) -> Value {
+        self.pick(&["example.com/*", "example.com/ml/*", "example.com/app", "*:1", "busybox:*", "exam*/*a*"]).into()
+    }
+
+    fn spread_over(&mut self) -> Value {
+        json!([object([
+            ("topologyKey", Some(self.pick(&["zone", "kubernetes.io/hostname"]).into())),
+            ("maxSkew", self.maybe(0.3, |_| 2.into())),
+            ("whenUnsatisfiable", self.maybe(0.5, |g| g.pick(&["DoNotSchedule", "ScheduleAnyway"]).into())),
+        ])])
     }
 
     /// A rule with one of its values changed, dropped or repeated: often invalid, often only just.
@@ -173,6 +243,7 @@ impl Generator {
             ("affinity", unless_empty(affinity)),
             ("tolerations", self.maybe(chance, |g| g.list(3, Self::toleration))),
             ("topologySpreadConstraints", self.maybe(chance / 2.0, Self::spread)),
+            ("priorityClassName", self.maybe(chance / 3.0, |g| g.pick(&PRIORITY_CLASSES).into())),
             ("schedulerName", self.maybe(chance / 3.0, |g| g.pick(&["default-scheduler", "other", "third"]).into())),
         ])
     }

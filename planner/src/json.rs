@@ -47,8 +47,13 @@ pub(crate) fn count(text: &str) -> (usize, usize) {
     (sum(text, |byte| byte == b'{'), sum(text, |byte| matches!(byte, b',' | b'[')))
 }
 
-/// Reads a map of strings of at most [`MAX_OBJECTS`] entries, with null as the empty one.
-pub(crate) fn bounded_map<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {
+/// Reads a flat map of at most [`MAX_OBJECTS`] entries, with null as the empty one.
+pub(crate) fn bounded_map<'de, D, K, V>(input: D) -> Result<BTreeMap<K, V>, D::Error>
+where
+    D: Deserializer<'de>,
+    K: Deserialize<'de> + Ord,
+    V: Deserialize<'de>,
+{
     input.deserialize_any(Bounded::<BTreeMap<_, _>>(MAX_OBJECTS, PhantomData))
 }
 
@@ -69,8 +74,8 @@ fn check_length<E: Error>(length: usize, most: usize) -> Result<(), E> {
     if length > most { Err(E::custom(format!("more than the limit of {most} objects or labels"))) } else { Ok(()) }
 }
 
-impl<'de> Visitor<'de> for Bounded<BTreeMap<String, String>> {
-    type Value = BTreeMap<String, String>;
+impl<'de, K: Deserialize<'de> + Ord, V: Deserialize<'de>> Visitor<'de> for Bounded<BTreeMap<K, V>> {
+    type Value = BTreeMap<K, V>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a map")

@@ -264,6 +264,7 @@ const KINDS: &[(&str, &str, &str)] = &[
     ("batch/v1", "", "Job CronJob"),
     ("policy/v1", "", "PodDisruptionBudget"),
     ("coordination.k8s.io/v1", "", "Lease"),
+    ("resource.k8s.io/v1", "DeviceClass ResourceSlice", "ResourceClaim ResourceClaimTemplate"),
     ("node.k8s.io/v1", "RuntimeClass", ""),
     ("scheduling.k8s.io/v1", "PriorityClass", ""),
     ("networking.k8s.io/v1", "", "NetworkPolicy"),

@@ -117,3 +117,11 @@ pub(crate) fn without_proxy(command: &mut Command) -> &mut Command {
     }
     command
 }
+
+/// The files of `examples/`, without their tests.
+pub fn recipes() -> Vec<PathBuf> {
+    let files = std::fs::read_dir(repository().join("examples")).unwrap().map(|entry| entry.unwrap().path());
+    let mut recipes: Vec<_> = files.filter(|path| !path.to_string_lossy().ends_with(".test.yaml")).collect();
+    recipes.sort();
+    recipes
+}

@@ -40,7 +40,7 @@ mod wait;
 pub use api::{Admitted, Api};
 pub use chart::{NAMESPACE, helm_template, render_chart};
 pub use cluster::Cluster;
-pub use command::{Output, binary, data_dir, repository, run, shipped_programs, tool, valetctl};
+pub use command::{Output, binary, data_dir, recipes, repository, run, shipped_programs, tool, valetctl};
 pub use flood::Flood;
 pub use http::{Background, Endpoint, Failure, Reply, block_on};
 pub use kubelets::Kubelets;

@@ -17,6 +17,17 @@ impl Cluster {
         let running: Vec<_> = self.webhooks().into_iter().filter(Program::is_running).collect();
         wait(self, &running);
     }
+
+    /// Applies PriorityClasses and RuntimeClasses, and waits until the webhook knows them.
+    pub fn apply_classes(&self, classes: impl IntoIterator<Item = Value>) {
+        for class in classes.into_iter().map(|class| self.apply(class)) {
+            let field = if class["kind"] == "PriorityClass" { "priorityClassName" } else { "runtimeClassName" };
+            let naming = rule("default", "probe", json!({"scheduling": {field: class["metadata"]["name"]}}));
+            self.eventually("the webhook knows the class", || {
+                self.dry_run(naming.clone()).unwrap().warnings.is_empty()
+            });
+        }
+    }
 }
 
 fn wait(cluster: &Cluster, replicas: &[Program]) {

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
     assignment_create::AssignmentCreate, assignment_report, cleanup::Cleanup, drift::Drift, evict::Evict,
     explain::Explain, group_create::GroupCreate, group_report::GroupReport, lint::Lint, mutate::Mutate, plan::Plan,
-    ungate::Ungate,
+    test::Test, ungate::Ungate,
 };
 use crate::{exit_status::ExitStatus, options::Global, output};
 
@@ -29,6 +29,8 @@ pub enum Command {
     Lint(Lint),
     /// Print pods and workloads as valet would admit their pods, without a cluster
     Mutate(Mutate),
+    /// Run tests of rules, without a cluster
+    Test(Test),
     /// Say which rules shaped a pod, and which nodes fit it or why none does
     Explain(Explain),
     /// Show the nodes that applying some files would move, and the pods that it would leave misplaced
@@ -85,7 +87,9 @@ pub fn parse() -> Cli {
 }
 
 pub async fn run(Cli { command, global }: Cli) -> Result<ExitStatus> {
+    ensure!(global.output != output::Format::Junit || matches!(command, Command::Test(_)), "only test takes -o junit");
     match command {
+        Command::Test(test) => test.run(&global),
         Command::Lint(lint) => lint.run(&global),
         Command::Group(GroupCommand::Create(create)) => create.run(&global).await,
         Command::Assignment(AssignmentCommand::Create(create)) => create.run(&global).await,

@@ -13,6 +13,7 @@ mod object_name;
 mod options;
 mod output;
 mod overlay;
+mod placement_test;
 mod progress;
 mod workloads;
 

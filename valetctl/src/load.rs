@@ -10,8 +10,8 @@ use crate::output;
 
 /// The catalog and the namespaces, for the pods of one namespace or of all.
 pub async fn rules(cluster: &Client, namespace: Option<&str>) -> Result<ClusterState> {
-    let (state, warning) = cluster.rules(namespace).await?;
-    warning.iter().for_each(output::warn);
+    let (state, warnings) = cluster.rules(namespace).await?;
+    warnings.iter().for_each(output::warn);
     Ok(state)
 }
 

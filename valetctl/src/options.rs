@@ -19,7 +19,7 @@ pub struct Global {
     /// The namespace to work in
     #[arg(short, long, global = true, value_name = "NAME", value_parser = namespace)]
     pub namespace: Option<String>,
-    /// The output format; for manifests, table means yaml
+    /// The output format; for manifests, table means yaml, and only test takes junit
     #[arg(short, long, global = true, value_name = "FORMAT", default_value = "table")]
     pub output: Format,
     /// Print what would be written, and write nothing

@@ -16,13 +16,14 @@ pub enum Format {
     Table,
     Yaml,
     Json,
+    Junit,
 }
 
 impl Format {
-    /// Prints a report as data, or as `text` renders it for people.
+    /// Prints a report as data, or as `text` renders it.
     pub fn report<T: Serialize>(self, report: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
         print(&match self {
-            Self::Table => text(report),
+            Self::Table | Self::Junit => text(report),
             Self::Yaml => yaml(report)?,
             Self::Json => json(report)?,
         })

@@ -6,31 +6,54 @@ use anyhow::{Result, bail};
 use serde::Deserialize;
 use valet_client::ClusterState;
 use valet_planner::catalog::{Catalog, Proposal, Scope, Source};
-use valet_planner::k8s::Namespace;
+use valet_planner::k8s::{ClaimRef, Namespace};
 use valet_planner::{Problem, validation};
 
 use crate::input::{Diagnostic, Findings, Input, Object, Severity};
 use crate::output::{self, count};
 
-/// Applies the files' groups, rules, namespaces and webhook configuration, and returns the groups and rules. Shows
-/// what is wrong with the files, and fails on an error.
-pub fn everything(state: &mut ClusterState, input: &Input, namespace: &str) -> Result<Vec<Source>> {
-    let (sources, mut diagnostics) = groups_and_rules(&mut state.catalog, input, namespace);
+/// What some files have brought.
+pub struct Applied {
+    pub groups_and_rules: Vec<Source>,
+    pub has_warnings: bool,
+}
+
+/// Applies the files' groups, rules, namespaces, classes, device claims and webhook configuration. Shows what is wrong
+/// with the files, and fails on an error.
+pub fn everything(state: &mut ClusterState, input: &Input, namespace: &str) -> Result<Applied> {
+    let mut faults = Vec::new();
     for object in input.objects() {
-        let mut refuse = |field, error: String| diagnostics.push(object.diagnostic(Severity::Error, field, error));
-        match (object.kind, Scope::recorded_on(object.value)) {
-            ("Namespace", _) if object.api_version == "v1" => match Namespace::deserialize(object.value) {
-                Ok(namespace) => state.namespaces.add(namespace),
-                Err(error) if object.name().is_empty() => refuse("metadata.name", format!("{error}; put it in quotes")),
-                Err(error) => refuse("metadata.labels", format!("{error}; put it in quotes")),
-            },
-            ("MutatingWebhookConfiguration", Some(Ok(scope))) => state.catalog.scope = scope,
-            ("MutatingWebhookConfiguration", Some(Err(error))) => refuse("metadata.annotations", error),
-            _ => {}
+        if let Err((field, error)) = setting(state, &object, namespace) {
+            faults.push(object.diagnostic(Severity::Error, &field, error));
         }
     }
+    let (groups_and_rules, mut diagnostics) = groups_and_rules(&mut state.catalog, input, namespace);
+    diagnostics.extend(faults);
     require_no_error(&diagnostics)?;
-    Ok(sources)
+    Ok(Applied { groups_and_rules, has_warnings: diagnostics.warnings() > 0 })
+}
+
+/// Applies an object that rules read. A fault comes with its field.
+fn setting(state: &mut ClusterState, object: &Object, namespace: &str) -> Result<(), (String, String)> {
+    let catalog = &mut state.catalog;
+    match (object.api_version.split('/').next().unwrap_or_default(), object.kind) {
+        ("v1", "Namespace") => {
+            let field = if object.name().is_empty() { "metadata.name" } else { "metadata.labels" };
+            let quote = |error| (field.into(), format!("{error}; put it in quotes"));
+            state.namespaces.add(Namespace::deserialize(object.value).map_err(quote)?);
+        }
+        (_, "MutatingWebhookConfiguration") if let Some(scope) = Scope::recorded_on(object.value) => {
+            catalog.scope = scope.map_err(|error| ("metadata.annotations".into(), error))?;
+        }
+        ("scheduling.k8s.io", "PriorityClass") => catalog.priority_classes.insert(object.name(), object.decode()?),
+        ("node.k8s.io", "RuntimeClass") => catalog.runtime_classes.insert(object.name(), object.decode()?),
+        ("resource.k8s.io", "ResourceClaim" | "ResourceClaimTemplate") => {
+            let claim = ClaimRef { is_template: object.kind != "ResourceClaim", name: object.name().to_owned() };
+            catalog.device_claims.set(object.namespace().unwrap_or(namespace), &claim, Some(object.decode()?));
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 /// Adds the groups and rules of the files, in place of those of the same name, and returns all that is

@@ -1,7 +1,7 @@
 //! The pods that manifests would make.
 
 use serde_json::Value;
-use valet_planner::admission::{PodManifest, template_pointer};
+use valet_planner::admission::{CUSTOM_TEMPLATE, PodManifest, is_custom_workload, template_pointer};
 
 use crate::input::{Diagnostic, Object, Severity};
 
@@ -15,20 +15,29 @@ pub struct WorkloadManifest<'a> {
 
 impl<'a> WorkloadManifest<'a> {
     /// The workloads among the objects, and the faults of those whose pod cannot be read.
-    pub fn all(objects: impl IntoIterator<Item = Object<'a>>, namespace: &'a str) -> (Vec<Self>, Vec<Diagnostic>) {
+    pub fn all(
+        objects: impl IntoIterator<Item = Object<'a>>,
+        namespace: &'a str,
+        custom_kinds: bool,
+    ) -> (Vec<Self>, Vec<Diagnostic>) {
         let (mut workloads, mut faults) = (Vec::new(), Vec::new());
         for object in objects {
             let template = template_pointer(object.api_version, object.kind).unwrap_or_else(|problem| {
                 faults.push(object.diagnostic(Severity::Error, &problem.field, problem.message));
                 None
             });
-            let Some(template) = template else { continue };
+            let is_custom = custom_kinds && is_custom_workload(object.api_version, object.value);
+            let Some(template) = template.or(is_custom.then_some(CUSTOM_TEMPLATE)) else { continue };
             if !matches!(object.value["metadata"]["namespace"], Value::Null | Value::String(_)) {
                 faults.push(object.diagnostic(Severity::Error, "metadata.namespace", "must be text; put it in quotes"));
             }
             let namespace = object.namespace().unwrap_or(namespace);
             let pod = object.value.pointer(template).unwrap_or_default();
-            match PodManifest::new(object.kind, object.name(), namespace, pod) {
+            let manifest = match is_custom {
+                true => PodManifest::of_custom_kind(object.api_version, object.kind, object.name(), namespace, pod),
+                false => PodManifest::new(object.kind, object.name(), namespace, pod),
+            };
+            match manifest {
                 Ok(pod) => workloads.push(Self { object, template, namespace, pod }),
                 Err(problem) => {
                     faults.push(object.diagnostic(Severity::Error, &path(template, &problem.field), problem.message));

@@ -1,4 +1,4 @@
-//! The rules and groups in force, kept current by three watches.
+//! The rules and groups in force, and the classes that they name, kept current by watches.
 
 use std::{
     collections::HashSet,
@@ -7,10 +7,11 @@ use std::{
 };
 
 use futures::StreamExt;
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 use valet_client::{Cache, Key, Query, Resource, Watch};
 use valet_planner::catalog::{Catalog, Group, Rule, RuleId, Source};
+use valet_planner::k8s::Classes;
 use valet_runtime::{Gate, Runtime};
 
 use crate::{kind::WatchedKind, metrics::Metrics, problems::summary, rule_sizes::RuleSizes, slow_lane::SlowLane};
@@ -52,7 +53,29 @@ impl WatchedCatalog {
             let events = runtime.api.watch(Query::all(resource));
             tokio::spawn(catalog.clone().follow(kind, events, gate, metrics.clone(), sizes.clone(), slow_lane.clone()));
         }
+        catalog.follow_classes(runtime, "priorityclasses", Resource::PRIORITY_CLASSES, |it| &mut it.priority_classes);
+        catalog.follow_classes(runtime, "runtimeclasses", Resource::RUNTIME_CLASSES, |it| &mut it.runtime_classes);
         catalog
+    }
+
+    /// An installation that was made for release 0.1 lacks the right, and works without it.
+    fn follow_classes<T>(
+        &self,
+        runtime: &Runtime,
+        gate: &'static str,
+        resource: Resource,
+        field: fn(&mut Catalog) -> &mut Classes<T>,
+    ) where
+        T: DeserializeOwned + Clone + PartialEq + Send + 'static,
+    {
+        let (this, client, gate) = (self.clone(), runtime.api.clone(), runtime.readiness.gate(gate));
+        tokio::spawn(async move {
+            let set = |all| {
+                this.change(|catalog| *field(catalog) = all);
+                gate.open();
+            };
+            client.follow_classes(resource, || gate.open(), set).await;
+        });
     }
 
     /// For a quick review only: changes wait for the guard, and further reviews for them.

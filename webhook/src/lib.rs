@@ -3,6 +3,7 @@
 mod answer;
 mod body;
 mod catalog;
+mod claims;
 mod flags;
 mod kind;
 mod lease;

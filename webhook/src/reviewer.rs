@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use hyper::{StatusCode, Uri};
 use serde::de::IgnoredAny;
+use valet_client::Client;
 use valet_planner::{admission, catalog::RuleBudget};
 use valet_runtime::{Readiness, Runtime};
 
@@ -11,7 +12,7 @@ use crate::{
     answer::{AdmissionResponse, Answer, HttpError},
     body::BufferedBody,
     catalog::WatchedCatalog,
-    lease,
+    claims, lease,
     metrics::{Endpoint, Metrics},
     mutate::{self, Parsed},
     namespaces::Namespaces,
@@ -32,6 +33,7 @@ pub(crate) struct Reviewer {
     catalog: WatchedCatalog,
     sizes: Arc<RuleSizes>,
     namespaces: Namespaces,
+    client: Client,
     readiness: Readiness,
     slow_lane: Arc<SlowLane>,
 }
@@ -45,6 +47,7 @@ impl Reviewer {
         Ok(Arc::new(Self {
             catalog,
             namespaces: Namespaces::start(runtime),
+            client: runtime.api.clone(),
             readiness: runtime.readiness.clone(),
             slow_lane,
             sizes,
@@ -84,6 +87,9 @@ impl Reviewer {
                 let catalog = self.catalog.read();
                 if labels.is_some() || !catalog.reads_namespaces() {
                     let attributes = mutate::attributes(&request, labels.as_deref());
+                    if !admission::claims_to_fetch(&catalog, &pod, &attributes).is_empty() {
+                        return Ok(None);
+                    }
                     let Some(decision) = admission::admit_quickly(&catalog, &pod, &attributes) else { return Ok(None) };
                     break mutate::response(decision, &request.namespace, &self.metrics);
                 }
@@ -127,11 +133,21 @@ impl Reviewer {
                         return mutate::no_namespace(&request.namespace).answer(&request.uid);
                     }
                 }
+                let workers = tokio::runtime::Handle::current();
                 let work = move || match mutate::parse(&body.bytes)? {
                     Parsed::Answered(answer) => Ok(answer),
-                    Parsed::Pod(request, pod) => {
-                        let mut decision =
-                            admission::admit(&catalog, &pod, &mutate::attributes(&request, labels.as_deref()));
+                    Parsed::Pod(request, mut pod) => {
+                        let attributes = mutate::attributes(&request, labels.as_deref());
+                        let wanted = admission::claims_to_fetch(&catalog, &pod, &attributes);
+                        if !wanted.is_empty() {
+                            // Within the namespace's turn, so that no tenant can multiply calls to the API server.
+                            pod.set_claims(workers.block_on(claims::fetch(
+                                &this.client,
+                                &request.namespace,
+                                wanted,
+                            ))?);
+                        }
+                        let mut decision = admission::admit(&catalog, &pod, &attributes);
                         // A rule that was deleted meanwhile must not get its series back.
                         let current = this.catalog.read();
                         if let Ok(admission) = &mut decision {

@@ -117,7 +117,7 @@ pub struct FieldRequirement {
     /// In or NotIn.
     pub operator: FieldOperator,
     /// Exactly one node name.
-    #[schemars(length(min = 1, max = 1), transform = schema::node_name)]
+    #[schemars(length(min = 1, max = 1), transform = schema::object_name)]
     pub values: Vec<String>,
 }
 

@@ -111,6 +111,19 @@ pub struct RuleSpec {
     #[schemars(length(max = 64))]
     #[schemars(inner(length(min = 1, max = 317), pattern(r"^[-A-Za-z0-9_./]*\*?$")))]
     pub target_resources: Vec<String>,
+    /// DeviceClasses, of which some claim of the pod must ask for one. With targetResources, either will do.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), transform = schema::object_name)]
+    pub target_device_classes: Vec<String>,
+    /// ServiceAccounts, of which the pod must run as one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), transform = schema::object_name)]
+    pub target_service_accounts: Vec<String>,
+    /// Images, of which some container must have one, as the pod spells it. A * stands for any text, slashes too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    #[schemars(inner(length(min = 1, max = 512), pattern(r"^[-A-Za-z0-9_./:@*]+$")))]
+    pub target_images: Vec<String>,
     /// A selector that the labels of the pod's namespace must match. Cluster rules only.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace_selector: Option<LabelSelector>,

@@ -13,7 +13,7 @@ use super::toleration::Toleration;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0 || has(self.split)",
+    "rule": "has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0 || has(self.split) || has(self.priorityClassName) || has(self.runtimeClassName) || has(self.annotations) && size(self.annotations) > 0 || has(self.spreadOver) && size(self.spreadOver) > 0",
     "message": "the rule injects nothing; set nodeSelector, affinity, tolerations, pools or another field",
 }]))]
 #[non_exhaustive]
@@ -56,6 +56,39 @@ pub struct Scheduling {
     /// Divides each workload's pods among sets of nodes, whatever the strategy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub split: Option<Split>,
+    /// Spreads the pods of each workload and revision over the values of node labels, among the nodes that they can use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub spread_over: Vec<SpreadOver>,
+    /// The pod's PriorityClass. If there is no such class, the pod is refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = schema::object_name)]
+    pub priority_class_name: Option<String>,
+    /// The RuntimeClass of a pod that names none. An enforced rule refuses a pod that names another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = schema::object_name)]
+    pub runtime_class_name: Option<String>,
+    /// Annotations for the pod, such as karpenter.sh/do-not-disrupt. Its others stay, whatever the strategy.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    #[schemars(transform = schema::annotations)]
+    pub annotations: Labels,
+}
+
+/// A node label to spread a workload's pods over.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SpreadOver {
+    /// The node label whose values are the domains.
+    #[schemars(transform = schema::label_key)]
+    pub topology_key: String,
+    /// The largest allowed difference in the number of pods between two domains. Left out, 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub max_skew: Option<i32>,
+    /// DoNotSchedule or ScheduleAnyway. Left out, ScheduleAnyway.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub when_unsatisfiable: Option<WhenUnsatisfiable>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -40,7 +40,7 @@ pub(super) fn assignment_name(schema: &mut Schema) {
     constrain(schema, 63, format!("^{NAME}$"));
 }
 
-pub(super) fn node_name(schema: &mut Schema) {
+pub(super) fn object_name(schema: &mut Schema) {
     constrain(schema, 253, format!(r"^{DNS_LABEL}(\.{DNS_LABEL})*$"));
 }
 
@@ -74,6 +74,11 @@ pub(super) fn labels(schema: &mut Schema) {
 
 pub(super) fn label_keys_by_key(schema: &mut Schema) {
     map_of(schema, 317, format!("^{}$", key_pattern()));
+}
+
+pub(super) fn annotations(schema: &mut Schema) {
+    schema.insert("additionalProperties".to_owned(), json!({"type": "string", "nullable": true, "maxLength": 2048}));
+    schema.insert("maxProperties".to_owned(), json!(64));
 }
 
 pub(super) fn quantities(_: &mut schemars::SchemaGenerator) -> Schema {

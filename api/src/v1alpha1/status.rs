@@ -22,7 +22,7 @@ pub struct RuleStatus {
     /// How many of those there are in all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub off_split_workloads: Option<u32>,
-    /// Ready, with the reason Valid, Invalid, UnknownPool or NoRights.
+    /// Ready, with the reason Valid, Invalid, UnknownPool, UnknownClass or NoRights.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

@@ -1578,6 +1578,14 @@ spec:
                             type: array
                         type: object
                     type: object
+                  annotations:
+                    additionalProperties:
+                      maxLength: 2048
+                      nullable: true
+                      type: string
+                    description: Annotations for the pod, such as karpenter.sh/do-not-disrupt. Its others stay, whatever the strategy.
+                    maxProperties: 64
+                    type: object
                   mergeStrategy:
                     default: Merge
                     description: How the rule's fields meet the pod's own. Merge adds to them, OverwriteAll replaces those that the rule sets, and IfUnset only fills gaps. An enforced rule always merges.
@@ -1677,6 +1685,16 @@ spec:
                         rule: "!has(self.assignmentFromNamespaceLabel) || !has(self.assignments) || size(self.assignments) == 0"
                     maxItems: 64
                     type: array
+                  priorityClassName:
+                    description: The pod's PriorityClass. If there is no such class, the pod is refused.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  runtimeClassName:
+                    description: The RuntimeClass of a pod that names none. An enforced rule refuses a pod that names another.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
                   schedulerName:
                     description: The scheduler that places the pod.
                     maxLength: 253
@@ -1818,6 +1836,33 @@ spec:
                     required:
                     - subsets
                     type: object
+                  spreadOver:
+                    description: Spreads the pods of each workload and revision over the values of node labels, among the nodes that they can use.
+                    items:
+                      description: A node label to spread a workload's pods over.
+                      properties:
+                        maxSkew:
+                          description: The largest allowed difference in the number of pods between two domains. Left out, 1.
+                          format: int32
+                          maximum: 2147483647.0
+                          minimum: 1.0
+                          type: integer
+                        topologyKey:
+                          description: The node label whose values are the domains.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        whenUnsatisfiable:
+                          description: DoNotSchedule or ScheduleAnyway. Left out, ScheduleAnyway.
+                          enum:
+                          - DoNotSchedule
+                          - ScheduleAnyway
+                          type: string
+                      required:
+                      - topologyKey
+                      type: object
+                    maxItems: 64
+                    type: array
                   tolerations:
                     description: Tolerations, as in a pod.
                     items:
@@ -1984,7 +2029,24 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: the rule injects nothing; set nodeSelector, affinity, tolerations, pools or another field
-                  rule: has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0 || has(self.split)
+                  rule: has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0 || has(self.split) || has(self.priorityClassName) || has(self.runtimeClassName) || has(self.annotations) && size(self.annotations) > 0 || has(self.spreadOver) && size(self.spreadOver) > 0
+              targetDeviceClasses:
+                description: DeviceClasses, of which some claim of the pod must ask for one. With targetResources, either will do.
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                  type: string
+                maxItems: 64
+                type: array
+              targetImages:
+                description: Images, of which some container must have one, as the pod spells it. A * stands for any text, slashes too.
+                items:
+                  maxLength: 512
+                  minLength: 1
+                  pattern: ^[-A-Za-z0-9_./:@*]+$
+                  type: string
+                maxItems: 64
+                type: array
               targetLabels:
                 additionalProperties:
                   maxLength: 63
@@ -2060,6 +2122,14 @@ spec:
                     maxProperties: 64
                     type: object
                 type: object
+              targetServiceAccounts:
+                description: ServiceAccounts, of which the pod must run as one.
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                  type: string
+                maxItems: 64
+                type: array
             required:
             - scheduling
             type: object
@@ -2083,7 +2153,7 @@ spec:
             description: What the controller last saw of the rule.
             properties:
               conditions:
-                description: Ready, with the reason Valid, Invalid, UnknownPool or NoRights.
+                description: Ready, with the reason Valid, Invalid, UnknownPool, UnknownClass or NoRights.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -3128,6 +3198,14 @@ spec:
                             type: array
                         type: object
                     type: object
+                  annotations:
+                    additionalProperties:
+                      maxLength: 2048
+                      nullable: true
+                      type: string
+                    description: Annotations for the pod, such as karpenter.sh/do-not-disrupt. Its others stay, whatever the strategy.
+                    maxProperties: 64
+                    type: object
                   mergeStrategy:
                     default: Merge
                     description: How the rule's fields meet the pod's own. Merge adds to them, OverwriteAll replaces those that the rule sets, and IfUnset only fills gaps. An enforced rule always merges.
@@ -3227,6 +3305,16 @@ spec:
                         rule: "!has(self.assignmentFromNamespaceLabel) || !has(self.assignments) || size(self.assignments) == 0"
                     maxItems: 64
                     type: array
+                  priorityClassName:
+                    description: The pod's PriorityClass. If there is no such class, the pod is refused.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  runtimeClassName:
+                    description: The RuntimeClass of a pod that names none. An enforced rule refuses a pod that names another.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
                   schedulerName:
                     description: The scheduler that places the pod.
                     maxLength: 253
@@ -3368,6 +3456,33 @@ spec:
                     required:
                     - subsets
                     type: object
+                  spreadOver:
+                    description: Spreads the pods of each workload and revision over the values of node labels, among the nodes that they can use.
+                    items:
+                      description: A node label to spread a workload's pods over.
+                      properties:
+                        maxSkew:
+                          description: The largest allowed difference in the number of pods between two domains. Left out, 1.
+                          format: int32
+                          maximum: 2147483647.0
+                          minimum: 1.0
+                          type: integer
+                        topologyKey:
+                          description: The node label whose values are the domains.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        whenUnsatisfiable:
+                          description: DoNotSchedule or ScheduleAnyway. Left out, ScheduleAnyway.
+                          enum:
+                          - DoNotSchedule
+                          - ScheduleAnyway
+                          type: string
+                      required:
+                      - topologyKey
+                      type: object
+                    maxItems: 64
+                    type: array
                   tolerations:
                     description: Tolerations, as in a pod.
                     items:
@@ -3534,7 +3649,24 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: the rule injects nothing; set nodeSelector, affinity, tolerations, pools or another field
-                  rule: has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0 || has(self.split)
+                  rule: has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0 || has(self.split) || has(self.priorityClassName) || has(self.runtimeClassName) || has(self.annotations) && size(self.annotations) > 0 || has(self.spreadOver) && size(self.spreadOver) > 0
+              targetDeviceClasses:
+                description: DeviceClasses, of which some claim of the pod must ask for one. With targetResources, either will do.
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                  type: string
+                maxItems: 64
+                type: array
+              targetImages:
+                description: Images, of which some container must have one, as the pod spells it. A * stands for any text, slashes too.
+                items:
+                  maxLength: 512
+                  minLength: 1
+                  pattern: ^[-A-Za-z0-9_./:@*]+$
+                  type: string
+                maxItems: 64
+                type: array
               targetLabels:
                 additionalProperties:
                   maxLength: 63
@@ -3610,6 +3742,14 @@ spec:
                     maxProperties: 64
                     type: object
                 type: object
+              targetServiceAccounts:
+                description: ServiceAccounts, of which the pod must run as one.
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                  type: string
+                maxItems: 64
+                type: array
             required:
             - scheduling
             type: object
@@ -3627,7 +3767,7 @@ spec:
             description: What the controller last saw of the rule.
             properties:
               conditions:
-                description: Ready, with the reason Valid, Invalid, UnknownPool or NoRights.
+                description: Ready, with the reason Valid, Invalid, UnknownPool, UnknownClass or NoRights.
                 items:
                   description: One aspect of an object's state.
                   properties:

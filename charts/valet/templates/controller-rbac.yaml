@@ -24,6 +24,16 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # For rules that name a class, or select pods by their devices.
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims, resourceclaimtemplates]
+    verbs: [list, watch]
   # For the webhook's scope.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]

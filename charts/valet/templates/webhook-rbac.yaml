@@ -10,6 +10,16 @@ rules:
   - apiGroups: [assignments.kube-valet.io]
     resources: [nodeassignmentgroups, podassignmentrules, clusterpodassignmentrules]
     verbs: [list, watch]
+  # For rules that name a class, or select pods by their devices.
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims, resourceclaimtemplates]
+    verbs: [get]
   {{- if $selfManaged }}
   # For caBundle.
   - apiGroups: [admissionregistration.k8s.io]

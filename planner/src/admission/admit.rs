@@ -10,9 +10,9 @@ use super::patch::PatchBuilder;
 use super::plan::MutationPlan;
 use super::refusal::Refusal;
 use super::undo::Undo;
-use super::{conflict, summary, terms};
+use super::{annotations, conflict, spread_over, summary, terms};
 use crate::catalog::{AdmissionAttributes, Catalog, Request, Source};
-use crate::k8s::IncomingPod;
+use crate::k8s::{ClaimRef, IncomingPod, SchedulingSpec};
 use crate::text::line;
 
 /// The API server's limits on one warning, and on all of a response's.
@@ -31,6 +31,9 @@ pub struct Admission {
     pub applied: Vec<Source>,
     /// The audited ones that would have.
     pub audited: Vec<Source>,
+    /// No node can meet all that the pod requires.
+    #[doc(hidden)]
+    pub is_unsatisfiable: bool,
 }
 
 /// Decides on a pod that is being created.
@@ -45,7 +48,17 @@ pub fn admit_quickly(catalog: &Catalog, pod: &IncomingPod, request: &Request) ->
     (!budget.is_exhausted()).then_some(answer)
 }
 
-/// The same without the undo annotation, for a result that may be saved as a manifest: what valet adds to a manifest
+/// The device claims that a decision on the pod depends on. For a catalog that knows none, fetch them and give them to
+/// the pod.
+pub fn claims_to_fetch<'p>(catalog: &Catalog, pod: &'p IncomingPod, request: &Request) -> &'p [ClaimRef] {
+    let is_needed = || {
+        let pod = AdmissionAttributes::incoming(pod, request, &catalog.device_claims);
+        catalog.candidates_for(&pod).iter().any(|rule| rule.selector.may_select_by_claims(&pod, rule.enforced))
+    };
+    Some(pod.device_claims()).filter(|claims| !claims.is_empty() && is_needed()).unwrap_or_default()
+}
+
+/// [`admit`] without the undo annotation, for a result that may be saved as a manifest: what valet adds to a manifest
 /// becomes the manifest's own.
 pub(crate) fn preview(catalog: &Catalog, pod: &IncomingPod, request: &Request) -> Result<Admission, Refusal> {
     decide(catalog, pod, request, false, &mut Budget::new(budget::FULL))
@@ -58,15 +71,17 @@ fn decide(
     with_undo: bool,
     budget: &mut Budget,
 ) -> Result<Admission, Refusal> {
-    let attributes = AdmissionAttributes::incoming(pod, request);
+    let attributes = AdmissionAttributes::incoming(pod, request, &catalog.device_claims);
     let plan = MutationPlan::new(catalog, &attributes, budget)?;
     let applied = plan.sources();
 
     let unwritable = |error: serde_json::Error| Refusal::Unreadable { field: "spec".into(), cause: error.to_string() };
     let (mut patch, mut warnings, mut placement, mut undo) = (PatchBuilder::default(), Vec::new(), None, None);
-    let mut is_gated = false;
+    let (mut is_gated, mut is_unsatisfiable) = (false, false);
+    let too_much = |_| plan.too_much_work();
+    warnings
+        .extend(plan.undecided.iter().map(|(rule, miss)| format!("{rule} does not apply: {miss}; create that first")));
     if !applied.is_empty() || !plan.packing.is_empty() {
-        let too_much = |_| plan.too_much_work();
         for field in pod.scheduling_json() {
             budget.spend(budget::of_json(field?)).map_err(too_much)?;
         }
@@ -74,6 +89,7 @@ fn decide(
         let result = merge(&plan, &attributes, &incoming, budget)?;
         budget.spend(budget::of_writing(&result).saturating_sub(budget::of_writing(&incoming))).map_err(too_much)?;
         let impossible = terms::contradiction(&result.node_selector, result.terms(), &[], budget).map_err(too_much)?;
+        is_unsatisfiable = impossible.is_some();
         if !applied.is_empty() {
             placement =
                 summary::placement(&result.affinity, impossible.as_ref(), plan.split.as_ref().map(|it| (it, None)));
@@ -83,8 +99,8 @@ fn decide(
         }
         warnings.extend(plan.rules.iter().flat_map(|rule| rule.unknown_pools(catalog, request.namespace)).take(4));
         let fields = (&incoming, &result);
-        warnings.extend(conflict::review(&plan, &attributes, fields, &impossible.unwrap_or_default(), budget)?);
-        if attributes.has_node_name {
+        warnings.extend(conflict::review(&plan, fields, &impossible.unwrap_or_default(), budget)?);
+        if attributes.has_node_name && plan.restricts() {
             let applied = list(&applied).unwrap_or_default();
             warnings.push(format!(
                 "nodeName skips the scheduler; the kubelet fails the pod if its node is not allowed by {applied}"
@@ -93,6 +109,12 @@ fn decide(
         undo = (with_undo && !applied.is_empty())
             .then(|| Undo::annotation(pod.annotation(keys::UNDO_ANNOTATION), &incoming, &result));
         patch.spec(pod, &incoming, &result).map_err(unwritable)?;
+        write_what_goes_with_classes(&plan, pod, (&incoming, &result), &mut patch).map_err(unwritable)?;
+        if result.spread.iter().any(|constraint| constraint.text().contains(keys::OWNER_LABEL))
+            && let Some((keys::OWNER_LABEL, owner)) = spread_over::sibling_label(&attributes)
+        {
+            patch.label(attributes.labels, keys::OWNER_LABEL, owner);
+        }
     }
     patch.gate(pod, is_gated);
     if plan.split.is_some() && attributes.labels.contains_key(keys::SUBSET_LABEL) {
@@ -104,9 +126,27 @@ fn decide(
         (keys::AUDIT_ANNOTATION, list(&plan.audited)),
         (keys::UNDO_ANNOTATION, undo),
     ];
-    patch.annotations(pod, annotations);
+    let given = annotations::given(&plan, |key| pod.has_annotation(key), budget).map_err(too_much)?;
+    patch.annotations(pod, given.into_iter().map(|(key, value)| (key, Some(value.to_owned()))).chain(annotations));
     let patch = patch.finish().map_err(unwritable)?;
-    Ok(Admission { patch, warnings: within_limits(warnings), applied, audited: plan.audited })
+    Ok(Admission { patch, warnings: within_limits(warnings), applied, audited: plan.audited, is_unsatisfiable })
+}
+
+fn write_what_goes_with_classes(
+    plan: &MutationPlan,
+    pod: &IncomingPod,
+    (incoming, result): (&SchedulingSpec, &SchedulingSpec),
+    patch: &mut PatchBuilder,
+) -> serde_json::Result<()> {
+    let new_runtime = result.runtime_class().filter(|_| incoming.runtime_class().is_none());
+    let overhead = new_runtime.and_then(|name| plan.catalog.runtime_classes.get(name)?.overhead());
+    overhead.into_iter().for_each(|overhead| patch.overhead(overhead));
+    let class = result.priority_class().and_then(|name| plan.catalog.priority_classes.get(name));
+    // Of a class that valet does not know, the API server has filled in the rest by the second call.
+    if incoming.priority_class() != result.priority_class() || (class.is_some() && plan.gives_priority_of(result)) {
+        patch.priority(pod, class)?;
+    }
+    Ok(())
 }
 
 fn list(sources: &[Source]) -> Option<String> {

@@ -66,6 +66,10 @@ pub(super) fn of_json(text: &str) -> usize {
     objects * JSON_OBJECT + entries * JSON_ENTRY + text.len() * JSON_BYTE
 }
 
+pub(super) fn of_annotation(key: &str, value: &str) -> usize {
+    JSON_OBJECT + (key.len() + value.len()) * JSON_BYTE
+}
+
 /// The price of copying the requirement and working out the values that it allows.
 pub(super) fn of_requirement(it: &Requirement) -> usize {
     ENTRY + text_of(it) * COPIED_BYTE + it.values.len() * VALUE + it.values.bytes() + of_unknown(&it.unknown)

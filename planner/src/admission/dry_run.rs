@@ -1,12 +1,13 @@
 //! Takes a manifest's pod through admission as the API server would.
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::admit::preview;
 use super::manifest::{PodManifest, apply_defaults};
 use super::refusal::Refusal;
-use crate::catalog::{Catalog, Request};
-use crate::k8s::{IncomingPod, Namespaces};
+use crate::catalog::{Catalog, Request, Source};
+use crate::k8s::{IncomingPod, Namespaces, Toleration};
 
 /// A pod as the API server would store it, as far as valet has a say.
 #[derive(Clone, Debug)]
@@ -14,10 +15,16 @@ use crate::k8s::{IncomingPod, Namespaces};
 pub struct Admitted {
     pub pod: Value,
     pub warnings: Vec<String>,
+    /// The rules and groups that applied, in order.
+    #[doc(hidden)]
+    pub applied: Vec<Source>,
+    #[doc(hidden)]
+    pub is_unsatisfiable: bool,
 }
 
 pub fn dry_run(catalog: &Catalog, namespaces: &Namespaces, manifest: &PodManifest) -> Result<Admitted, Refusal> {
-    let mut admitted = Admitted { pod: manifest.pod.clone(), warnings: Vec::new() };
+    let mut admitted =
+        Admitted { pod: manifest.pod.clone(), warnings: Vec::new(), applied: Vec::new(), is_unsatisfiable: false };
     if catalog.scope.excludes(&manifest.namespace, &namespaces.labels_of(&manifest.namespace)).is_some() {
         return Ok(admitted);
     }
@@ -27,18 +34,41 @@ pub fn dry_run(catalog: &Catalog, namespaces: &Namespaces, manifest: &PodManifes
         if first {
             admitted.warnings = admission.warnings;
         }
+        (admitted.applied, admitted.is_unsatisfiable) = (admission.applied, admission.is_unsatisfiable);
         let Some(patch) = admission.patch else { break };
         let patch: json_patch::Patch = serde_json::from_str(&patch).map_err(unreadable)?;
         json_patch::patch(&mut admitted.pod, &patch).map_err(unreadable)?;
         let before = admitted.pod["spec"].clone();
         if first {
             apply_defaults(&mut admitted.pod["spec"]);
+            let given = admitted.pod["spec"]["runtimeClassName"]
+                .as_str()
+                .filter(|_| manifest.pod["spec"]["runtimeClassName"].is_null());
+            if given
+                .and_then(|name| catalog.runtime_classes.get(name))
+                .is_some_and(|class| class.scheduling != Default::default())
+            {
+                drop_redundant_tolerations(&mut admitted.pod["spec"]["tolerations"]).map_err(unreadable)?;
+            }
         }
         if admitted.pod["spec"] == before {
             break;
         }
     }
     Ok(admitted)
+}
+
+/// As the API server does when it meets a RuntimeClass that has `scheduling`.
+fn drop_redundant_tolerations(list: &mut Value) -> serde_json::Result<()> {
+    let all = Vec::<Toleration>::deserialize(&*list)?;
+    let mut kept = Vec::<&Toleration>::new();
+    for (at, one) in all.iter().enumerate() {
+        let later = all[at + 1..].iter().filter(|other| *other != one);
+        if !kept.iter().copied().chain(later).any(|other| other.makes_redundant(one)) {
+            kept.push(one);
+        }
+    }
+    serde_json::to_value(kept).map(|kept| *list = kept)
 }
 
 impl PodManifest {
@@ -51,7 +81,7 @@ impl PodManifest {
     ) -> Result<T, Refusal> {
         let (text, labels) = (pod.to_string(), namespaces.labels_of(&self.namespace));
         let request = Request { namespace: &self.namespace, namespace_labels: &labels, username: &self.username };
-        Ok(read(&serde_json::from_str(&text).map_err(unreadable)?, &request))
+        Ok(read(&IncomingPod { is_from_manifest: true, ..serde_json::from_str(&text).map_err(unreadable)? }, &request))
     }
 }
 

@@ -7,16 +7,17 @@ use super::plan::{MutationPlan, select};
 use super::refusal::Refusal;
 use super::resolved_rule::ResolvedRule;
 use super::split::decider;
+use super::summary;
 use crate::Problem;
-use crate::catalog::{AdmissionAttributes, Catalog, Miss, Request, Rule, Source};
+use crate::catalog::{AdmissionAttributes, Catalog, Miss, Reach, Request, Rule, Source};
 use crate::k8s::{IncomingPod, Requirement, SchedulingSpec, Term};
 
 #[derive(Clone, Debug)]
 pub struct Evaluation {
     pub source: Source,
     pub outcome: RuleOutcome,
-    /// In words, if it is the one that counts, or is audited.
-    pub split: Option<String>,
+    /// In words, what it gives beside the spec in its `outcome`: a split that counts or is audited, and annotations.
+    pub also: Vec<String>,
 }
 
 /// A spec here is what the rule or the group would give to a pod that has no scheduling fields of its own.
@@ -35,7 +36,7 @@ pub enum RuleOutcome {
 /// Evaluates every cluster rule and every rule of the pod's namespace, in the order of application, and then every
 /// group with closed pools. A group with both exclusive and audited pools appears twice.
 pub fn evaluate(catalog: &Catalog, pod: &IncomingPod, request: &Request) -> Vec<Evaluation> {
-    evaluate_all(catalog, &AdmissionAttributes::incoming(pod, request))
+    evaluate_all(catalog, &AdmissionAttributes::incoming(pod, request, &catalog.device_claims))
 }
 
 pub(crate) fn evaluate_all(catalog: &Catalog, pod: &AdmissionAttributes) -> Vec<Evaluation> {
@@ -47,19 +48,20 @@ pub(crate) fn evaluate_all(catalog: &Catalog, pod: &AdmissionAttributes) -> Vec<
 
 /// The same for only the rules that select the pod, which the index finds.
 pub(crate) fn effects(catalog: &Catalog, pod: &AdmissionAttributes) -> Vec<Evaluation> {
-    evaluate_rules(catalog, pod, select(catalog, pod, &mut Budget::new(FULL)).unwrap_or_default())
+    let selected = select(catalog, pod, &mut Budget::new(FULL)).unwrap_or_default().rules;
+    evaluate_rules(catalog, pod, selected.into_iter().map(|(rule, _)| rule).collect())
 }
 
 fn evaluate_rules(catalog: &Catalog, pod: &AdmissionAttributes, rules: Vec<&Rule>) -> Vec<Evaluation> {
     let (mut applied, mut evaluations) = (Vec::new(), Vec::new());
-    let selects = |rule: &&Rule| rule.has_split() && rule.selector.check(pod, rule.enforced).is_ok();
-    let decider = decider(rules.iter().copied().filter(selects));
+    let reaches_whole = |rule: &Rule| matches!(rule.reach(pod), Ok(Reach::Whole));
+    let decider = decider(rules.iter().copied().filter(|rule| rule.has_split() && reaches_whole(rule)));
     for &rule in &rules {
         let splits = rule.is_audit() || decider.is_some_and(|it| it.id == rule.id);
         let outcome = outcome(catalog, rule, splits, pod, &mut applied);
-        let is_given = splits && matches!(outcome, RuleOutcome::Applies(_) | RuleOutcome::Audited(Ok(_)));
-        let split = rule.split().filter(|_| is_given).map(|split| split.to_string());
-        evaluations.push(Evaluation { source: Source::Rule(rule.id.clone()), outcome, split });
+        let is_given = matches!(outcome, RuleOutcome::Applies(_) | RuleOutcome::Audited(Ok(_))) && reaches_whole(rule);
+        let also = rule.injection.iter().filter(|_| is_given).flat_map(|it| summary::other_lines(it, splits)).collect();
+        evaluations.push(Evaluation { source: Source::Rule(rule.id.clone()), outcome, also });
     }
     for (group, pools) in catalog.closed_pools() {
         let outcomes = match exclusion::closed_to(pod, group, pools, &applied) {
@@ -69,7 +71,7 @@ fn evaluate_rules(catalog: &Catalog, pod: &AdmissionAttributes, rules: Vec<&Rule
             ],
             Err(miss) => [Some(RuleOutcome::Missed(miss)), None],
         };
-        let evaluation = |outcome| Evaluation { source: Source::Group(group.clone()), outcome, split: None };
+        let evaluation = |outcome| Evaluation { source: Source::Group(group.clone()), outcome, also: Vec::new() };
         evaluations.extend(outcomes.into_iter().flatten().map(evaluation));
     }
     evaluations
@@ -77,7 +79,7 @@ fn evaluate_rules(catalog: &Catalog, pod: &AdmissionAttributes, rules: Vec<&Rule
 
 /// Adds the rule to `applied` if it applies.
 fn outcome<'a>(
-    catalog: &Catalog,
+    catalog: &'a Catalog,
     rule: &'a Rule,
     splits: bool,
     pod: &AdmissionAttributes,
@@ -86,12 +88,13 @@ fn outcome<'a>(
     if !rule.is_live() {
         return RuleOutcome::Invalid(rule.errors().to_vec());
     }
-    if let Err(miss) = rule.selector.check(pod, rule.enforced) {
-        return RuleOutcome::Missed(miss.into());
-    }
-    let mut plan = MutationPlan::default();
+    let reach = match rule.reach(pod) {
+        Ok(reach) => reach,
+        Err(miss) => return RuleOutcome::Missed(miss.into()),
+    };
+    let mut plan = MutationPlan::empty(catalog);
     let alone = plan
-        .add(rule, splits, pod, catalog)
+        .add(rule, reach, splits && reach == Reach::Whole, pod)
         .and_then(|()| Ok((merge(&plan, pod, &SchedulingSpec::default(), &mut Budget::new(FULL))?, plan.rules)));
     match alone {
         alone if rule.is_audit() => RuleOutcome::Audited(alone.map(|(spec, _)| spec)),

@@ -5,10 +5,9 @@ use serde_json::{Value, json};
 use valet_api::Labels;
 
 use crate::catalog::DAEMON_SET_CONTROLLER;
-use crate::k8s::{DEFAULT_SCHEDULER, NODE_TAINT_PREFIX};
+use crate::k8s::{DEFAULT_SCHEDULER, DEFAULT_SECONDS, NODE_TAINT_PREFIX, OUTAGES};
 use crate::{Problem, text};
 
-const OUTAGES: [&str; 2] = ["not-ready", "unreachable"];
 const DAEMON_TAINTS: [&str; 4] = ["disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"];
 
 /// A pod that is about to be created.
@@ -55,6 +54,15 @@ pub fn template_pointer(api_version: &str, kind: &str) -> Result<Option<&'static
     }
 }
 
+/// Where a custom kind keeps its pod.
+pub const CUSTOM_TEMPLATE: &str = "/spec/template";
+
+/// Whether the object is of a custom kind, and has a pod template where a Deployment has.
+pub fn is_custom_workload(api_version: &str, object: &Value) -> bool {
+    api_version.split_once('/').is_some_and(|(group, _)| group.contains('.'))
+        && object.pointer(CUSTOM_TEMPLATE).is_some_and(|template| template["spec"]["containers"].is_array())
+}
+
 /// The fields whose types the steps here rely on.
 #[derive(Deserialize)]
 struct Shape {
@@ -84,6 +92,52 @@ impl PodManifest {
     /// The pod that an object of this kind and name would make from `template`; for a Pod, the pod itself.
     /// A problem's field starts at the template.
     pub fn new(kind: &str, name: &str, namespace: &str, template: &Value) -> Result<Self, Problem> {
+        let mut manifest = Self::bare(namespace, template)?;
+        let (api_version, owner) = match kind {
+            "Deployment" => ("apps/v1", "ReplicaSet"),
+            "CronJob" | "Job" => ("batch/v1", "Job"),
+            "ReplicationController" => ("v1", kind),
+            _ => ("apps/v1", kind),
+        };
+        if kind != "Pod" {
+            manifest.set_owner(api_version, owner, name, controller_labels(kind, name));
+        }
+        if kind == "DaemonSet" {
+            manifest.username = DAEMON_SET_CONTROLLER.into();
+            tolerate_as_a_daemon(&mut manifest.pod["spec"]);
+        }
+        apply_defaults(&mut manifest.pod["spec"]);
+        Ok(manifest)
+    }
+
+    /// The same for a custom kind. It is taken to own its pods, unless it is Argo's Rollout, which makes ReplicaSets.
+    #[doc(hidden)]
+    pub fn of_custom_kind(
+        api_version: &str,
+        kind: &str,
+        name: &str,
+        namespace: &str,
+        template: &Value,
+    ) -> Result<Self, Problem> {
+        let mut manifest = Self::bare(namespace, template)?;
+        match (api_version.split('/').next(), kind) {
+            (Some("argoproj.io"), "Rollout") => {
+                manifest.set_owner("apps/v1", "ReplicaSet", name, vec![("rollouts-pod-template-hash", String::new())]);
+            }
+            _ => manifest.set_owner(api_version, kind, name, Vec::new()),
+        }
+        apply_defaults(&mut manifest.pod["spec"]);
+        Ok(manifest)
+    }
+
+    fn set_owner(&mut self, api_version: &str, kind: &str, name: &str, labels: Vec<(&str, String)>) {
+        let metadata = &mut self.pod["metadata"];
+        metadata["ownerReferences"] =
+            json!([{"apiVersion": api_version, "kind": kind, "name": name, "controller": true}]);
+        labels.into_iter().for_each(|(key, value)| metadata["labels"][key] = value.into());
+    }
+
+    fn bare(namespace: &str, template: &Value) -> Result<Self, Problem> {
         let mut pod = template.clone();
         replace_nulls(&mut pod);
         let is_map = |field: &str| pod[field].is_object();
@@ -101,26 +155,12 @@ impl PodManifest {
         if pod["metadata"].is_null() {
             pod["metadata"] = json!({});
         }
-        let mut username = "";
-        let (api_version, owner) = match kind {
-            "Deployment" => ("apps/v1", "ReplicaSet"),
-            "CronJob" | "Job" => ("batch/v1", "Job"),
-            "ReplicationController" => ("v1", kind),
-            _ => ("apps/v1", kind),
-        };
-        if kind != "Pod" {
-            let owner = json!({"apiVersion": api_version, "kind": owner, "name": name, "controller": true});
-            pod["metadata"]["ownerReferences"] = json!([owner]);
+        if let (None | Some(""), Some(alias)) =
+            (pod["spec"]["serviceAccountName"].as_str(), pod["spec"].get("serviceAccount"))
+        {
+            pod["spec"]["serviceAccountName"] = alias.clone();
         }
-        for (key, value) in controller_labels(kind, name) {
-            pod["metadata"]["labels"][key] = value.into();
-        }
-        if kind == "DaemonSet" {
-            username = DAEMON_SET_CONTROLLER;
-            tolerate_as_a_daemon(&mut pod["spec"]);
-        }
-        apply_defaults(&mut pod["spec"]);
-        Ok(Self { pod, namespace: namespace.into(), username: username.into() })
+        Ok(Self { pod, namespace: namespace.into(), username: String::new() })
     }
 
     /// The pod, with the defaults that it gets before valet sees it.
@@ -195,7 +235,7 @@ pub(super) fn apply_defaults(spec: &mut Value) {
     for mut wanted in OUTAGES.map(|taint| node_toleration(taint, "NoExecute")) {
         let covers = |has: &Value, field| has[field] == wanted[field] || has[field].as_str().is_none_or(str::is_empty);
         if !all.iter().any(|has| covers(has, "key") && covers(has, "effect")) {
-            wanted["tolerationSeconds"] = 300.into();
+            wanted["tolerationSeconds"] = DEFAULT_SECONDS.into();
             all.push(wanted);
         }
     }

@@ -4,6 +4,7 @@ use foldhash::HashSet;
 use valet_api::v1alpha1::{MergeStrategy, Placement};
 
 use super::budget::{self, Budget, COMPARE, ENTRY, Exhausted};
+use super::classes;
 use super::exclusion::Exclusion;
 use super::packing::Packing;
 use super::plan::MutationPlan;
@@ -15,6 +16,7 @@ use crate::catalog::{AdmissionAttributes, Source};
 use crate::k8s::domain::Domains;
 use crate::k8s::{
     DEFAULT_SCHEDULER, Operator, PodAffinity, PodConstraint, Preferred, SchedulingSpec, Term, Toleration, is_empty,
+    names,
 };
 
 /// A field that no rule overwrites only ever gains entries, so a few passes are enough. This bounds the work regardless.
@@ -28,7 +30,7 @@ pub(crate) fn merge(
     incoming: &SchedulingSpec,
     budget: &mut Budget,
 ) -> Result<SchedulingSpec, Refusal> {
-    let mut result = pass(plan, pod, incoming, budget)?;
+    let mut result = pass(plan, pod, &*classes::give(plan, incoming)?, budget)?;
     // Overwriting can reopen a gap, or close one, that an IfUnset rule saw differently the first time.
     if plan.rules.iter().any(|resolved| resolved.rule.strategy() == MergeStrategy::OverwriteAll) {
         for _ in 1..MAX_PASSES {
@@ -53,11 +55,12 @@ fn pass(
     budget.spend_each(3, budget::of_spec(before)).map_err(|_| plan.too_much_work())?;
     let mut pass = Pass {
         fields: before.clone(),
-        kept: pod.has_runtime_class.then_some(before),
+        kept: before.runtime_class().map(|_| before),
         is_pinned: pod.is_pinned,
         exclusions: &plan.exclusions,
         scheduler_is_enforced: false,
         tolerations_were_replaced: false,
+        given_defaults: Vec::new(),
         budget,
     };
     let refusal = |error, source| match (error, source) {
@@ -75,7 +78,9 @@ fn pass(
         pass.require_union(split).map_err(|error| refusal(error, Source::Rule(split.rule.clone())))?;
     }
     defaults.iter().try_for_each(|resolved| apply(&mut pass, resolved))?;
-    for packing in &plan.packing {
+    let given = before.priority_class().filter(|_| plan.gives_priority_of(before));
+    let value = |name| plan.catalog.priority_classes.get(name).map_or(0, |class| class.value);
+    for packing in plan.packing.iter().filter(|_| given.map_or(pod.has_priority, |name| value(name) > 0)) {
         pass.pack(packing).map_err(|_| plan.too_much_work())?;
     }
     let Pass { mut fields, budget, .. } = pass;
@@ -96,6 +101,8 @@ struct Pass<'a> {
     exclusions: &'a [Exclusion],
     scheduler_is_enforced: bool,
     tolerations_were_replaced: bool,
+    /// The keys of the tolerations that a rule has set to just what the API server would have.
+    given_defaults: Vec<String>,
     budget: &'a mut Budget,
 }
 
@@ -127,7 +134,10 @@ impl Pass<'_> {
     fn merge(&mut self, resolved: &ResolvedRule) -> Result<(), MergeError> {
         let rule = &resolved.injection.fields;
         for (key, value) in resolved.node_selector.iter() {
-            if !self.kept.is_some_and(|kept| kept.node_selector.contains_key(key)) {
+            if self.kept.is_none_or(|kept| names::values_in(&kept.node_selector, key).next().is_none()) {
+                if let Some(twin) = names::twin(key).and_then(|twin| self.fields.node_selector.get_mut(twin)) {
+                    twin.clone_from(value);
+                }
                 self.fields.node_selector.insert(key.clone(), value.clone());
             }
         }
@@ -136,7 +146,7 @@ impl Pass<'_> {
         add_pod_terms(&mut self.fields.affinity.pod, &rule.affinity.pod, self.budget)?;
         add_pod_terms(&mut self.fields.affinity.pod_anti, &rule.affinity.pod_anti, self.budget)?;
         rule.tolerations.iter().try_for_each(|toleration| self.tolerate(toleration.clone()))?;
-        for constraint in &rule.spread {
+        for constraint in resolved.spread.iter() {
             self.budget.spend_each(self.fields.spread.len() + 1, 2 * COMPARE)?;
             match self.fields.spread.iter_mut().find(|own| own.spreads_like(constraint)) {
                 Some(own) => *own = constraint.clone(),
@@ -188,7 +198,7 @@ impl Pass<'_> {
             fields.tolerations.retain(|own| is_vital(own) || kept.contains(own));
             self.tolerations_were_replaced = true;
         }
-        if !rule.spread.is_empty() {
+        if !resolved.spread.is_empty() {
             fields.spread.clear();
         }
         Ok(())
@@ -208,7 +218,8 @@ impl Pass<'_> {
         self.budget.spend_each(rule.tolerations.len(), found.tolerations.len() * COMPARE)?;
         let selector: Vec<_> = resolved.node_selector.iter().filter(|(key, _)| !found.has_chosen(key)).collect();
         let affinity_is_open = !affinity_keys.clone().any(|key| found.has_chosen(key));
-        let lacks = |given: &&Toleration| !found.tolerations.iter().any(|own| own.key == given.key);
+        let is_chosen = |own: &Toleration| !own.is_default() || self.given_defaults.contains(&own.key);
+        let lacks = |given: &&Toleration| !found.tolerations.iter().any(|own| own.key == given.key && is_chosen(own));
         let tolerations: Vec<_> = rule.tolerations.iter().filter(lacks).collect();
         let pools = resolved.pools.iter().map(|pool| self.gap_for(pool)).collect::<Result<Vec<_>, _>>()?;
 
@@ -229,9 +240,15 @@ impl Pass<'_> {
                 add_pod_terms(own, given, self.budget)?;
             }
         }
-        tolerations.into_iter().try_for_each(|toleration| self.tolerate(toleration.clone()))?;
+        for given in tolerations {
+            // The first toleration that matches sets the time, so the API server's must not stay in front of this one.
+            let is_covered =
+                |own: &Toleration| given.effect.is_empty() && given.value.is_empty() && own.key == given.key;
+            self.fields.tolerations.retain(|own| !(is_covered(own) && own.is_default()));
+            self.tolerate(given.clone())?;
+        }
         if self.fields.spread.is_empty() {
-            self.fields.spread.clone_from(&rule.spread);
+            self.fields.spread = resolved.spread.to_vec();
         }
         if rule.scheduler_name.is_some() && self.fields.scheduler() == DEFAULT_SCHEDULER && !self.scheduler_is_enforced
         {
@@ -291,7 +308,10 @@ impl Pass<'_> {
         let kept = self.kept.map_or(&[][..], |kept| &kept.tolerations);
         let comparison = COMPARE + toleration.key.len() / 16;
         self.budget.spend(ENTRY + (kept.len() + self.fields.tolerations.len()) * comparison)?;
-        if !kept.iter().any(|own| own.is_like(&toleration)) {
+        if toleration.is_default() && !self.given_defaults.contains(&toleration.key) {
+            self.given_defaults.push(toleration.key.clone());
+        }
+        if !kept.iter().any(|own| own.is_like(&toleration) && !own.is_default()) {
             match self.fields.tolerations.iter_mut().find(|own| own.is_like(&toleration)) {
                 Some(own) => own.toleration_seconds = toleration.toleration_seconds,
                 None => self.fields.tolerations.push(toleration),

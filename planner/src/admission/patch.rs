@@ -7,9 +7,10 @@ use json_patch::jsonptr::Pointer;
 use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
+use valet_api::Labels;
 use valet_api::keys::SPLIT_GATE;
 
-use crate::k8s::{Affinity, IncomingPod, SchedulingSpec, is_empty};
+use crate::k8s::{Affinity, IncomingPod, PriorityClass, SchedulingSpec, is_empty};
 
 /// The pointer to a field, none of whose names needs escaping.
 macro_rules! at {
@@ -35,7 +36,30 @@ impl PatchBuilder {
         self.affinity(&before.affinity, &after.affinity)?;
         self.change(at!("spec", "tolerations"), &before.tolerations, &after.tolerations)?;
         self.change(at!("spec", "topologySpreadConstraints"), &before.spread, &after.spread)?;
-        self.change(at!("spec", "schedulerName"), &before.scheduler_name, &after.scheduler_name)
+        self.change(at!("spec", "schedulerName"), &before.scheduler_name, &after.scheduler_name)?;
+        self.change(at!("spec", "priorityClassName"), &before.priority_class_name, &after.priority_class_name)?;
+        self.change(at!("spec", "runtimeClassName"), &before.runtime_class_name, &after.runtime_class_name)
+    }
+
+    /// Writes what goes with the pod's PriorityClass. For one that is not known it leaves that to the API server.
+    pub fn priority(&mut self, pod: &IncomingPod, class: Option<&PriorityClass>) -> serde_json::Result<()> {
+        let spec = pod.spec.as_ref();
+        self.change(at!("spec", "priority"), &spec.and_then(|it| it.priority), &class.map(|it| it.value))?;
+        let policy = spec.and_then(|it| it.preemption_policy.as_deref());
+        self.change(at!("spec", "preemptionPolicy"), &policy, &class.map(PriorityClass::preemption_policy))
+    }
+
+    pub fn overhead(&mut self, overhead: &Value) {
+        self.add(at!("spec", "overhead"), overhead.clone());
+    }
+
+    /// For a pod that has `metadata`.
+    pub fn label(&mut self, labels: &Labels, key: &str, value: String) {
+        match labels.get(key) {
+            Some(own) if *own == value => {}
+            None if labels.is_empty() => self.add(at!("metadata", "labels"), json!({key: value})),
+            _ => self.add(&at!("metadata", "labels").with_trailing_token(key), value.into()),
+        }
     }
 
     /// Goes into a parent only where it had content, and so is known to be there.
@@ -79,7 +103,7 @@ impl PatchBuilder {
         self.remove(&at!("metadata", "labels").with_trailing_token(key));
     }
 
-    /// Sets each of valet's annotations to its value, or removes it.
+    /// Sets each annotation to its value, or removes it.
     pub fn annotations<'k>(&mut self, pod: &IncomingPod, wanted: impl IntoIterator<Item = (&'k str, Option<String>)>) {
         let Some(present) = pod.annotations() else {
             let all: Map<_, _> =

@@ -6,10 +6,10 @@ use super::packing::Packing;
 use super::refusal::Refusal;
 use super::resolved_rule::ResolvedRule;
 use super::split::{ResolvedSplit, decider};
-use crate::catalog::{AdmissionAttributes, Catalog, Rule, Source};
+use crate::catalog::{AdmissionAttributes, BorrowedMiss, Catalog, Injection, Miss, Reach, Rule, RuleId, Source};
 
-#[derive(Default)]
 pub(crate) struct MutationPlan<'a> {
+    pub(super) catalog: &'a Catalog,
     /// In the order of application.
     pub(super) rules: Vec<ResolvedRule<'a>>,
     /// Its union applies before the IfUnset rules, so that a default yields to it.
@@ -20,19 +20,26 @@ pub(crate) struct MutationPlan<'a> {
     pub(super) packing: Vec<Packing>,
     /// The audited rules and groups that would apply.
     pub audited: Vec<Source>,
+    /// A rule that is left out because a device claim of the pod is not known.
+    pub undecided: Option<(&'a RuleId, Miss)>,
 }
 
 impl<'a> MutationPlan<'a> {
+    pub fn empty(catalog: &'a Catalog) -> Self {
+        let (rules, exclusions, packing, audited) = Default::default();
+        Self { catalog, rules, split: None, exclusions, packing, audited, undecided: None }
+    }
+
     pub fn new(catalog: &'a Catalog, pod: &AdmissionAttributes, budget: &mut Budget) -> Result<Self, Refusal> {
-        let rules = select(catalog, pod, budget).map_err(|_| Refusal::TooLarge)?;
-        pod.check_resources()?;
-        let mut plan = Self { rules: Vec::with_capacity(rules.len()), ..Self::default() };
-        let decider = decider(rules.iter().copied().filter(|rule| !rule.is_audit()));
-        for rule in rules {
+        let Selection { rules, undecided } = select(catalog, pod, budget).map_err(|_| Refusal::TooLarge)?;
+        pod.check_containers()?;
+        let mut plan = Self { rules: Vec::with_capacity(rules.len()), undecided, ..Self::empty(catalog) };
+        let decider = decider(rules.iter().filter(|(_, reach)| *reach == Reach::Whole).map(|(rule, _)| *rule));
+        for (rule, reach) in rules {
             if rule.is_audit() {
                 plan.audited.push(Source::Rule(rule.id.clone()));
             } else {
-                plan.add(rule, decider.is_some_and(|it| it.id == rule.id), pod, catalog)?;
+                plan.add(rule, reach, decider.is_some_and(|it| it.id == rule.id), pod)?;
             }
         }
         for (group, pools) in catalog.closed_pools() {
@@ -44,7 +51,8 @@ impl<'a> MutationPlan<'a> {
             plan.audited.extend(closed.audited.map(|_| Source::Group(group.clone())));
             plan.exclusions.extend(closed.exclusive.map(|not_in| Exclusion { group: group.clone(), not_in }));
         }
-        if pod.has_priority && !pod.has_node_name && !pod.is_mirror {
+        let may_get_priority = || plan.rules.iter().any(|it| it.injection.fields.priority_class().is_some());
+        if (pod.has_priority || may_get_priority()) && !pod.has_node_name && !pod.is_mirror {
             plan.packing.extend(catalog.packing_groups().map(|group| Packing::of(group, pod.is_pinned)));
         }
         Ok(plan)
@@ -54,15 +62,20 @@ impl<'a> MutationPlan<'a> {
     pub(super) fn add(
         &mut self,
         rule: &'a Rule,
+        reach: Reach,
         splits: bool,
         pod: &AdmissionAttributes,
-        catalog: &Catalog,
     ) -> Result<(), Refusal> {
-        self.rules.push(ResolvedRule { splits, ..ResolvedRule::new(rule, pod, catalog)? });
+        self.rules.push(ResolvedRule { splits, ..ResolvedRule::new(rule, reach, pod, self.catalog)? });
         if splits {
-            self.split = ResolvedSplit::new(rule, catalog);
+            self.split = ResolvedSplit::new(rule, self.catalog);
         }
         Ok(())
+    }
+
+    /// Whether it does anything but open pools.
+    pub(super) fn restricts(&self) -> bool {
+        !self.exclusions.is_empty() || self.rules.iter().any(|resolved| resolved.reach == Reach::Whole)
     }
 
     pub(super) fn too_much_work(&self) -> Refusal {
@@ -76,28 +89,39 @@ impl<'a> MutationPlan<'a> {
     }
 }
 
-/// The rules that select the pod, in the order of application.
+#[derive(Default)]
+pub(super) struct Selection<'a> {
+    /// In the order of application.
+    pub rules: Vec<(&'a Rule, Reach)>,
+    undecided: Option<(&'a RuleId, Miss)>,
+}
+
+/// The rules that select the pod.
 pub(super) fn select<'a>(
     catalog: &'a Catalog,
     pod: &AdmissionAttributes,
     budget: &mut Budget,
-) -> Result<Vec<&'a Rule>, Exhausted> {
-    let mut rules = Vec::new();
+) -> Result<Selection<'a>, Exhausted> {
+    let mut found = Selection::default();
     for rule in catalog.candidates_for(pod) {
         let selector = &rule.selector;
         let requirements = selector.pod.requirements().iter().chain(selector.namespace.requirements());
         budget.spend(ENTRY + requirements.map(|it| ENTRY / 2 + 2 * it.values.bytes()).sum::<usize>())?;
-        if selector.reads_resources_of(pod) {
-            budget.spend_each(selector.resources.len(), pod.resources().len() * COMPARE)?;
-        }
-        if selector.check(pod, rule.enforced).is_ok() {
-            // For sorting and resolving it, and for its name in the annotations and the metrics.
-            let from_namespace = rule.injection.as_ref().map_or(0, |it| it.selector_from_namespace.len() * 2);
-            budget.spend_each(8 + rule.pools().len() + from_namespace, ENTRY)?;
-            rules.push(rule);
+        budget.spend_each(selector.service_accounts.len() + selector.comparisons_with(pod, rule.enforced), COMPARE)?;
+        match rule.reach(pod) {
+            Ok(reach) => {
+                // For sorting and resolving it, and for its name in the annotations and the metrics.
+                let resolved = |it: &Injection| 2 * it.selector_from_namespace.len() + 32 * it.spread_over.len();
+                budget.spend_each(8 + rule.pools().len() + rule.injection.as_ref().map_or(0, resolved), ENTRY)?;
+                found.rules.push((rule, reach));
+            }
+            Err(miss @ BorrowedMiss::UnknownClaim(_)) if !rule.is_audit() => {
+                found.undecided.get_or_insert_with(|| (&rule.id, miss.into()));
+            }
+            Err(_) => {}
         }
     }
-    rules.sort_unstable_by(|a, b| a.order(b));
-    rules.dedup_by_key(|rule| std::ptr::from_ref(*rule));
-    Ok(rules)
+    found.rules.sort_unstable_by(|(a, _), (b, _)| a.order(b));
+    found.rules.dedup_by_key(|(rule, _)| std::ptr::from_ref(*rule));
+    Ok(found)
 }

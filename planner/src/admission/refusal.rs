@@ -25,6 +25,17 @@ pub enum Refusal {
     #[doc(hidden)]
     #[error("the pod and its rules are too large to review in good time; use fewer rules or shorter lists")]
     TooLarge,
+    #[doc(hidden)]
+    #[error("{rule} gives the pod the {kind} {name}, which does not exist; create it, or mend the rule")]
+    MissingClass { rule: RuleId, kind: &'static str, name: String },
+    #[doc(hidden)]
+    #[error("{rule} enforces the RuntimeClass {name}, but the pod names {own}; leave out its runtimeClassName")]
+    OtherRuntimeClass { rule: RuleId, name: String, own: String },
+    #[doc(hidden)]
+    #[error(
+        "{rule} gives the pod the RuntimeClass {name}, whose nodeSelector has another value for {key} than the pod's"
+    )]
+    RuntimeClassSelector { rule: RuleId, name: String, key: String },
     #[error("the pod's {field} cannot be read: {cause}")]
     Unreadable { field: String, cause: String },
 }

@@ -5,14 +5,21 @@ use std::borrow::Cow;
 use valet_api::v1alpha1::{Labels, MergeStrategy, Placement};
 
 use super::refusal::Refusal;
-use crate::catalog::{AdmissionAttributes, Catalog, Injection, Rule};
-use crate::k8s::{Operator, Requirement, Toleration, Values};
+use super::spread_over;
+use crate::catalog::{AdmissionAttributes, Catalog, Injection, Reach, Rule};
+use crate::k8s::{Operator, PodConstraint, Requirement, Toleration, Values, names};
 use crate::validation::{NamedPools, RuleKind};
 
 pub(super) struct ResolvedRule<'a> {
     pub rule: &'a Rule,
     pub injection: &'a Injection,
     pub node_selector: Cow<'a, Labels>,
+    /// Its `topologySpreadConstraints`, and those that its `spreadOver` makes for the pod.
+    pub spread: Cow<'a, [PodConstraint]>,
+    pub reach: Reach,
+    /// Whoever may write a namespace's rules must not be able to open an exclusive pool, nor may whoever passes a pod off
+    /// as a DaemonSet's.
+    pub may_grant: bool,
     /// Without those of its split.
     pub pools: Vec<ResolvedPool<'a>>,
     /// Its split is the one that counts.
@@ -20,7 +27,7 @@ pub(super) struct ResolvedRule<'a> {
 }
 
 pub(super) struct ResolvedPool<'a> {
-    group: &'a str,
+    named: &'a NamedPools,
     pub placement: Placement,
     pub weight: i32,
     /// What the placement asks of the group's label.
@@ -28,11 +35,12 @@ pub(super) struct ResolvedPool<'a> {
 }
 
 impl<'a> ResolvedRule<'a> {
-    pub fn new(rule: &'a Rule, pod: &AdmissionAttributes, catalog: &Catalog) -> Result<Self, Refusal> {
+    pub fn new(rule: &'a Rule, reach: Reach, pod: &AdmissionAttributes, catalog: &Catalog) -> Result<Self, Refusal> {
         let injection = rule.injection.as_ref().map_err(|errors| Refusal::InvalidEnforcedRule {
             rule: rule.id.clone(),
             cause: errors.first().map(ToString::to_string).unwrap_or_default(),
         })?;
+        let injection = rule.allowing.as_deref().filter(|_| reach == Reach::AllowedPools).unwrap_or(injection);
         let from_namespace = |label: &String| {
             pod.namespace_labels.get(label).cloned().ok_or_else(|| Refusal::MissingNamespaceLabel {
                 rule: rule.id.clone(),
@@ -44,22 +52,33 @@ impl<'a> ResolvedRule<'a> {
         for (key, label) in &injection.selector_from_namespace {
             node_selector.to_mut().insert(key.clone(), from_namespace(label)?);
         }
-        let pools = injection.pools.iter().filter(|pool| pool.subset.is_none()).map(|pool| {
+        // A pod that the rule as a whole leaves alone is not refused for its namespace's labels.
+        let is_wanted = |pool: &&NamedPools| match &pool.from_namespace_label {
+            Some(label) => reach == Reach::Whole || pod.namespace_labels.contains_key(label),
+            None => pool.subset.is_none(),
+        };
+        let pools = injection.pools.iter().filter(is_wanted).map(|pool| {
             let assignments = match &pool.from_namespace_label {
                 Some(label) => Values::from_iter([from_namespace(label)?]),
                 None => pool.assignments.clone(),
             };
             Ok(ResolvedPool::new(pool, catalog.key_of_group(&pool.group), assignments))
         });
-        Ok(Self { rule, injection, node_selector, splits: false, pools: pools.collect::<Result<_, Refusal>>()? })
+        let (pools, mut spread) = (pools.collect::<Result<_, Refusal>>()?, Cow::from(&injection.fields.spread));
+        if let Some(label) = injection.spread_over.first().and_then(|_| spread_over::sibling_label(pod)) {
+            spread
+                .to_mut()
+                .extend(injection.spread_over.iter().filter_map(|over| spread_over::constraint(over, &label)));
+        }
+        let may_grant = rule.id.kind() == RuleKind::Cluster && (rule.enforced || !pod.is_foreign_daemon);
+        Ok(Self { rule, injection, node_selector, spread, reach, may_grant, splits: false, pools })
     }
 
-    /// The exclusive assignments of `group` that this rule opens to the pod. Whoever may write a
-    /// namespace's rules must not be able to open one, so only cluster rules do.
+    /// The exclusive assignments of `group` that this rule opens to the pod.
     pub fn grants(&self, group: &str) -> impl Iterator<Item = &str> {
-        let may_grant = self.rule.id.kind() == RuleKind::Cluster;
-        let opened = self.pools.iter().filter(move |pool| may_grant && pool.group == group && pool.lets_in());
-        let of_subsets = self.subset_pools().filter(move |pool| may_grant && pool.group == group);
+        let opened =
+            self.pools.iter().filter(move |pool| self.may_grant && pool.named.group == group && pool.lets_in());
+        let of_subsets = self.subset_pools().filter(move |pool| self.may_grant && pool.group == group);
         opened
             .map(|pool| &pool.requirement.values)
             .chain(of_subsets.map(|pool| &pool.assignments))
@@ -80,7 +99,7 @@ impl<'a> ResolvedRule<'a> {
 
     /// A warning for each label of the namespace that should name a pool and does not.
     pub fn unknown_pools(&self, catalog: &Catalog, namespace: &str) -> impl Iterator<Item = String> {
-        self.injection.pools.iter().zip(&self.pools).filter_map(move |(named, pool)| {
+        self.pools.iter().filter_map(move |pool @ ResolvedPool { named, .. }| {
             let (label, value) = (named.from_namespace_label.as_ref()?, pool.requirement.values.single()?);
             let problem =
                 catalog.named_group(&named.group).problem_with_label(&named.group, namespace, label, value)?;
@@ -88,15 +107,14 @@ impl<'a> ResolvedRule<'a> {
         })
     }
 
-    /// Whether it constrains this node label even if the pod has chosen another value.
+    /// Whether it constrains this node label, which has its current name, even if the pod has chosen another value.
     pub fn binds(&self, key: &str) -> bool {
-        let mut required = self.injection.fields.requirements();
+        let is_it = |wanted: &Requirement| names::current(&wanted.key) == key;
         let binding = self.pools.iter().filter(|pool| matches!(pool.placement, Placement::Require | Placement::Forbid));
-        self.injection.anti_affinity.iter().any(|forbidden| forbidden.key == key)
+        self.injection.anti_affinity.iter().any(is_it)
             || self.rule.strategy() != MergeStrategy::IfUnset
-                && (self.node_selector.contains_key(key)
-                    || required.any(|wanted| wanted.key == key)
-                    || binding.into_iter().any(|pool| pool.requirement.key == key))
+                && (names::values_in(&self.node_selector, key).next().is_some()
+                    || self.injection.fields.requirements().chain(binding.map(|pool| &pool.requirement)).any(is_it))
     }
 }
 
@@ -109,7 +127,7 @@ impl<'a> ResolvedPool<'a> {
             (_, false) => Operator::In,
         };
         let requirement = Requirement { key, operator, values, ..Requirement::default() };
-        Self { group: &pool.group, placement: pool.placement, weight: pool.weight, requirement }
+        Self { named: pool, placement: pool.placement, weight: pool.weight, requirement }
     }
 
     fn lets_in(&self) -> bool {

@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
-use valet_api::v1alpha1::MergeStrategy;
-
 use super::budget::{Budget, Exhausted};
 use super::resolved_rule::ResolvedPool;
 use super::terms;
-use crate::catalog::{AdmissionAttributes, Catalog, Rule, RuleId, Split};
-use crate::k8s::{Operator, Preferred, Requirement, SchedulingSpec, Term, Toleration};
+use crate::catalog::{AdmissionAttributes, Catalog, Rule, RuleId, Split, winner};
+use crate::k8s::{Operator, Preferred, Requirement, SchedulingSpec, Term, Toleration, names};
 
 /// With the keys of its pools' groups.
 #[derive(Clone, Debug)]
@@ -22,8 +20,7 @@ pub(crate) struct ResolvedSplit {
 
 /// Of rules in the order of application, the one whose split counts: the one that would win a field.
 pub(super) fn decider<'a>(rules: impl Iterator<Item = &'a Rule> + Clone) -> Option<&'a Rule> {
-    let mut splitting = rules.filter(|rule| rule.split().is_some());
-    splitting.clone().filter(|rule| rule.strategy() != MergeStrategy::IfUnset).last().or_else(|| splitting.next())
+    winner(rules.filter(|rule| rule.has_split()), |rule| rule)
 }
 
 impl ResolvedSplit {
@@ -60,7 +57,7 @@ impl ResolvedSplit {
     }
 
     pub(super) fn binds(&self, key: &str) -> bool {
-        self.terms.iter().flat_map(Term::requirements).any(|wanted| wanted.key == key)
+        self.terms.iter().flat_map(Term::requirements).any(|wanted| names::current(&wanted.key) == key)
     }
 
     pub fn term(&self, subset: usize) -> &Term {

@@ -8,6 +8,7 @@ use serde_json::Value;
 use valet_api::v1alpha1::{LabelSelector, Labels};
 
 use super::split::ResolvedSplit;
+use crate::catalog::Injection;
 use crate::k8s::{Affinity, PodConstraint, SchedulingSpec, Selector, Term};
 use crate::text::{is_line, line};
 
@@ -51,8 +52,20 @@ pub(crate) fn all_lines(fields: &SchedulingSpec) -> Vec<String> {
         let (skew, mode) = (&constraint["maxSkew"], constraint["whenUnsatisfiable"].as_str().unwrap_or_default());
         format!("spreads: {}, maxSkew {skew}, {mode}", pods_per_topology(&constraint))
     });
-    let scheduler = fields.scheduler_name.iter().map(|name| format!("scheduler: {}", line(name, MAX_LINE)));
-    selector.chain(affinity_lines(&fields.affinity)).chain(tolerations).chain(spread).chain(scheduler).collect()
+    let names = [
+        ("scheduler", &fields.scheduler_name),
+        ("priority class", &fields.priority_class_name),
+        ("runtime class", &fields.runtime_class_name),
+    ];
+    let names =
+        names.into_iter().filter_map(|(what, name)| Some(format!("{what}: {}", line(name.as_ref()?, MAX_LINE))));
+    selector.chain(affinity_lines(&fields.affinity)).chain(tolerations).chain(spread).chain(names).collect()
+}
+
+/// The same for what a rule gives beside scheduling fields.
+pub(super) fn other_lines(injection: &Injection, with_split: bool) -> impl Iterator<Item = String> {
+    let split = injection.split.iter().filter(move |_| with_split).map(|split| format!("splits: {split}"));
+    split.chain(injection.annotations.iter().map(|(key, value)| line(&format!("annotation: {key}={value}"), MAX_LINE)))
 }
 
 fn affinity_lines(affinity: &Affinity) -> impl Iterator<Item = String> {

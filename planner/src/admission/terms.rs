@@ -7,7 +7,7 @@ use valet_api::Labels;
 
 use super::budget::{self, Budget, COMPARE, Exhausted, VALUE};
 use crate::k8s::domain::Domains;
-use crate::k8s::{Operator, Requirement, Term, Values};
+use crate::k8s::{Operator, Requirement, Term, Values, names};
 
 pub(super) const MAX_TERMS: usize = 256;
 /// More than etcd would store in a pod. Terms multiply, so without this a small pod and a small rule could fill memory.
@@ -165,11 +165,14 @@ fn impossible_keys<'a>(
     terms: &'a [Term],
     also: &[&'a Requirement],
 ) -> Option<BTreeSet<&'a str>> {
+    if let Some(key) = names::at_odds(node_selector).next() {
+        return Some(BTreeSet::from([key]));
+    }
     if also.is_empty() && (terms.is_empty() || terms.iter().any(|term| is_plainly_satisfiable(term, node_selector))) {
         return None;
     }
     let impossible = |labels: &'a [Requirement], fields: &'a [Requirement]| {
-        let by_label = Domains::of(labels.iter().chain(also.iter().copied())).impossible(node_selector);
+        let by_label = Domains::of_current(labels.iter().chain(also.iter().copied())).impossible(node_selector);
         by_label.chain(Domains::of(fields).impossible(&Labels::new())).collect::<BTreeSet<_>>()
     };
     if terms.is_empty() {
@@ -190,7 +193,9 @@ fn impossible_keys<'a>(
 fn is_plainly_satisfiable(term: &Term, node_selector: &Labels) -> bool {
     let all = &term.match_expressions;
     let is_alone = |(i, it): (usize, &Requirement)| {
-        !node_selector.contains_key(&it.key) && all[..i].iter().all(|earlier| earlier.key != it.key)
+        let twin = names::twin(&it.key);
+        names::values_in(node_selector, &it.key).next().is_none()
+            && all[..i].iter().all(|earlier| earlier.key != it.key && Some(&*earlier.key) != twin)
     };
     (1..=8).contains(&all.len())
         && term.match_fields.is_empty()

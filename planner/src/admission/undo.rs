@@ -42,6 +42,11 @@ pub(crate) struct Undo {
     topology_spread_constraints: Option<Vec<PodConstraint>>,
     #[serde(skip_serializing_if = "is_empty")]
     scheduler_name: Option<String>,
+    /// This and the next are empty if the pod named none.
+    #[serde(skip_serializing_if = "is_empty")]
+    priority_class_name: Option<String>,
+    #[serde(skip_serializing_if = "is_empty")]
+    runtime_class_name: Option<String>,
 }
 
 impl Undo {
@@ -66,6 +71,7 @@ impl Undo {
         fn if_changed<T: Clone + PartialEq>(before: &T, after: &T) -> Option<T> {
             (before != after).then(|| before.clone())
         }
+        let name_or_empty = |name: Option<&str>| name.unwrap_or_default().to_owned();
         let (old, new) = (&before.node_selector, &after.node_selector);
         let changed_keys = old.keys().chain(new.keys()).filter(|key| old.get(*key) != new.get(*key));
         let mut undo = Self {
@@ -74,6 +80,8 @@ impl Undo {
             pod_anti_affinity: if_changed(&before.affinity.pod_anti, &after.affinity.pod_anti),
             topology_spread_constraints: if_changed(&before.spread, &after.spread),
             scheduler_name: if_changed(&before.scheduler(), &after.scheduler()).map(str::to_owned),
+            priority_class_name: if_changed(&before.priority_class(), &after.priority_class()).map(name_or_empty),
+            runtime_class_name: if_changed(&before.runtime_class(), &after.runtime_class()).map(name_or_empty),
             ..Self::default()
         };
         if before.tolerations != after.tolerations {
@@ -118,6 +126,10 @@ impl Undo {
         before.affinity.pod_anti = self.pod_anti_affinity.clone().unwrap_or(before.affinity.pod_anti);
         before.spread = self.topology_spread_constraints.clone().unwrap_or(before.spread);
         before.scheduler_name = self.scheduler_name.clone().or(before.scheduler_name);
+        let restore =
+            |earlier: &Option<String>, now: Option<String>| earlier.clone().or(now).filter(|name| !name.is_empty());
+        before.priority_class_name = restore(&self.priority_class_name, before.priority_class_name);
+        before.runtime_class_name = restore(&self.runtime_class_name, before.runtime_class_name);
         before
     }
 

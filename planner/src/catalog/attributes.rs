@@ -4,7 +4,9 @@ use std::cell::OnceCell;
 
 use valet_api::{Labels, keys};
 
-use crate::k8s::{IncomingPod, PodClass, Unreadable};
+use crate::k8s::{
+    ClaimRef, Containers, DeviceClaims, DeviceClasses, IncomingPod, MIRROR_ANNOTATION, PodClass, Unreadable,
+};
 
 /// The user that creates the pods of DaemonSets.
 pub const DAEMON_SET_CONTROLLER: &str = "system:serviceaccount:kube-system:daemon-set-controller";
@@ -30,22 +32,32 @@ pub(crate) struct AdmissionAttributes<'a> {
     pub labels: &'a Labels,
     /// The kind of its controlling owner, or `None`.
     pub owner_kind: &'a str,
+    pub owner_name: Option<&'a str>,
+    pub service_account: &'a str,
     pub is_mirror: bool,
+    /// Kubernetes' DaemonSet controller has created it.
     pub is_daemon: bool,
+    /// It says that it is of another project's DaemonSet, and is tied to a node. Anyone can create such a pod.
+    pub is_foreign_daemon: bool,
     /// Its required affinity ties it to one node. Without that tie, its controller would make another pod.
     pub is_pinned: bool,
     pub has_node_name: bool,
-    pub has_runtime_class: bool,
     /// Its priority is above 0.
     pub has_priority: bool,
     has_kueue_gate: bool,
-    resources: ContainerResources<'a>,
+    pub device_claims: &'a [ClaimRef],
+    known_claims: &'a DeviceClaims,
+    containers: LazyContainers<'a>,
 }
 
-enum ContainerResources<'a> {
-    Known(&'a [String]),
+enum LazyContainers<'a> {
+    Known(&'a Containers),
     /// Few rules ask for them, so a review's containers are decoded on demand.
-    Lazy(&'a IncomingPod<'a>, OnceCell<Result<Vec<String>, Unreadable>>),
+    Lazy(&'a IncomingPod<'a>, OnceCell<Result<Containers, Unreadable>>),
+}
+
+fn service_account(name: Option<&String>) -> &str {
+    name.map(String::as_str).filter(|name| !name.is_empty()).unwrap_or("default")
 }
 
 /// The owner's kind, and whether the pod is pinned. Anyone can write an owner reference, so the kind DaemonSet counts
@@ -58,7 +70,7 @@ fn owner<'a>(kind: Option<&'a str>, api_version: Option<&str>, is_daemon: bool) 
 }
 
 impl<'a> AdmissionAttributes<'a> {
-    pub fn incoming(pod: &'a IncomingPod<'a>, request: &Request<'a>) -> Self {
+    pub fn incoming(pod: &'a IncomingPod<'a>, request: &Request<'a>, known_claims: &'a DeviceClaims) -> Self {
         static NO_LABELS: Labels = Labels::new();
         let (metadata, spec) = (pod.metadata.as_ref(), pod.spec.as_ref());
         let reference = metadata.and_then(|it| it.owner_references.iter().find(|owner| owner.controller == Some(true)));
@@ -67,8 +79,8 @@ impl<'a> AdmissionAttributes<'a> {
             kind == Some("DaemonSet") && matches!(request.username, DAEMON_SET_CONTROLLER | CONTROLLER_MANAGER);
         let (owner_kind, is_pinned) = owner(kind, reference.and_then(|owner| owner.api_version.as_deref()), is_daemon);
         // Anyone can write the mirror annotation, too.
-        let claims_mirror = pod.annotations().is_some_and(|annotations| annotations.mirror.is_some());
-        let is_set = |text: Option<&String>| text.is_some_and(|text| !text.is_empty());
+        let claims_mirror = pod.has_annotation(MIRROR_ANNOTATION);
+        let has_pin = || pod.is_from_manifest || pod.scheduling_spec().is_ok_and(|spec| spec.pin().is_some());
         Self {
             namespace: request.namespace,
             namespace_labels: request.namespace_labels,
@@ -77,16 +89,20 @@ impl<'a> AdmissionAttributes<'a> {
             is_mirror: claims_mirror && request.username.starts_with(NODE_USER_PREFIX),
             is_daemon,
             is_pinned,
-            has_node_name: is_set(spec.and_then(|spec| spec.node_name.as_ref())),
-            has_runtime_class: is_set(spec.and_then(|spec| spec.runtime_class_name.as_ref())),
+            is_foreign_daemon: is_pinned && !is_daemon && has_pin(),
+            owner_name: reference.and_then(|owner| owner.name.as_deref()),
+            service_account: service_account(spec.and_then(|spec| spec.service_account_name.as_ref())),
+            has_node_name: spec.and_then(|spec| spec.node_name.as_ref()).is_some_and(|name| !name.is_empty()),
             has_priority: spec.is_some_and(|spec| spec.priority > Some(0)),
             has_kueue_gate: pod.gates().any(|gate| gate.starts_with(KUEUE_PREFIX)),
-            resources: ContainerResources::Lazy(pod, OnceCell::new()),
+            device_claims: pod.device_claims(),
+            known_claims: pod.fetched_claims.as_ref().unwrap_or(known_claims),
+            containers: LazyContainers::Lazy(pod, OnceCell::new()),
         }
     }
 
     /// Those of a new pod that would take the place of one of this class.
-    pub fn replacing(class: &'a PodClass, namespace_labels: &'a Labels) -> Self {
+    pub fn replacing(class: &'a PodClass, namespace_labels: &'a Labels, known_claims: &'a DeviceClaims) -> Self {
         let (kind, api_version) = class.owner.as_ref().map(|owner| (&*owner.kind, &*owner.api_version)).unzip();
         let (owner_kind, is_pinned) = owner(kind, api_version, class.is_daemon());
         Self {
@@ -98,10 +114,14 @@ impl<'a> AdmissionAttributes<'a> {
             is_daemon: class.is_daemon(),
             is_pinned,
             has_node_name: class.skipped_the_scheduler(),
-            has_runtime_class: class.has_runtime_class,
+            is_foreign_daemon: is_pinned && !class.is_daemon() && class.pin().is_some(),
+            owner_name: class.owner.as_ref().map(|owner| &*owner.name),
+            service_account: service_account(class.service_account.as_ref()),
             has_priority: class.has_priority,
             has_kueue_gate: false,
-            resources: ContainerResources::Known(&class.container_resources),
+            device_claims: &class.device_claims,
+            known_claims,
+            containers: LazyContainers::Known(&class.containers),
         }
     }
 
@@ -115,20 +135,24 @@ impl<'a> AdmissionAttributes<'a> {
         !(self.has_node_name || self.is_pinned || self.is_mirror || is_kueues)
     }
 
-    /// The resources that some container asks for. Empty where they cannot be read; see [`Self::check_resources`].
-    pub fn resources(&self) -> &[String] {
-        match &self.resources {
-            ContainerResources::Known(names) => names,
-            ContainerResources::Lazy(pod, read) => {
-                read.get_or_init(|| pod.container_resources()).as_deref().unwrap_or_default()
-            }
+    /// `None` if the claim is not known.
+    pub fn device_classes_of(&self, claim: &ClaimRef) -> Option<&'a DeviceClasses> {
+        self.known_claims.get(self.namespace, claim)
+    }
+
+    /// Empty where they cannot be read; see [`Self::check_containers`].
+    pub fn containers(&self) -> &Containers {
+        static NONE: Containers = Containers { resources: Vec::new(), images: Vec::new() };
+        match &self.containers {
+            LazyContainers::Known(containers) => containers,
+            LazyContainers::Lazy(pod, read) => read.get_or_init(|| pod.containers()).as_ref().unwrap_or(&NONE),
         }
     }
 
-    /// Fails if a rule asked for resources that could not be read. Such a pod must not slip past that rule.
-    pub fn check_resources(&self) -> Result<(), Unreadable> {
-        match &self.resources {
-            ContainerResources::Lazy(_, read) if let Some(Err(error)) = read.get() => Err(error.clone()),
+    /// Fails if a rule asked for containers that could not be read. Such a pod must not slip past that rule.
+    pub fn check_containers(&self) -> Result<(), Unreadable> {
+        match &self.containers {
+            LazyContainers::Lazy(_, read) if let Some(Err(error)) = read.get() => Err(error.clone()),
             _ => Ok(()),
         }
     }

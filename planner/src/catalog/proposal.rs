@@ -1,6 +1,7 @@
 //! The verdict on a rule or a group that is about to be stored.
 
 use serde_json::Value;
+use valet_api::v1alpha1::Scheduling;
 
 use super::circles::circles;
 use super::group::Group;
@@ -14,7 +15,8 @@ pub struct Proposal {
     /// Why it is refused. Empty if it is valid.
     pub errors: Vec<Problem>,
     pub warnings: Vec<Problem>,
-    pools: Vec<NamedPools>,
+    /// Of a valid rule.
+    scheduling: Option<Scheduling>,
     group: Option<Group>,
 }
 
@@ -27,21 +29,25 @@ impl Proposal {
                 Self {
                     errors: report.errors,
                     warnings: report.warnings,
-                    pools: Vec::new(),
+                    scheduling: None,
                     group: Some(Group::compile(name, spec)),
                 }
             }
             Source::Rule(id) => {
                 let report = validation::rule(id.kind(), spec);
-                let pools = report.spec.map(|rule| NamedPools::all(&rule.scheduling)).unwrap_or_default();
-                Self { errors: report.errors, warnings: report.warnings, pools, group: None }
+                let scheduling = report.spec.map(|rule| rule.scheduling);
+                Self { errors: report.errors, warnings: report.warnings, scheduling, group: None }
             }
         }
     }
 
     /// Adds what only the other objects can tell.
     pub fn against(mut self, catalog: &Catalog) -> Self {
-        self.warnings.extend(validation::unknown_pools(&self.pools, |name| catalog.named_group(name)));
+        if let Some(it) = &self.scheduling {
+            self.warnings.extend(validation::unknown_pools(&NamedPools::all(it), |name| catalog.named_group(name)));
+            self.warnings
+                .extend(catalog.unknown_classes(it.priority_class_name.as_deref(), it.runtime_class_name.as_deref()));
+        }
         self.warnings.extend(self.group.as_ref().and_then(|group| circle_with(group, catalog)));
         self
     }

@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
-use valet_api::v1alpha1::{Action, Labels, MergeStrategy, OnConflict, RuleSpec, RuleStatus, Scheduling};
+use valet_api::v1alpha1::{
+    Action, Labels, MergeStrategy, OnConflict, Placement, RuleSpec, RuleStatus, Scheduling, SpreadOver,
+};
 
-use super::rule_selector::RuleSelector;
+use super::attributes::AdmissionAttributes;
+use super::rule_selector::{BorrowedMiss, Miss, RuleSelector};
 use super::source::RuleId;
 use super::split::Split;
 use crate::Problem;
@@ -30,10 +33,26 @@ pub struct Rule {
     pub(crate) merge_strategy: MergeStrategy,
     pub(crate) priority: i32,
     pub(crate) injection: Result<Injection, Vec<Problem>>,
+    /// Just the pools with `placement: Allow`, if it is an ordinary cluster rule that has some.
+    pub(crate) allowing: Option<Box<Injection>>,
+}
+
+/// How much of a rule a pod gets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reach {
+    Whole,
+    /// The pod has opted out, or has a `nodeName`. An exclusive pool keeps such a pod out, so it must be possible to let
+    /// it in.
+    AllowedPools,
+}
+
+/// Of entries in the order of their rules' application, the one that sets a field which holds one value.
+pub(crate) fn winner<'r, T>(mut entries: impl Iterator<Item = T> + Clone, rule: impl Fn(&T) -> &'r Rule) -> Option<T> {
+    entries.clone().filter(|it| rule(it).strategy() != MergeStrategy::IfUnset).last().or_else(|| entries.next())
 }
 
 /// What a valid rule gives to a pod.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Injection {
     pub fields: SchedulingSpec,
     pub selector_from_namespace: Labels,
@@ -41,6 +60,8 @@ pub(crate) struct Injection {
     pub anti_affinity: Vec<Requirement>,
     pub pools: Vec<NamedPools>,
     pub split: Option<Arc<Split>>,
+    pub spread_over: Vec<SpreadOver>,
+    pub annotations: Labels,
 }
 
 impl Injection {
@@ -57,7 +78,15 @@ impl Injection {
             pools: NamedPools::all(&scheduling),
             split: scheduling.split.as_ref().map(Split::new).transpose().map_err(unreadable)?.map(Arc::new),
             selector_from_namespace: scheduling.node_selector_from_namespace,
+            spread_over: scheduling.spread_over,
+            annotations: scheduling.annotations,
         })
+    }
+
+    fn allowing(&self) -> Option<Box<Self>> {
+        let allowed = self.pools.iter().filter(|pool| pool.placement == Placement::Allow && pool.subset.is_none());
+        let pools = Some(Vec::from_iter(allowed.cloned())).filter(|pools| !pools.is_empty())?;
+        Some(Box::new(Self { pools, ..Self::default() }))
     }
 }
 
@@ -68,17 +97,22 @@ impl Rule {
         let spec: RuleSpec = report.spec.or(report.remains).unwrap_or_default();
         // Read from the JSON, so that even an `enforced` of the wrong type fails closed.
         let enforced = id.kind() == RuleKind::Cluster && !matches!(raw["enforced"], Value::Null | Value::Bool(false));
+        let selector = RuleSelector::new(&spec, &report.errors);
+        let merge_strategy = spec.scheduling.merge_strategy;
+        let injection = if report.errors.is_empty() { Injection::new(spec.scheduling) } else { Err(report.errors) };
+        let is_ordinary = id.kind() == RuleKind::Cluster && !enforced;
         Self {
+            allowing: injection.as_ref().ok().filter(|_| is_ordinary).and_then(Injection::allowing),
             id,
             meta: ObjectMeta::default(),
             status: RuleStatus::default(),
-            selector: RuleSelector::new(&spec, &report.errors),
+            selector,
             enforced,
             action: spec.action,
             denies_conflicts: spec.on_conflict == OnConflict::Deny,
-            merge_strategy: spec.scheduling.merge_strategy,
+            merge_strategy,
             priority: spec.priority,
-            injection: if report.errors.is_empty() { Injection::new(spec.scheduling) } else { Err(report.errors) },
+            injection,
         }
     }
 
@@ -99,6 +133,7 @@ impl Rule {
             id: _,
             meta: _,
             status: _,
+            allowing: _,
             selector,
             injection,
             enforced,
@@ -110,6 +145,17 @@ impl Rule {
         (selector, injection, enforced, action) == (&other.selector, &other.injection, &other.enforced, &other.action)
             && (denies_conflicts, merge_strategy, priority)
                 == (&other.denies_conflicts, &other.merge_strategy, &other.priority)
+    }
+
+    pub(crate) fn reach<'a>(&'a self, pod: &'a AdmissionAttributes) -> Result<Reach, BorrowedMiss<'a>> {
+        match self.selector.check(pod, self.enforced) {
+            Err(BorrowedMiss::Special(Miss::NodeNameSet | Miss::OptedOut))
+                if self.allowing.is_some() && !pod.is_pinned =>
+            {
+                Ok(Reach::AllowedPools)
+            }
+            answer => answer.map(|()| Reach::Whole),
+        }
     }
 
     pub(crate) fn pools(&self) -> &[NamedPools] {

@@ -16,7 +16,8 @@ use super::rule::Rule;
 use super::scope::Scope;
 use super::source::{RuleId, Source};
 use super::validity::Validity;
-use crate::k8s::{NamespaceLabels, ObjectMeta};
+use crate::Problem;
+use crate::k8s::{Classes, DeviceClaims, NamespaceLabels, ObjectMeta, PriorityClass, RuntimeClass};
 use crate::validation::NamedGroup;
 
 /// Compiled rules and groups, valid or not, and the webhook's scope. A change to one object leaves the others as they are.
@@ -27,6 +28,10 @@ pub struct Catalog {
     /// No controller would lift a gate now, so the pods of a split get none.
     #[doc(hidden)]
     pub is_leaderless: bool,
+    pub priority_classes: Classes<PriorityClass>,
+    pub runtime_classes: Classes<RuntimeClass>,
+    /// The webhook knows none, and fetches those of each pod.
+    pub device_claims: DeviceClaims,
     /// Each rule, with its buckets in the index.
     rules: BTreeMap<RuleId, (Arc<Rule>, Vec<u64>)>,
     index: Index,
@@ -147,7 +152,29 @@ impl Catalog {
 
     /// `namespaces` are those that are known. They matter only to a rule that names pools by their labels.
     pub fn validity_of(&self, rule: &Rule, namespaces: NamespaceLabels) -> Validity {
-        Validity::of(rule, |name| self.named_group(name), namespaces)
+        let fields = rule.injection.as_ref().ok().map(|injection| &injection.fields);
+        let unknown = fields.map(|it| self.unknown_classes(it.priority_class(), it.runtime_class()));
+        match unknown.filter(|problems| !problems.is_empty()) {
+            Some(problems) => Validity::UnknownClass(problems),
+            None => Validity::of(rule, |name| self.named_group(name), namespaces),
+        }
+    }
+
+    /// Of a rule that names these.
+    pub(super) fn unknown_classes(&self, priority: Option<&str>, runtime: Option<&str>) -> Vec<Problem> {
+        let missing = [
+            ("priorityClassName", "PriorityClass", priority.filter(|name| self.priority_classes.lacks(name))),
+            ("runtimeClassName", "RuntimeClass", runtime.filter(|name| self.runtime_classes.lacks(name))),
+        ];
+        let problem = |(field, kind, name): (&str, &str, Option<&str>)| {
+            let message = format!("there is no {kind} {}, so the pods that would get it are refused", name?);
+            Some(Problem { field: format!("spec.scheduling.{field}"), message })
+        };
+        missing.into_iter().filter_map(problem).collect()
+    }
+
+    pub fn reads_device_claims(&self) -> bool {
+        self.rules().any(|rule| !rule.selector.device_classes.is_empty())
     }
 
     /// The status that the rule should have. Without `namespaces`, a stored status that may come from them stands.

@@ -14,6 +14,8 @@ pub enum Validity {
     Invalid(Vec<Problem>),
     /// It applies, but it or a namespace names a pool that is missing, or whose group is invalid.
     UnknownPool(Vec<Problem>),
+    /// It names a PriorityClass or a RuntimeClass that does not exist.
+    UnknownClass(Vec<Problem>),
 }
 
 impl Validity {
@@ -42,13 +44,14 @@ impl Validity {
             Self::Valid => "Valid",
             Self::Invalid(_) => "Invalid",
             Self::UnknownPool(_) => "UnknownPool",
+            Self::UnknownClass(_) => "UnknownClass",
         }
     }
 
     pub fn problems(&self) -> &[Problem] {
         match self {
             Self::Valid => &[],
-            Self::Invalid(problems) | Self::UnknownPool(problems) => problems,
+            Self::Invalid(problems) | Self::UnknownPool(problems) | Self::UnknownClass(problems) => problems,
         }
     }
 

@@ -10,6 +10,9 @@ use crate::k8s::{FilterFailure, Fit, NODE_NAME_FIELD, PodConstraint, SchedulingS
 impl Replacement<'_> {
     /// `None` unless the rules have changed since the pod was created, and its replacement would be better off for it.
     pub fn held(&self) -> Option<Drift> {
+        if self.is_undecided {
+            return None;
+        }
         // Whether it should be in another subset is not for its class to say.
         let narrowed = self.own_subset().and_then(|subset| self.narrowed(subset));
         let admitted = narrowed.as_ref().or(self.admitted.as_ref().ok())?;
@@ -31,7 +34,9 @@ impl Replacement<'_> {
         let nodes = self.view.nodes.iter().map(|node| (node, Fit::new(stored).failures(node)));
         let nodes: Vec<_> = nodes.filter(|(_, failures)| !is_elsewhere(failures)).collect();
         let fits_nowhere = nodes.iter().all(|(_, failures)| !failures.is_empty());
-        if !fits_nowhere && (stored.scheduler() != admitted.scheduler() || drops_a_pod_constraint(stored, admitted)) {
+        let queues_otherwise =
+            (stored.scheduler(), stored.priority_class()) != (admitted.scheduler(), admitted.priority_class());
+        if !fits_nowhere && (queues_otherwise || drops_a_pod_constraint(stored, admitted)) {
             return true;
         }
         // The old rules' requirements cannot be told from the pod's own, so `admitted` still has them.

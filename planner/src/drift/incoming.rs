@@ -32,6 +32,8 @@ pub(crate) fn before_valet(class: &PodClass, owners: &Owners, rules_changed: boo
             (None, Some(fields)) => (only(stored, fields), Certainty::Estimated),
             (None, None) => (stored.clone(), Certainty::Unknown),
         };
+    // The API server may have given the default class.
+    spec.priority_class_name = spec.priority_class_name.or_else(|| stored.priority_class_name.clone());
     // While its rules are as they were, a new pod gets the same tolerations, whoever adds them.
     let kept = stored.tolerations.iter().filter(|toleration| !rules_changed || toleration.is_for_node_condition());
     let kept: Vec<_> = kept.filter(|toleration| !spec.tolerations.contains(toleration)).cloned().collect();
@@ -49,5 +51,6 @@ fn only(spec: &SchedulingSpec, written: ClientFields) -> SchedulingSpec {
         tolerations: when(written.tolerations, &spec.tolerations),
         spread: when(written.spread, &spec.spread),
         scheduler_name: when(written.scheduler_name, &spec.scheduler_name),
+        ..spec.clone()
     }
 }

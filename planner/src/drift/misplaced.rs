@@ -12,7 +12,7 @@ use crate::k8s::{FilterFailure, Fit, Node, SchedulingSpec, Taint};
 impl Replacement<'_> {
     /// `None` if today's rules and pools would let the replacement onto the node.
     pub fn misplaced_on(&self, node: &Node) -> Option<Drift> {
-        if self.class.is_mirror() {
+        if self.class.is_mirror() || self.is_undecided {
             return None;
         }
         let admitted = match &self.admitted {

@@ -38,6 +38,8 @@ pub(crate) struct Replacement<'a> {
     pub admitted: Result<SchedulingSpec, Refusal>,
     /// `admitted` has only its union.
     pub split: Option<ResolvedSplit>,
+    /// Whether a rule selects it depends on a device claim that is not known, so the existing pod is not judged.
+    pub(super) is_undecided: bool,
     by_subset: RefCell<HashMap<usize, Rc<Self>>>,
     pub(super) applied: Vec<Source>,
     audited: Vec<Source>,
@@ -56,19 +58,20 @@ impl<'a> Replacement<'a> {
 
     pub(super) fn new(view: ClusterView<'a>, class: Arc<PodClass>, history: History) -> Self {
         let labels = view.namespaces.labels_of(&class.namespace);
-        let pod = AdmissionAttributes::replacing(&class, &labels);
+        let pod = AdmissionAttributes::replacing(&class, &labels, &view.catalog.device_claims);
         let budget = &mut Budget::new(FULL);
         let plan = match view.catalog.scope.excludes(&class.namespace, &labels) {
-            Some(_) => Ok(MutationPlan::default()),
+            Some(_) => Ok(MutationPlan::empty(view.catalog)),
             None => MutationPlan::new(view.catalog, &pod, budget),
         };
         let changes = plan.as_ref().map(|plan| changes(plan, &pod, &class, &history)).unwrap_or_default();
         let (incoming, certainty) = before_valet(&class, view.owners, !changes.is_empty());
         let (applied, audited) = plan.as_ref().map(|plan| (plan.sources(), plan.audited.clone())).unwrap_or_default();
         let split = plan.as_ref().ok().and_then(|plan| plan.split.clone());
+        let is_undecided = plan.as_ref().is_ok_and(|plan| plan.undecided.is_some());
         let admitted = plan.and_then(|plan| {
             let result = admission::merge(&plan, &pod, &incoming, budget)?;
-            admission::warnings(&plan, &pod, (&incoming, &result), budget).map(|_| result)
+            admission::warnings(&plan, (&incoming, &result), budget).map(|_| result)
         });
         Self {
             view,
@@ -78,6 +81,7 @@ impl<'a> Replacement<'a> {
             certainty,
             admitted,
             split,
+            is_undecided,
             by_subset: RefCell::default(),
             applied,
             audited,
@@ -125,9 +129,10 @@ impl<'a> Replacement<'a> {
     /// Nothing for a pod that is out of scope.
     pub fn evaluate(&self, rules: fn(&Catalog, &AdmissionAttributes) -> Vec<Evaluation>) -> Vec<Evaluation> {
         let labels = self.view.namespaces.labels_of(&self.class.namespace);
-        match self.view.catalog.scope.excludes(&self.class.namespace, &labels) {
+        let catalog = self.view.catalog;
+        match catalog.scope.excludes(&self.class.namespace, &labels) {
             Some(_) => Vec::new(),
-            None => rules(self.view.catalog, &AdmissionAttributes::replacing(&self.class, &labels)),
+            None => rules(catalog, &AdmissionAttributes::replacing(&self.class, &labels, &catalog.device_claims)),
         }
     }
 

@@ -45,9 +45,9 @@ impl<'a> Replacements<'a> {
         if labels.is_some_and(|labels| self.catalog.scope.excludes(&class.namespace, labels).is_some()) {
             return None;
         }
-        let pod = AdmissionAttributes::replacing(class, labels.unwrap_or(&NO_LABELS));
+        let pod = AdmissionAttributes::replacing(class, labels.unwrap_or(&NO_LABELS), &self.catalog.device_claims);
         let plan = MutationPlan::new(self.catalog, &pod, budget).ok()?;
-        if class.rules_annotation.is_none() && plan.sources().is_empty() {
+        if plan.undecided.is_some() || (class.rules_annotation.is_none() && plan.sources().is_empty()) {
             return None;
         }
         let (incoming, _) = before_valet(class, &Owners::default(), true);

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use foldhash::HashSet;
 use valet_api::Labels;
 
+use super::names;
 use super::requirement::{Operator, Requirement};
 
 /// The possible values of each label that a set of requirements names.
@@ -13,9 +14,20 @@ pub(crate) struct Domains<'a>(BTreeMap<&'a str, Domain<'a>>);
 
 impl<'a> Domains<'a> {
     pub fn of(requirements: impl IntoIterator<Item = &'a Requirement>) -> Self {
+        Self::by_key(requirements, |requirement| &requirement.key)
+    }
+
+    /// The same with a deprecated label and its successor as one. A node may lack the deprecated one, though.
+    pub fn of_current(requirements: impl IntoIterator<Item = &'a Requirement>) -> Self {
+        Self::by_key(requirements, |it| {
+            if it.operator == Operator::DoesNotExist { &it.key } else { names::current(&it.key) }
+        })
+    }
+
+    fn by_key(requirements: impl IntoIterator<Item = &'a Requirement>, key: fn(&Requirement) -> &str) -> Self {
         let mut domains = BTreeMap::new();
         for requirement in requirements {
-            domains.entry(requirement.key.as_str()).or_insert_with(Domain::any).narrow(requirement);
+            domains.entry(key(requirement)).or_insert_with(Domain::any).narrow(requirement);
         }
         Self(domains)
     }
@@ -32,9 +44,13 @@ impl<'a> Domains<'a> {
 
     /// The keys on which no node can meet both the requirements and `node_selector`.
     pub fn impossible(self, node_selector: &Labels) -> impl Iterator<Item = &'a str> {
-        let is_impossible = |key: &str, domain: &Domain| match node_selector.get(key) {
-            Some(value) => !domain.allows(value),
-            None => !domain.may_be_absent && domain.all_values(|_| false) == Some(true),
+        let is_impossible = |key: &str, domain: &Domain| {
+            let by_old_name =
+                names::twin(key).filter(|_| names::current(key) == key).and_then(|it| node_selector.get(it));
+            match node_selector.get(key).or(by_old_name) {
+                Some(value) => !domain.allows(value),
+                None => !domain.may_be_absent && domain.all_values(|_| false) == Some(true),
+            }
         };
         self.0.into_iter().filter(move |(key, domain)| is_impossible(key, domain)).map(|(key, _)| key)
     }

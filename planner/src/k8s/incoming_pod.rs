@@ -1,18 +1,20 @@
 //! A pod in an admission review. It borrows from the review's text, and decodes only what a rule asks about.
 
-use std::collections::BTreeMap;
+use std::borrow::{Borrow, Cow};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
-use valet_api::{Labels, keys};
+use valet_api::Labels;
 
-use super::pod::SchedulingGate;
+use super::device_claim::{ClaimRef, DeviceClaims, MAX_READ};
+use super::pod::{Containers, SchedulingGate};
 use super::quantity::Quantity;
 use super::scheduling::SchedulingSpec;
 use crate::json::{bounded_list, bounded_list_of_small, bounded_map, check_bound, decode_bounded};
 
-const MAX_RESOURCE_BYTES: usize = 1 << 20;
+const MAX_CONTAINER_BYTES: usize = 1 << 20;
 
 /// A pod, borrowed from its JSON text: deserialize it with `serde_json::from_str` or `from_slice`.
 ///
@@ -23,6 +25,12 @@ pub struct IncomingPod<'a> {
     pub(crate) metadata: Option<Metadata<'a>>,
     #[serde(borrow)]
     pub(crate) spec: Option<Spec<'a>>,
+    /// In place of those that the catalog knows.
+    #[serde(skip)]
+    pub(crate) fetched_claims: Option<DeviceClaims>,
+    /// It is made from a manifest, and so lacks the affinity by which a DaemonSet would tie it to a node.
+    #[serde(skip)]
+    pub(crate) is_from_manifest: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -36,30 +44,25 @@ pub(crate) struct Metadata<'a> {
     pub owner_references: Vec<IncomingOwner>,
 }
 
-#[derive(Debug, Default, Deserialize)]
-pub(crate) struct Annotations<'a> {
-    #[serde(rename = "kube-valet.io/rules", borrow)]
-    rules: Option<&'a RawValue>,
-    #[serde(rename = "kube-valet.io/placement", borrow)]
-    placement: Option<&'a RawValue>,
-    #[serde(rename = "kube-valet.io/audit", borrow)]
-    audit: Option<&'a RawValue>,
-    #[serde(rename = "kube-valet.io/undo", borrow)]
-    undo: Option<&'a RawValue>,
-    #[serde(rename = "kubernetes.io/config.mirror")]
-    pub mirror: Option<IgnoredAny>,
+#[derive(Debug, Deserialize)]
+pub(crate) struct Annotations<'a>(
+    #[serde(borrow, deserialize_with = "bounded_map")] BTreeMap<AnnotationKey<'a>, Option<&'a RawValue>>,
+);
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(transparent)]
+struct AnnotationKey<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl Borrow<str> for AnnotationKey<'_> {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
 }
 
 impl<'a> Annotations<'a> {
-    /// One of valet's own annotations, as JSON.
+    /// As JSON.
     pub fn get(&self, key: &str) -> Option<&'a RawValue> {
-        match key {
-            keys::RULES_ANNOTATION => self.rules,
-            keys::PLACEMENT_ANNOTATION => self.placement,
-            keys::AUDIT_ANNOTATION => self.audit,
-            keys::UNDO_ANNOTATION => self.undo,
-            _ => None,
-        }
+        *self.0.get(key)?
     }
 }
 
@@ -68,6 +71,7 @@ impl<'a> Annotations<'a> {
 pub(crate) struct IncomingOwner {
     pub api_version: Option<String>,
     pub kind: Option<String>,
+    pub name: Option<String>,
     pub controller: Option<bool>,
 }
 
@@ -75,9 +79,14 @@ pub(crate) struct IncomingOwner {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Spec<'a> {
     pub node_name: Option<String>,
-    pub runtime_class_name: Option<String>,
-    /// The API server has filled it in from the priority class.
+    pub service_account_name: Option<String>,
+    runtime_class_name: Option<String>,
+    priority_class_name: Option<String>,
+    /// The API server has filled in this and the next from the PriorityClass.
     pub priority: Option<i32>,
+    pub preemption_policy: Option<String>,
+    #[serde(default, deserialize_with = "bounded_list")]
+    resource_claims: Vec<ClaimRef>,
     scheduler_name: Option<String>,
     #[serde(default, deserialize_with = "bounded_list")]
     scheduling_gates: Vec<SchedulingGate>,
@@ -124,7 +133,21 @@ impl<'a> IncomingPod<'a> {
         self.spec.iter().flat_map(|spec| &spec.scheduling_gates).map(|gate| &*gate.name)
     }
 
-    /// One of valet's own annotations, if it is there and is text.
+    pub(crate) fn device_claims(&self) -> &[ClaimRef] {
+        self.spec.as_ref().map_or(&[], |spec| &spec.resource_claims[..spec.resource_claims.len().min(MAX_READ)])
+    }
+
+    /// Gives it what [`claims_to_fetch`](crate::admission::claims_to_fetch) asked for.
+    #[doc(hidden)]
+    pub fn set_claims(&mut self, fetched: DeviceClaims) {
+        self.fetched_claims = Some(fetched);
+    }
+
+    pub(crate) fn has_annotation(&self, key: &str) -> bool {
+        self.annotations().is_some_and(|all| all.get(key).is_some())
+    }
+
+    /// If it is there and is text.
     pub(crate) fn annotation(&self, key: &str) -> Option<String> {
         serde_json::from_str(self.annotations()?.get(key)?.get()).ok()
     }
@@ -151,16 +174,19 @@ impl<'a> IncomingPod<'a> {
             tolerations: parse("tolerations", spec.tolerations)?,
             spread: parse("topologySpreadConstraints", spec.topology_spread_constraints)?,
             scheduler_name: spec.scheduler_name.clone().filter(|name| !name.is_empty()),
+            priority_class_name: spec.priority_class_name.clone(),
+            runtime_class_name: spec.runtime_class_name.clone(),
         })
     }
 
-    /// The resources of which some container asks for more than zero.
-    pub(crate) fn container_resources(&self) -> Result<Vec<String>, Unreadable> {
+    pub(crate) fn containers(&self) -> Result<Containers, Unreadable> {
         // Containers may be long with what is only skipped, such as their environment: the bound is on this part.
         #[derive(Deserialize)]
         struct Container<'a> {
             #[serde(borrow)]
             resources: Option<&'a RawValue>,
+            #[serde(borrow)]
+            image: Option<&'a RawValue>,
         }
         #[derive(Default, Deserialize)]
         struct Resources {
@@ -171,7 +197,7 @@ impl<'a> IncomingPod<'a> {
             Some(text) => Quantity::parse(text).is_ok_and(Quantity::is_positive),
             None => amount.as_f64().is_some_and(|number| number > 0.0),
         };
-        let (mut asked, mut bytes) = (Vec::new(), 0);
+        let (mut asked, mut images, mut bytes) = (Vec::new(), BTreeSet::new(), 0);
         let lists = self
             .spec
             .iter()
@@ -179,21 +205,20 @@ impl<'a> IncomingPod<'a> {
         for (field, list) in lists.filter_map(|(field, list)| Some((field, list?))) {
             let containers: Vec<Container> =
                 bounded_list_of_small(list.get()).map_err(|error| Unreadable::new(field, &error))?;
-            for raw in containers.into_iter().filter_map(|container| container.resources) {
-                bytes += raw.get().len();
-                if bytes > MAX_RESOURCE_BYTES {
-                    return Err(Unreadable {
-                        field,
-                        cause: "their resources take more than the limit of 1 MiB".into(),
-                    });
+            for Container { resources, image } in containers {
+                bytes += [resources, image].iter().flatten().map(|raw| raw.get().len()).sum::<usize>();
+                if bytes > MAX_CONTAINER_BYTES {
+                    let cause = "their resources and images take more than the limit of 1 MiB".into();
+                    return Err(Unreadable { field, cause });
                 }
-                let Resources { requests, limits } = parse(field, Some(raw))?;
+                images.extend(parse::<Option<String>>(field, image)?);
+                let Resources { requests, limits } = parse(field, resources)?;
                 // A limit stands in for a request that is left out.
                 let mut amounts = limits.unwrap_or_default();
                 amounts.append(&mut requests.unwrap_or_default());
                 asked.extend(amounts.into_iter().filter(|(_, amount)| is_positive(amount)).map(|(name, _)| name));
             }
         }
-        Ok(asked)
+        Ok(Containers { resources: asked, images: images.into_iter().collect() })
     }
 }

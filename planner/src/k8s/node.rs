@@ -89,7 +89,8 @@ impl<'a> From<&'a Node> for NodeLabels<'a> {
 
 impl Node {
     /// A Ready node with no resources.
-    pub(crate) fn new(name: &str, labels: Labels, taints: Vec<Taint>) -> Self {
+    #[doc(hidden)]
+    pub fn new(name: &str, labels: Labels, taints: Vec<Taint>) -> Self {
         Self {
             name: name.to_owned(),
             resource_version: String::new(),

@@ -10,8 +10,9 @@ use serde::Deserialize;
 use valet_api::Labels;
 use valet_api::keys::SUBSET_LABEL;
 
+use super::device_claim::ClaimRef;
 use super::object_meta::OwnerReference;
-use super::requirement::{NODE_NAME_FIELD, Operator, Requirement};
+use super::requirement::Requirement;
 use super::resources::Resources;
 use super::scheduling::SchedulingSpec;
 use super::uid::Uid;
@@ -22,6 +23,7 @@ use super::volume::ClaimId;
 pub(super) const POD_IDENTITY_LABELS: [&str; 3] =
     ["statefulset.kubernetes.io/pod-name", POD_INDEX_LABEL, "batch.kubernetes.io/job-completion-index"];
 const POD_INDEX_LABEL: &str = "apps.kubernetes.io/pod-index";
+pub(crate) const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 /// Among its Ready pods, a ReplicaSet deletes those of the lowest cost first.
 pub(crate) const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 
@@ -85,9 +87,9 @@ pub struct PodClass {
     pub owner: Option<OwnerReference>,
     /// As stored, so after admission. The name in a DaemonSet pod's node pin is blank.
     pub spec: Arc<SchedulingSpec>,
-    /// The resources of which some container asks for more than zero.
-    pub(crate) container_resources: Vec<String>,
-    pub(crate) has_runtime_class: bool,
+    pub(crate) containers: Containers,
+    pub(crate) service_account: Option<String>,
+    pub(crate) device_claims: Box<[ClaimRef]>,
     /// Its priority is above 0.
     pub(crate) has_priority: bool,
     pub(crate) has_mirror_annotation: bool,
@@ -109,6 +111,14 @@ pub struct PodClass {
     pub(crate) last_applied: Option<Arc<SchedulingSpec>>,
     /// What rules select pods by was left out, to save memory.
     pub(crate) is_stripped: bool,
+}
+
+/// What rules select a pod's containers and init containers by.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Containers {
+    /// Those of which some container asks for more than zero.
+    pub resources: Vec<String>,
+    pub images: Vec<String>,
 }
 
 /// Which fields of the spec a client wrote. Field managers are recorded before admission, and the scheduler's binding
@@ -218,13 +228,9 @@ impl PodClass {
         self.is_mirror() || self.client_fields.is_some_and(|fields| fields.node_name)
     }
 
-    /// The first `matchFields` entry, which every term has, of a DaemonSet's pod.
+    /// What ties a DaemonSet's pod to its node.
     pub(crate) fn pin(&self) -> Option<&Requirement> {
-        let terms = self.spec.terms();
-        let pin = terms.first()?.match_fields.first()?;
-        let is_pin = pin.key == NODE_NAME_FIELD && pin.operator == Operator::In && pin.values.len() == 1;
-        let in_every_term = terms.iter().all(|term| term.match_fields.first() == Some(pin));
-        (self.has_daemon_set_owner() && is_pin && in_every_term).then_some(pin)
+        self.spec.pin().filter(|_| self.has_daemon_set_owner())
     }
 
     /// Only its namespace, and what limits its nodes. Far more pods share this.

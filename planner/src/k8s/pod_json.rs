@@ -12,8 +12,9 @@ use valet_api::keys::{DO_NOT_EVICT, SPLIT_GATE, SUBSET_LABEL};
 
 use super::bounded_pod::BoundedPod;
 use super::condition::RawCondition;
+use super::device_claim::{ClaimRef, MAX_READ};
 use super::object_meta::{ManagedFields, OwnerReference};
-use super::pod::{ClientFields, NotScheduled, Phase, Pod, PodClass, SchedulingGate};
+use super::pod::{ClientFields, Containers, NotScheduled, Phase, Pod, PodClass, SchedulingGate};
 use super::pod_usage::PodUsage;
 use super::requests::{RawContainer, RawResources, RawStatus, effective_requests};
 use super::resources::Resources;
@@ -117,6 +118,9 @@ struct RawManagedSpec {
 struct RawSpec {
     node_name: Option<String>,
     runtime_class_name: Option<String>,
+    priority_class_name: Option<String>,
+    service_account_name: Option<String>,
+    resource_claims: Option<Vec<ClaimRef>>,
     containers: Option<Vec<RawContainer>>,
     init_containers: Option<Vec<RawContainer>>,
     resources: Option<RawResources>,
@@ -229,7 +233,17 @@ impl RawPod {
             tolerations: decode(&self.spec.tolerations)?,
             spread: decode(&self.spec.topology_spread_constraints)?,
             scheduler_name: self.spec.scheduler_name.clone().filter(|name| !name.is_empty()),
+            priority_class_name: self.spec.priority_class_name.clone(),
+            runtime_class_name: self.spec.runtime_class_name.clone(),
         })
+    }
+
+    fn images(&self) -> BTreeSet<&String> {
+        self.containers().into_iter().flatten().flat_map(|container| &container.image).collect()
+    }
+
+    fn device_claims(&self) -> impl Iterator<Item = &ClaimRef> {
+        self.spec.resource_claims.iter().flatten().take(MAX_READ)
     }
 
     /// At most how much memory the pod's class takes, judged before it is decoded.
@@ -243,7 +257,11 @@ impl RawPod {
         let annotations = self.metadata.annotations.iter().flat_map(|it| [&it.rules, &it.undo]).flatten();
         let owner = self.owner().into_iter().flat_map(|it| [&it.api_version, &it.kind, &it.name, &it.uid]);
         let resources = self.containers().into_iter().flatten().flat_map(RawContainer::resource_names);
-        let texts = annotations.chain(owner).chain(resources).chain(&self.spec.scheduler_name);
+        let RawSpec { scheduler_name, priority_class_name, runtime_class_name, service_account_name, .. } = &self.spec;
+        let names =
+            [scheduler_name, priority_class_name, runtime_class_name, service_account_name].into_iter().flatten();
+        let selected_by = resources.chain(self.images()).chain(self.device_claims().map(|claim| &claim.name));
+        let texts = annotations.chain(owner).chain(selected_by).chain(names);
         1000 + decoded.sum::<usize>() + texts.map(|text| 40 + text.len()).sum::<usize>()
     }
 
@@ -264,13 +282,17 @@ impl RawPod {
             refuses_eviction: annotations.refuses_eviction(&labels),
             ephemeral_claims,
             host_ports: host_ports.take(MAX_HOST_PORTS).collect(),
-            container_resources: asked.into_iter().cloned().collect(),
+            containers: Containers {
+                resources: asked.into_iter().cloned().collect(),
+                images: self.images().into_iter().cloned().collect(),
+            },
+            service_account: self.spec.service_account_name.clone(),
+            device_claims: self.device_claims().cloned().collect(),
             namespace: self.metadata.namespace.clone().unwrap_or_default(),
             subset: labels.remove(SUBSET_LABEL),
             labels,
             owner: self.owner().cloned(),
             spec: Arc::new(self.scheduling_spec()?),
-            has_runtime_class: self.spec.runtime_class_name.as_ref().is_some_and(|name| !name.is_empty()),
             has_priority: self.spec.priority > Some(0),
             has_mirror_annotation: annotations.mirror.is_some(),
             rules_annotation: annotations.rules,

@@ -13,6 +13,7 @@ use super::resources::Resources;
 #[serde(rename_all = "camelCase")]
 pub(super) struct RawContainer {
     name: Option<String>,
+    pub image: Option<String>,
     restart_policy: Option<String>,
     resources: Option<RawResources>,
     allocated_resources: Option<Resources>,

@@ -6,8 +6,9 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use valet_api::Labels;
 
+use super::names;
 use super::pod_constraint::PodConstraint;
-use super::requirement::{Operator, Required, Requirement, Term};
+use super::requirement::{NODE_NAME_FIELD, Operator, Required, Requirement, Term};
 use super::taint::Taint;
 use super::toleration::Toleration;
 use crate::json::{Unknown, or_default};
@@ -30,6 +31,8 @@ pub struct SchedulingSpec {
     #[serde(rename = "topologySpreadConstraints", deserialize_with = "or_default")]
     pub(crate) spread: Vec<PodConstraint>,
     pub(crate) scheduler_name: Option<String>,
+    pub(crate) priority_class_name: Option<String>,
+    pub(crate) runtime_class_name: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -104,14 +107,32 @@ impl SchedulingSpec {
         self.scheduler_name.as_deref().filter(|name| !name.is_empty()).unwrap_or(DEFAULT_SCHEDULER)
     }
 
+    pub(crate) fn priority_class(&self) -> Option<&str> {
+        self.priority_class_name.as_deref().filter(|name| !name.is_empty())
+    }
+
+    pub(crate) fn runtime_class(&self) -> Option<&str> {
+        self.runtime_class_name.as_deref().filter(|name| !name.is_empty())
+    }
+
+    /// The first `matchFields` entry, if every term has it and it names one node.
+    pub(crate) fn pin(&self) -> Option<&Requirement> {
+        let pin = self.terms().first()?.match_fields.first()?;
+        let is_pin = pin.key == NODE_NAME_FIELD && pin.operator == Operator::In && pin.values.len() == 1;
+        (is_pin && self.terms().iter().all(|term| term.match_fields.first() == Some(pin))).then_some(pin)
+    }
+
     /// Whether the pod may be scheduled in spite of the taint.
     pub(crate) fn tolerates(&self, taint: &Taint) -> bool {
         taint.effect == "PreferNoSchedule" || self.tolerations.iter().any(|toleration| toleration.tolerates(taint))
     }
 
-    /// Whether the nodeSelector or a required In names the key.
+    /// Whether the nodeSelector or a required In names the label, by this name or its other.
     pub(crate) fn has_chosen(&self, key: &str) -> bool {
-        self.node_selector.contains_key(key) || self.requirements().any(|r| r.operator == Operator::In && r.key == key)
+        let twin = names::twin(key);
+        let is_it = |own: &str| own == key || twin == Some(own);
+        names::values_in(&self.node_selector, key).next().is_some()
+            || self.requirements().any(|it| it.operator == Operator::In && is_it(&it.key))
     }
 
     /// Whether the nodeSelector or any required term names the key.

@@ -7,6 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::taint::{NODE_TAINT_PREFIX, Taint};
 use crate::json::{Unknown, or_default};
 
+/// The taints that the API server has every pod tolerate for a while, without their prefix.
+pub(crate) const OUTAGES: [&str; 2] = ["not-ready", "unreachable"];
+pub(crate) const DEFAULT_SECONDS: i64 = 300;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Toleration {
@@ -42,6 +46,24 @@ impl Toleration {
     /// Whether it is for one of Kubernetes' own taints. Without these a pod is evicted as soon as its node is not Ready.
     pub fn is_for_node_condition(&self) -> bool {
         self.key.starts_with(NODE_TAINT_PREFIX)
+    }
+
+    /// Whether it is one of the two that the API server gives every pod which has none of its own for those taints.
+    pub fn is_default(&self) -> bool {
+        let taint = self.key.strip_prefix(NODE_TAINT_PREFIX);
+        taint.is_some_and(|taint| OUTAGES.contains(&taint))
+            && (self.operator(), &*self.effect, self.toleration_seconds)
+                == ("Exists", "NoExecute", Some(DEFAULT_SECONDS))
+    }
+
+    /// By the API server's own test, for which an operator that is left out is not the same as Equal.
+    pub fn makes_redundant(&self, other: &Self) -> bool {
+        let lasts = self.toleration_seconds.is_none_or(|own| other.toleration_seconds.is_some_and(|its| its <= own));
+        self == other
+            || (self.key == other.key || self.key.is_empty() && self.operator() == "Exists")
+                && (self.effect == other.effect || self.effect.is_empty())
+                && (self.effect != "NoExecute" || lasts)
+                && (self.operator() == "Exists" || other.operator == "Equal" && self.value == other.value)
     }
 
     pub fn tolerates(&self, taint: &Taint) -> bool {

@@ -13,7 +13,7 @@ pub struct RuleHistory {
     pub state: RuleState,
     /// What it makes of the pod today. `None` if it is gone, or out of the pod's reach.
     pub outcome: Option<RuleOutcome>,
-    split: Option<String>,
+    also: Vec<String>,
     /// Whether the pod was created before the rule, or before its last change.
     pub newer_than_pod: bool,
 }
@@ -35,7 +35,7 @@ pub enum RuleState {
 }
 
 impl RuleHistory {
-    pub(super) fn of_new_pod(Evaluation { source, outcome, split }: Evaluation) -> Self {
+    pub(super) fn of_new_pod(Evaluation { source, outcome, also }: Evaluation) -> Self {
         let state = match outcome {
             RuleOutcome::Applies(_) => RuleState::Applied,
             RuleOutcome::Audited(_) => RuleState::Audited,
@@ -43,7 +43,7 @@ impl RuleHistory {
             RuleOutcome::Refuses(_) => RuleState::Refuses,
             RuleOutcome::Invalid(_) => RuleState::Invalid,
         };
-        Self { source, state, outcome: Some(outcome), split, newer_than_pod: false }
+        Self { source, state, outcome: Some(outcome), also, newer_than_pod: false }
     }
 
     /// `recorded` is what applied when the pod was `created`.
@@ -58,7 +58,7 @@ impl RuleHistory {
             source: source.clone(),
             state: if catalog.meta_of(source).is_some() { RuleState::Outdated } else { RuleState::Gone },
             outcome: None,
-            split: None,
+            also: Vec::new(),
             newer_than_pod: false,
         });
         let mut all: Vec<_> = past.collect();
@@ -76,8 +76,7 @@ impl RuleHistory {
 
     /// What it adds, or why it does not, in words.
     pub fn details(&self) -> Vec<String> {
-        let split = self.split.iter().map(|split| format!("splits: {split}"));
-        split.chain(self.outcome.iter().flat_map(RuleOutcome::details)).collect()
+        self.also.iter().cloned().chain(self.outcome.iter().flat_map(RuleOutcome::details)).collect()
     }
 }
 

@@ -60,7 +60,9 @@ fn selects(Rule { selector, .. }: &Rule) -> Vec<String> {
         ("namespace ", selector.namespace.to_string()),
         ("owner ", selector.owner_kinds.join(" or ")),
         ("owner not ", selector.excluded_owner_kinds.join(" or ")),
-        ("asks for ", selector.resources.join(" or ")),
+        ("account ", selector.service_accounts.join(" or ")),
+        ("image ", selector.images.join(" or ")),
+        ("asks for ", [&selector.resources[..], &selector.device_classes].concat().join(" or ")),
     ];
     parts.iter().filter(|(_, what)| !what.is_empty()).map(|(by, what)| format!("{by}{what}")).collect()
 }

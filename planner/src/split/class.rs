@@ -67,7 +67,7 @@ impl<'a> Classes<'a> {
 
     fn judge(&mut self, class: &PodClass) -> Verdict {
         let labels = self.namespace_labels;
-        let pod = AdmissionAttributes::replacing(class, labels);
+        let pod = AdmissionAttributes::replacing(class, labels, &self.catalog.device_claims);
         let is_known = !class.is_stripped && self.catalog.scope.excludes(&class.namespace, labels).is_none();
         let Some(plan) = is_known.then(|| MutationPlan::new(self.catalog, &pod, &mut self.budget).ok()).flatten()
         else {

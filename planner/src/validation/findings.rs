@@ -101,6 +101,14 @@ impl Findings {
         }
     }
 
+    /// `kind` is that of the object.
+    pub fn object_name(&mut self, field: &str, kind: &str, name: &str) {
+        if !names::is_subdomain(name) {
+            let syntax = "lower-case letters, digits, '-' or '.'";
+            self.refuse(field, format!("{} is not a {kind}'s name; use {syntax}", quoted(name)));
+        }
+    }
+
     pub fn namespace(&mut self, field: &str, name: &str) {
         if !names::is_namespace(name) {
             let syntax = "at most 63 lower-case letters, digits or '-'";

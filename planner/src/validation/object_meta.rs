@@ -7,6 +7,8 @@ use crate::k8s::names;
 use crate::{Problem, text};
 
 pub const POLICY_KIND: &str = "PodEvictionPolicy";
+/// It is only ever in files, and `valetctl test` checks it.
+pub const TEST_KIND: &str = "PlacementTest";
 const KINDS: [&str; 4] = ["NodeAssignmentGroup", "PodAssignmentRule", "ClusterPodAssignmentRule", POLICY_KIND];
 const FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 const METADATA: [&str; 15] = [
@@ -30,7 +32,7 @@ const METADATA: [&str; 15] = [
 /// What is wrong with a manifest's type and metadata. `None` if it is not meant to be one of valet's kinds.
 pub fn type_and_metadata(api_version: &str, kind: &str, object: &Value) -> Option<Vec<Problem>> {
     let known_kind = KINDS.contains(&kind);
-    if !known_kind && !api_version.contains("kube-valet") {
+    if kind == TEST_KIND || !known_kind && !api_version.contains("kube-valet") {
         return None;
     }
     let mut problems = Vec::new();

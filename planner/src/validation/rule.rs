@@ -35,6 +35,15 @@ pub(super) fn check(kind: RuleKind, spec: &RuleSpec, found: &mut Findings) {
             found.refuse(at, format!("{} is not a resource's name; {remedy}", quoted(resource)));
         }
     }
+    for (at, name) in entries("spec.targetDeviceClasses", &spec.target_device_classes) {
+        found.object_name(&at, "DeviceClass", name);
+    }
+    for (at, name) in entries("spec.targetServiceAccounts", &spec.target_service_accounts) {
+        found.object_name(&at, "ServiceAccount", name);
+    }
+    for (at, pattern) in entries("spec.targetImages", &spec.target_images) {
+        image_pattern(&at, pattern, found);
+    }
 
     match kind {
         RuleKind::Cluster if selects_everything(spec) => {
@@ -81,11 +90,22 @@ fn is_resource_pattern(pattern: &str) -> bool {
     }
 }
 
+fn image_pattern(at: &str, pattern: &str, found: &mut Findings) {
+    if !(1..=512).contains(&pattern.len())
+        || !pattern.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@*".contains(c))
+    {
+        let remedy = "write it like registry.example.com/team/*, in at most 512 characters";
+        found.refuse(at, format!("{} is not an image or a pattern for one; {remedy}", quoted(pattern)));
+    } else if !pattern.rsplit('/').next().is_some_and(|name| name.contains([':', '*'])) {
+        found.warn(at, format!("matches only an image with no tag; for every tag, add {pattern}:*"));
+    }
+}
+
 fn selects_everything(spec: &RuleSpec) -> bool {
     Selector::compile(&spec.target_labels, spec.target_selector.as_ref()).is_empty()
         && Selector::compile(&Default::default(), spec.namespace_selector.as_ref()).is_empty()
-        && spec.target_owner_kinds.is_empty()
-        && spec.target_resources.is_empty()
+        && [&spec.target_owner_kinds, &spec.target_service_accounts, &spec.target_images].iter().all(|it| it.is_empty())
+        && (spec.target_resources.is_empty() && spec.target_device_classes.is_empty())
 }
 
 fn daemon_set_tolerations(spec: &RuleSpec, found: &mut Findings) {

@@ -1,5 +1,6 @@
 //! What a rule may inject: nothing that the API server would refuse in a pod, or the scheduler fail to parse.
 
+use valet_api::keys;
 use valet_api::v1alpha1::{
     Affinity, LabelSelector, NodeOperator, NodeSelectorTerm, PodAffinity, PodAffinityTerm, PoolRef, Scheduling,
     SpreadConstraint, WhenUnsatisfiable,
@@ -7,7 +8,7 @@ use valet_api::v1alpha1::{
 
 use super::findings::{Findings, entries};
 use super::{split, toleration};
-use crate::k8s::{Operator, PREFERRED, REQUIRED, Requirement, Selector, names};
+use crate::k8s::{DELETION_COST, MIRROR_ANNOTATION, Operator, PREFERRED, REQUIRED, Requirement, Selector, names};
 use crate::text::quoted;
 
 const AT: &str = "spec.scheduling";
@@ -46,6 +47,50 @@ pub(super) fn check(rule: &Scheduling, found: &mut Findings) {
         pool(&at, given, found);
     }
     rule.split.iter().for_each(|given| split::check(given, found));
+    spread_over(rule, found);
+    let classes = [
+        ("priorityClassName", "PriorityClass", &rule.priority_class_name),
+        ("runtimeClassName", "RuntimeClass", &rule.runtime_class_name),
+    ];
+    for (field, kind, name) in classes {
+        name.iter().for_each(|name| found.object_name(&format!("{AT}.{field}"), kind, name));
+    }
+    for (key, value) in &rule.annotations {
+        annotation(&format!("{AT}.annotations.{key}"), key, value, found);
+    }
+}
+
+fn spread_over(rule: &Scheduling, found: &mut Findings) {
+    let mut seen =
+        Vec::from_iter(rule.topology_spread_constraints.iter().map(|it| (&it.topology_key, it.when_unsatisfiable)));
+    for (at, over) in entries(&format!("{AT}.spreadOver"), &rule.spread_over) {
+        found.node_key(&format!("{at}.topologyKey"), &over.topology_key);
+        let identity = (&over.topology_key, over.when_unsatisfiable.unwrap_or(WhenUnsatisfiable::ScheduleAnyway));
+        if seen.contains(&identity) {
+            found.refuse(at, "another constraint has the same topologyKey and whenUnsatisfiable; keep one of the two");
+        }
+        seen.push(identity);
+    }
+}
+
+fn annotation(at: &str, key: &str, value: &str, found: &mut Findings) {
+    const WRITTEN: [&str; 6] = [
+        keys::RULES_ANNOTATION,
+        keys::PLACEMENT_ANNOTATION,
+        keys::AUDIT_ANNOTATION,
+        keys::UNDO_ANNOTATION,
+        keys::SLOT_ANNOTATION,
+        DELETION_COST,
+    ];
+    // Unlike a label's, its prefix may have capitals.
+    if !names::is_label_key(&key.to_ascii_lowercase()) {
+        found.refuse(at, format!("{} is not an annotation's key; write it like example.com/name", quoted(key)));
+    } else if WRITTEN.contains(&key) || key == MIRROR_ANNOTATION {
+        let writer = if key == MIRROR_ANNOTATION { "a kubelet" } else { "valet" };
+        found.refuse(at, format!("only {writer} writes this annotation; remove it"));
+    } else if value.chars().count() > 2048 {
+        found.refuse(at, "is longer than 2048 characters; shorten it");
+    }
 }
 
 fn injects_nothing(rule: &Scheduling) -> bool {
@@ -57,6 +102,8 @@ fn injects_nothing(rule: &Scheduling) -> bool {
         && (rule.node_selector.is_empty() && rule.node_selector_from_namespace.is_empty())
         && (rule.tolerations.is_empty() && rule.topology_spread_constraints.is_empty() && rule.scheduler_name.is_none())
         && (rule.node_anti_affinity.is_empty() && rule.pools.is_empty() && rule.split.is_none())
+        && (rule.spread_over.is_empty() && rule.annotations.is_empty())
+        && (rule.priority_class_name.is_none() && rule.runtime_class_name.is_none())
 }
 
 fn affinity(affinity: &Affinity, found: &mut Findings) {
@@ -102,12 +149,7 @@ fn node_term(at: &str, term: &NodeSelectorTerm, found: &mut Findings) {
     }
     for (at, wanted) in entries(&format!("{at}.matchFields"), &term.match_fields) {
         for (at, name) in entries(&format!("{at}.values"), &wanted.values) {
-            if !names::is_subdomain(name) {
-                found.refuse(
-                    at,
-                    format!("{} is not a node's name; use lower-case letters, digits, '-' or '.'", quoted(name)),
-                );
-            }
+            found.object_name(&at, "node", name);
         }
     }
 }

@@ -1,11 +1,14 @@
 //! What rules do to pods, with no cluster.
 
+mod classes;
 mod conflicts;
 mod limits;
 mod pools;
 mod properties;
 mod selection;
+mod special;
 mod splits;
+mod spread_over;
 mod strategies;
 mod words;
 
@@ -125,7 +128,8 @@ fn bare_pod() -> Value {
 }
 
 fn owned_by(kind: &str, mut pod: Value) -> Value {
-    pod["metadata"]["ownerReferences"] = json!([{"apiVersion": "apps/v1", "kind": kind, "controller": true}]);
+    pod["metadata"]["ownerReferences"] =
+        json!([{"apiVersion": "apps/v1", "kind": kind, "name": "web", "controller": true}]);
     pod
 }
 

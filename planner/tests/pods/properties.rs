@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use valet_planner::admission::RuleOutcome;
-use valet_planner::arbitrary::{GROUP, Generator, NAMESPACE_LABEL, NODES};
+use valet_planner::arbitrary::{self, GROUP, Generator, NAMESPACE_LABEL, NODES};
 use valet_planner::catalog::DAEMON_SET_CONTROLLER;
 use valet_planner::k8s::{Fit, Node, SchedulingSpec};
 use valet_planner::validation::RuleKind;
@@ -30,6 +30,10 @@ fn with_terms(terms: Value) -> Value {
 fn any_case(seed: u64) -> (World, Value) {
     let mut random = Generator::new(seed);
     let mut world = world().namespace_label(NAMESPACE_LABEL, "a");
+    // Offline, and without the right to list them, valet does not know the classes.
+    if !seed.is_multiple_of(4) {
+        arbitrary::add_classes(&mut world.catalog);
+    }
     for i in 0..=seed % 5 {
         world = match i % 2 {
             0 => world.cpar(&format!("r{i}"), random.rule(RuleKind::Cluster)),
@@ -112,14 +116,15 @@ fn a_second_pass_changes_nothing() {
 }
 
 #[test]
-fn a_patch_changes_only_scheduling_fields_and_valets_annotations() {
+fn a_patch_changes_only_scheduling_fields_and_the_annotations_of_valet_and_of_rules() {
     let rest = |mut pod: Value| {
-        for field in
-            ["nodeSelector", "affinity", "tolerations", "topologySpreadConstraints", "schedulerName", "schedulingGates"]
-        {
-            pod["spec"].as_object_mut().unwrap().remove(field);
+        let fields = "nodeSelector affinity tolerations topologySpreadConstraints schedulerName schedulingGates \
+                      priorityClassName priority preemptionPolicy runtimeClassName overhead";
+        pod["spec"].as_object_mut().unwrap().retain(|name, _| !fields.split(' ').any(|field| field == name));
+        let is_given = |key: &str| key.starts_with("kube-valet.io/") || ["example.com/note", "Plain"].contains(&key);
+        for map in ["annotations", "labels"] {
+            pod["metadata"][map].as_object_mut().unwrap().retain(|key, _| !is_given(key));
         }
-        pod["metadata"]["annotations"].as_object_mut().unwrap().retain(|key, _| !key.starts_with("kube-valet.io/"));
         pod
     };
     let mut changed = 0;
@@ -171,9 +176,16 @@ fn a_pod_called_unsatisfiable_matches_no_node() {
 
 #[test]
 fn the_index_finds_the_same_rules_as_a_look_at_each() {
-    let fields = ["targetLabels", "targetSelector", "namespaceSelector", "targetOwnerKinds"];
+    let fields = [
+        "targetLabels",
+        "targetSelector",
+        "namespaceSelector",
+        "targetOwnerKinds",
+        "targetServiceAccounts",
+        "targetImages",
+    ];
     // For each selector, how often a rule that has it missed the pod, and how often it applied.
-    let mut counts = [[0; 2]; 4];
+    let mut counts = [[0; 2]; 6];
     for seed in seeds().take(300) {
         let mut random = Generator::new(seed);
         let mut world = World { namespace_labels: random.labels(), ..world() };
@@ -185,7 +197,7 @@ fn the_index_finds_the_same_rules_as_a_look_at_each() {
             assert_eq!(world.set_rule(id.clone(), &spec), []);
             specs.insert(id.to_string(), spec);
         }
-        let mut pod = json!({"metadata": {"labels": random.labels()}});
+        let mut pod = json!({"metadata": {"labels": random.labels()}, "spec": random.pod("pod")["spec"]});
         if let Some(kind) = ["Job", "ReplicaSet"].get(seed as usize % 3) {
             pod = owned_by(kind, pod);
         }

@@ -152,3 +152,46 @@ fn namespaces_are_read_only_while_a_rule_needs_them() {
     world.catalog.remove(&Source::Rule(RuleId::new(None, "r")));
     assert!(!world.catalog.reads_namespaces());
 }
+
+fn selects_by(selector: Value, spec: Value) -> bool {
+    let rule = merged(selector, json!({"scheduling": {"schedulerName": "other"}}));
+    !world().cpar("rule", rule).applied(&pod(spec)).is_empty()
+}
+
+#[test]
+fn a_pod_that_names_no_account_runs_as_default() {
+    let cases = [
+        ("batch", json!("batch"), true),
+        ("batch", json!(null), false),
+        ("default", json!(null), true),
+        ("default", json!(""), true),
+    ];
+    for (listed, own, expected) in cases {
+        assert_eq!(
+            selects_by(json!({"targetServiceAccounts": [listed]}), json!({"serviceAccountName": own})),
+            expected,
+            "{own}"
+        );
+    }
+}
+
+#[test]
+fn a_star_in_an_image_stands_for_any_text_and_nothing_else_is_special() {
+    for (pattern, image, expected) in [
+        ("r.io/ml/*", "r.io/ml/team/train:1", true),
+        ("r.io/ml/*", "r.io/mlops/train", false),
+        ("r.io/ml/*", "rxio/ml/train", false),
+        ("r.io/ml/*", "evil.io/r.io/ml/train", false),
+        ("*/train:*", "r.io:5000/a/b/c/d/train:1", true),
+        ("r.io/a/b/c/d/e:*", "r.io/a/b/c/d/e:1", true),
+        ("nginx:*", "nginx", false),
+        ("nginx*", "nginx", true),
+        ("a*a", "a", false),
+        ("*@sha256:*", "nginx@sha256:00", true),
+    ] {
+        for list in ["containers", "initContainers"] {
+            let spec = json!({list: [{"image": "sidecar"}, {"image": image}, {}]});
+            assert_eq!(selects_by(json!({"targetImages": [pattern]}), spec), expected, "{pattern} on {image}");
+        }
+    }
+}

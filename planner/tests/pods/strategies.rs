@@ -118,11 +118,13 @@ fn overwriting_keeps_a_daemon_set_pod_on_its_node() {
     let own = owned_by("DaemonSet", pod(requiring(&["metadata.name In n1"])));
     let pinned = requiring(&["disk In ssd; metadata.name In n1"]);
     let rule = world().cpar("r", json!({"targetOwnerKinds": ["DaemonSet"], "scheduling": scheduling}));
-    assert_eq!(rule.created_by(DAEMON_SET_CONTROLLER).admit(&own)["spec"], pinned);
+    assert_eq!(rule.clone().created_by(DAEMON_SET_CONTROLLER).admit(&own)["spec"], pinned);
 
     let mut foreign = own.clone();
     foreign["metadata"]["ownerReferences"][0]["apiVersion"] = "apps.kruise.io/v1alpha1".into();
-    assert_eq!(injecting(scheduling).admit(&foreign)["spec"], pinned);
+    let enforced = json!({"enforced": true, "scheduling": scheduling});
+    assert_eq!(rule.admit(&foreign)["spec"], pinned);
+    assert_eq!(world().cpar("r", enforced).admit(&foreign)["spec"], pinned);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
-use valet_planner::arbitrary::{GROUP, Generator, NAMESPACE_LABEL, NODES};
+use valet_planner::arbitrary::{self, GROUP, Generator, NAMESPACE_LABEL, NODES};
 use valet_planner::k8s::{Fit, Node, SchedulingSpec};
 use valet_planner::validation::{self, RuleKind};
 use valet_tests::{cluster_rule, group, merge, namespace, rule};
@@ -15,8 +15,10 @@ const NAMESPACE: &str = "generated";
 /// Stores each rule so that it selects the pods of one case. A case has `per_case` rules in a row.
 fn store(cluster: &Cluster, specs: Vec<Value>, per_case: usize) {
     cluster.apply(namespace(NAMESPACE, &[(NAMESPACE_LABEL, "a")]));
+    cluster.apply_classes(arbitrary::classes());
     cluster.create_all(specs.into_iter().enumerate().map(|(i, mut spec)| {
         spec["targetLabels"] = json!({"case": (i / per_case).to_string()});
+        spec.as_object_mut().unwrap().retain(|field, _| !["targetServiceAccounts", "targetImages"].contains(&&**field));
         (spec["action"], spec["onConflict"]) = ("Apply".into(), "Warn".into());
         let name = format!("r{i}");
         if spec["enforced"] == true || i % 2 == 0 { cluster_rule(&name, spec) } else { rule(NAMESPACE, &name, spec) }
@@ -43,7 +45,10 @@ fn every_rule_that_the_validator_accepts_is_stored_and_gives_a_pod_that_the_api_
     for (case, spec) in accepted.iter().enumerate() {
         match cluster.dry_run(pod_of_case(&mut random, case)) {
             Ok(admitted) => assert!(annotation(&admitted.object, "rules").ends_with(&format!("/r{case}"))),
-            Err(refused) => assert!(refused.message.contains("needs the label"), "{refused}\n{spec}"),
+            Err(refused) => {
+                let causes = ["needs the label", "which does not exist"];
+                assert!(causes.iter().any(|cause| refused.message.contains(cause)), "{refused}\n{spec}");
+            }
         }
     }
 }
@@ -74,6 +79,7 @@ fn the_planner_and_the_scheduler_agree_on_the_nodes_that_a_pod_fits() {
         let placing =
             json!({"affinity": {"podAffinity": null, "podAntiAffinity": null}, "topologySpreadConstraints": null});
         merge(fields, placing);
+        fields.as_object_mut().unwrap().remove("spreadOver");
         fields["schedulerName"] = "default-scheduler".into();
     };
     // Every second pod has no rule.
@@ -84,6 +90,8 @@ fn the_planner_and_the_scheduler_agree_on_the_nodes_that_a_pod_fits() {
     cluster.create_all((0..CASES).map(|case| {
         let mut pod = pod_of_case(&mut random, case);
         without_the_rest(&mut pod["spec"]);
+        // The garbage collector would look for the owner.
+        pod["metadata"]["ownerReferences"].take();
         pod["spec"]["containers"][0]["resources"] = json!({"limits": limits});
         pod
     }));
@@ -115,16 +123,17 @@ fn a_pod_is_the_same_when_another_webhook_has_valet_called_again() {
     store(&cluster, (0..CASES * 3).map(|_| random.rule(RuleKind::Cluster)).collect(), 3);
     let pods: Vec<_> = (0..CASES).map(|case| pod_of_case(&mut random, case)).collect();
     let admit = |pod: &Value| {
-        let mut pod = cluster.dry_run(pod.clone()).unwrap().object;
-        (pod["spec"].take(), pod["metadata"]["annotations"].take())
+        let mut pod = cluster.dry_run(pod.clone()).ok()?.object;
+        Some((pod["spec"].take(), pod["metadata"]["annotations"].take()))
     };
-    let once: Vec<_> = pods.iter().map(admit).collect();
+    let (pods, once): (Vec<_>, Vec<_>) = pods.iter().filter_map(|pod| Some((pod, admit(pod)?))).unzip();
+    assert!(pods.len() > CASES * 9 / 10, "only {} pods are admitted", pods.len());
 
     let _second = cluster.other_webhook(&[]);
     let reviews = || cluster.webhook().metric("valet_webhook_reviews_total", &[]).unwrap();
     let before = reviews();
-    let twice: Vec<_> = pods.iter().map(admit).collect();
-    assert_eq!(reviews() - before, 2.0 * CASES as f64);
+    let twice: Vec<_> = pods.iter().map(|pod| admit(pod).unwrap()).collect();
+    assert_eq!(reviews() - before, 2.0 * pods.len() as f64);
     for (once, twice) in once.iter().zip(&twice) {
         assert_eq!(once, twice);
     }

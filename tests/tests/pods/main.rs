@@ -2,12 +2,16 @@
 
 mod admission;
 mod budget;
+mod classes;
+mod devices;
 mod enforcement;
 mod generated;
 mod missing_pools;
 mod outside_data;
 mod priority;
 mod recipes;
+mod special;
+mod untidy;
 mod validation;
 
 use serde_json::{Value, json};
@@ -42,6 +46,8 @@ trait ClusterExt {
 impl ClusterExt for Cluster {
     fn apply_example(&self, name: &str) {
         let path = repository().join("examples").join(name);
+        let objects = valet_tests::yaml_documents(&std::fs::read_to_string(&path).unwrap());
+        self.apply_classes(objects.into_iter().filter(|object| text(&object["kind"]).ends_with("Class")));
         self.kubectl(&["apply", "-f", path.to_str().unwrap()]).success();
         self.settle();
     }

@@ -139,6 +139,48 @@ fn each_deployment_spreads_over_the_zones_against_its_own_preference() {
 }
 
 #[test]
+fn a_zone_with_only_tainted_nodes_strands_no_pod() {
+    let cluster = cluster();
+    cluster.create_all([node("a").zone("a"), node("b").zone("b"), node("c").zone("c").taint("gpu", "", "NoSchedule")]);
+    cluster.apply_example("spread-zones.yaml");
+    cluster.create(pod("web").workload("Deployment", 6));
+    assert_eq!(cluster.nodes_of("web", 6), ["a", "a", "a", "b", "b", "b"]);
+}
+
+#[test]
+fn customers_images_run_in_the_sandbox_and_cannot_choose_another_runtime() {
+    let cluster = cluster();
+    cluster.create_all([node("plain"), node("sandboxed").label("example.com/gvisor", "true")]);
+    cluster.apply_example("sandbox.yaml");
+    let upload = |name| {
+        pod(name).spec(json!({"initContainers": [{"name": "a", "image": "registry.example.com/customers/a/b:1"}]}))
+    };
+    cluster.create(upload("upload").workload("Deployment", 3));
+    assert_eq!(cluster.nodes_of("upload", 3), ["sandboxed"; 3]);
+    assert!(cluster.list("Pod").iter().all(|pod| pod["spec"]["runtimeClassName"] == "gvisor"));
+
+    cluster.apply(json!({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "runc"}, "handler": "runc"}));
+    cluster.eventually("a pod with another runtime is refused by valet", || {
+        let refused = cluster.dry_run(upload("escape").spec(json!({"runtimeClassName": "runc"}))).unwrap_err();
+        refused.message.contains("cpar/sandbox enforces the RuntimeClass gvisor")
+    });
+}
+
+#[test]
+fn the_batch_account_yields_its_place_to_an_ordinary_pod() {
+    let cluster = cluster();
+    cluster.create(node("only"));
+    cluster.apply_example("batch-priority.yaml");
+    let report = cluster.create(pod("report").request("cpu", "8").spec(json!({"serviceAccountName": "batch"})));
+    assert_eq!(report["metadata"]["annotations"]["karpenter.sh/do-not-disrupt"], "true");
+    cluster.wait_bound("default/report");
+    cluster.create(pod("web").request("cpu", "8"));
+    cluster.eventually("the batch is preempted", || {
+        condition(&cluster.get("Pod", "report"), "DisruptionTarget")["reason"] == "PreemptionByScheduler"
+    });
+}
+
+#[test]
 fn a_labelled_namespace_goes_to_another_scheduler() {
     let cluster = cluster();
     cluster.create(node("any"));

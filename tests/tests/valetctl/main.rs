@@ -9,6 +9,7 @@ mod kubeconfig;
 mod manual;
 mod mutate;
 mod plan;
+mod recipes;
 
 use serde_json::{Value, json};
 use valet_tests::{LockedCluster, Options, SharedCluster};

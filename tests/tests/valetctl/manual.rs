@@ -127,7 +127,10 @@ fn follow(page: &Path, steps: Vec<Step>) -> Result<(), String> {
     }
     for step in steps {
         match step {
-            Step::Save { name, content } => fs::write(folder.join(name), content).unwrap(),
+            Step::Save { name, content } => {
+                fs::create_dir_all(folder.join(&name).parent().unwrap()).unwrap();
+                fs::write(folder.join(name), content).unwrap();
+            }
             Step::UncheckedOutput { line } => {
                 return Err(format!("{}:{line}: show this in a console block, below its command", page.display()));
             }

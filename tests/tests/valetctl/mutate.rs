@@ -1,19 +1,22 @@
 //! `mutate` against the pods that the API server really admits.
 
 use serde_json::{Value, json};
-use valet_planner::arbitrary::{GROUP, Generator, NAMESPACE_LABEL};
+use valet_planner::arbitrary::{self, GROUP, Generator, NAMESPACE_LABEL};
 use valet_planner::validation::RuleKind;
 use valet_tests::{
-    Cluster, Options, cluster_rule, group, namespace, node, pod, repository, rule, run, valetctl, yaml_documents,
+    Cluster, Options, cluster_rule, group, namespace, node, pod, recipes, rule, run, text, valetctl, yaml_documents,
 };
 
 use crate::{empty_cluster, list, name};
 
 fn scheduling(pod: &Value) -> Value {
+    let (spec, metadata) = (&pod["spec"], &pod["metadata"]);
     let fields = ["nodeSelector", "affinity", "tolerations", "topologySpreadConstraints", "schedulerName"];
-    let annotations =
-        ["rules", "placement", "audit"].map(|key| &pod["metadata"]["annotations"][format!("kube-valet.io/{key}")]);
-    let mut found = json!([fields.map(|field| &pod["spec"][field]), annotations]);
+    let classes = ["priorityClassName", "runtimeClassName", "overhead"];
+    let mut annotations = metadata["annotations"].as_object().cloned().unwrap_or_default();
+    annotations.remove("kube-valet.io/undo");
+    let owner = &metadata["labels"]["kube-valet.io/owner"];
+    let mut found = json!([fields.map(|field| &spec[field]), classes.map(|field| &spec[field]), annotations, owner]);
     fold_label_keys(&mut found);
     found
 }
@@ -59,6 +62,10 @@ fn compare(cluster: &Cluster, setting: &[Value], pods: &[Value]) -> (usize, usiz
         match (cluster.dry_run(pod.clone()), refusal) {
             (Ok(admitted), None) => {
                 assert_eq!(scheduling(&predicted), scheduling(&admitted.object), "for {pod}");
+                for field in ["priority", "preemptionPolicy"].into_iter().filter(|it| !predicted["spec"][it].is_null())
+                {
+                    assert_eq!(predicted["spec"][field], admitted.object["spec"][field], "for {pod}");
+                }
                 mutated += usize::from(predicted["metadata"]["annotations"]["kube-valet.io/rules"].is_string());
             }
             (Err(failure), Some((_, why))) if failure.message.contains(why) => refused += 1,
@@ -74,6 +81,7 @@ fn generated_pods_and_rules_come_out_as_the_api_server_admits_them() {
     let gate = ["--feature-gates=MatchLabelKeysInPodAffinity=true"];
     let cluster = Options::new().without_controller().api_server_args(&gate).start();
     let (mut mutated, mut refused) = (0, 0);
+    cluster.apply_classes(arbitrary::classes());
     // A group bears on every namespace, so each of its forms has a round of its own.
     for round in 0..3 {
         let pools = group(GROUP, Generator::new(round).group());
@@ -93,7 +101,7 @@ fn generated_pods_and_rules_come_out_as_the_api_server_admits_them() {
         cluster.apply(pools.clone());
         cluster.create_all(spaces.clone());
         cluster.create_all(rules.clone());
-        let counts = compare(&cluster, &[vec![pools], spaces, rules].concat(), &pods);
+        let counts = compare(&cluster, &[vec![pools], arbitrary::classes().to_vec(), spaces, rules].concat(), &pods);
         (mutated, refused) = (mutated + counts.0, refused + counts.1);
     }
     println!("of 240 pods, {mutated} were mutated and {refused} refused");
@@ -125,6 +133,10 @@ fn subject_of(rule: &Value, unique: &str) -> (Value, Value) {
     if let Some(resource) = spec["targetResources"][0].as_str() {
         subject = subject.request(&resource.replace('*', "gpu"), "1");
     }
+    if let Some(image) = spec["targetImages"][0].as_str() {
+        subject = subject.spec(json!({"containers": [{"name": "main", "image": image.replace('*', "app")}]}));
+    }
+    subject = subject.spec(json!({"serviceAccountName": spec["targetServiceAccounts"][0]}));
     if let Some(kind) = spec["targetOwnerKinds"][0].as_str().filter(|kind| *kind != "None") {
         let owner = json!({"apiVersion": "apps/v1", "kind": kind, "name": "a", "uid": "a", "controller": true});
         subject = subject.with(json!({"metadata": {"ownerReferences": [owner]}}));
@@ -134,8 +146,7 @@ fn subject_of(rule: &Value, unique: &str) -> (Value, Value) {
 
 #[test]
 fn the_examples_come_out_as_the_api_server_admits_them() {
-    let files = std::fs::read_dir(repository().join("examples")).unwrap().map(|entry| entry.unwrap().path());
-    let files: Vec<_> = files.filter(|path| path.extension().is_some_and(|end| end == "yaml")).collect();
+    let files = recipes();
     let mut mutated = 0;
     for (example, file) in files.iter().enumerate() {
         let cluster = empty_cluster();
@@ -145,8 +156,8 @@ fn the_examples_come_out_as_the_api_server_admits_them() {
             pod(name(workload)).namespace(home).with(workload["spec"]["template"].clone()).json()
         });
         let mut pods: Vec<_> = templates.chain([pod("plain").json()]).collect();
-        setting
-            .retain(|object| object["kind"] == "Namespace" || object["kind"].as_str().unwrap().contains("Assignment"));
+        setting.retain(|object| object["kind"] != "PodEvictionPolicy");
+        cluster.apply_classes(setting.iter().filter(|object| text(&object["kind"]).ends_with("Class")).cloned());
         let rules = setting.iter().filter(|object| object["spec"]["scheduling"].is_object()).enumerate();
         let (spaces, subjects): (Vec<_>, Vec<_>) =
             rules.map(|(n, rule)| subject_of(rule, &format!("example-{example}-{n}"))).unzip();
@@ -191,7 +202,7 @@ fn a_workload_comes_out_as_the_pods_that_its_controller_makes() {
         if predicted["kind"] == "DaemonSet" {
             // Each of its pods is tied to another node.
             real["spec"]["affinity"].take();
-            real["metadata"]["annotations"]["kube-valet.io/placement"].take();
+            real["metadata"]["annotations"].as_object_mut().unwrap().remove("kube-valet.io/placement");
         }
         let template = predicted.pointer("/spec/template").or(predicted.pointer("/spec/jobTemplate/spec/template"));
         assert_eq!(scheduling(template.unwrap()), scheduling(&real), "{}", predicted["kind"]);

@@ -105,7 +105,7 @@ async fn stored(global: &Global, name: &str) -> Result<Report> {
 async fn manifests(global: &Global, input: &Input) -> Result<Report> {
     let cluster = global.connect().await?;
     let namespace = global.namespace.as_deref().unwrap_or(cluster.namespace());
-    let (workloads, faults) = WorkloadManifest::all(input.objects(), namespace);
+    let (workloads, faults) = WorkloadManifest::all(input.objects(), namespace, false);
     // Within one namespace, the rights to that one are enough.
     let only = workloads
         .first()

@@ -15,10 +15,14 @@ use crate::overlay;
 #[derive(Args)]
 #[command(after_help = "Examples:
   valetctl lint -f examples/
+  helm template my-rules/ | valetctl lint --strict -f -
   kubectl get valet -A -o yaml | valetctl lint -f -")]
 pub struct Lint {
     #[command(flatten)]
     files: Files,
+    /// Exit with 1 on a warning too
+    #[arg(long)]
+    strict: bool,
 }
 
 #[derive(Serialize)]
@@ -52,7 +56,7 @@ impl Lint {
         if global.output != Format::Table {
             findings.omissions().for_each(output::remark);
         }
-        Ok(ExitStatus::findings_if(errors > 0))
+        Ok(ExitStatus::findings_if(errors > 0 || self.strict && report.warnings > 0))
     }
 }
 

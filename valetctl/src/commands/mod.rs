@@ -12,4 +12,5 @@ pub mod group_report;
 pub mod lint;
 pub mod mutate;
 pub mod plan;
+pub mod test;
 pub mod ungate;

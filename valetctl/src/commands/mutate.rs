@@ -7,8 +7,9 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueHint};
 use serde_json::{Value, json};
 use similar::TextDiff;
+use valet_api::keys::OWNER_LABEL;
 use valet_client::ClusterState;
-use valet_planner::admission::{self, Refusal};
+use valet_planner::admission::{self, Admitted, Refusal};
 
 use crate::exit_status::ExitStatus;
 use crate::input::{Input, Severity};
@@ -19,7 +20,7 @@ use crate::workloads::WorkloadManifest;
 
 #[derive(Args)]
 #[command(
-    after_help = "Rules, groups, Namespaces and valet's webhook configuration count wherever they are, in --rules or in -f.
+    after_help = "Rules, groups, Namespaces, classes, claims and valet's webhook configuration count in --rules and in -f alike.
 The status is 1 if a pod would be refused; its manifest is then printed unchanged.
 
 Examples:
@@ -35,6 +36,12 @@ pub struct Mutate {
     /// Print only what valet would change, as a unified diff
     #[arg(long)]
     diff: bool,
+    /// Exit with 1 on a warning too, as for a pod that no node could satisfy
+    #[arg(long)]
+    strict: bool,
+    /// Also handle any kind that has a pod template at spec.template, such as a Rollout
+    #[arg(long)]
+    custom_kinds: bool,
 }
 
 impl Mutate {
@@ -45,23 +52,36 @@ impl Mutate {
         input.read_more(&self.rules)?;
         let (documents, namespace) = (&input.documents[..printed], global.offline_namespace());
         let (workloads, faults): (Vec<_>, Vec<_>) =
-            documents.iter().map(|it| WorkloadManifest::all(it.objects(), namespace)).unzip();
+            documents.iter().map(|it| WorkloadManifest::all(it.objects(), namespace, self.custom_kinds)).unzip();
         let mut state = ClusterState::default();
         let given = overlay::everything(&mut state, &input, namespace);
         overlay::require_no_error(&faults.into_iter().flatten().collect())?;
-        if given?.is_empty() {
-            output::warn("the input has no rule or group; name them with --rules");
+        let given = given?;
+        let mut warnings =
+            of_namespaces(&state, workloads.iter().flatten().map(|workload| workload.namespace).collect());
+        if given.groups_and_rules.is_empty() {
+            warnings.insert(0, "the input has no rule or group; name them with --rules".into());
         }
-        warn_of_namespaces(&state, workloads.iter().flatten().map(|workload| workload.namespace).collect());
+        warnings.iter().for_each(output::warn);
+        let mut has_warned = given.has_warnings || !warnings.is_empty();
+        for object in documents.iter().flat_map(|document| document.objects()) {
+            if !self.custom_kinds && admission::is_custom_workload(object.api_version, object.value) {
+                let message =
+                    format!("passed over the {} {}; to handle it, add --custom-kinds", object.kind, object.name());
+                output::remark(object.diagnostic(Severity::Warning, "kind", message));
+                has_warned = true;
+            }
+        }
 
         let (mut values, mut texts, mut diffs, mut refused) = (Vec::new(), Vec::new(), String::new(), false);
         for (document, workloads) in documents.iter().zip(&workloads) {
             let mut value = document.value.clone();
             for workload in workloads {
-                let Some(pod) = admit(&state, workload) else {
+                let Some(Admitted { pod, warnings, is_unsatisfiable, .. }) = admit(&state, workload) else {
                     refused = true;
                     continue;
                 };
+                has_warned |= is_unsatisfiable || !warnings.is_empty();
                 let admitted = with_pod(workload, &pod);
                 if self.diff {
                     diffs += &diff(workload, &with_pod(workload, workload.pod.pod()), &admitted)?;
@@ -82,27 +102,30 @@ impl Mutate {
                 texts.into_iter().zip(&values).map(|(text, value)| text.map_or_else(|| output::yaml(value), Ok));
             output::print(&texts.collect::<Result<Vec<_>>>()?.join("---\n"))?;
         }
-        Ok(ExitStatus::findings_if(refused))
+        Ok(ExitStatus::findings_if(refused || self.strict && has_warned))
     }
 }
 
-fn warn_of_namespaces(state: &ClusterState, namespaces: BTreeSet<&str>) {
-    for namespace in namespaces {
-        if let Some(why) = state.view().out_of_scope(namespace) {
-            output::warn(format!("the namespace {namespace} is out of the webhook's scope: {why}"));
-        } else if state.catalog.reads_namespaces() && !state.namespaces.contains(namespace) {
-            output::warn(format!("rules read namespaces' labels, but the input has no Namespace {namespace}"));
-        }
-    }
+/// The warnings about the pods' namespaces.
+fn of_namespaces(state: &ClusterState, namespaces: BTreeSet<&str>) -> Vec<String> {
+    let warning = |namespace| match state.view().out_of_scope(namespace) {
+        Some(why) => Some(format!("the namespace {namespace} is out of the webhook's scope: {why}")),
+        None => (state.catalog.reads_namespaces() && !state.namespaces.contains(namespace))
+            .then(|| format!("rules read namespaces' labels, but the input has no Namespace {namespace}")),
+    };
+    namespaces.into_iter().filter_map(warning).collect()
 }
 
 /// `None` for a pod that is refused.
-fn admit(state: &ClusterState, workload: &WorkloadManifest) -> Option<Value> {
+fn admit(state: &ClusterState, workload: &WorkloadManifest) -> Option<Admitted> {
     let tell = |severity, field: &str, message: &str| output::remark(workload.diagnostic(severity, field, message));
     match admission::dry_run(&state.catalog, &state.namespaces, &workload.pod) {
         Ok(admitted) => {
             admitted.warnings.iter().for_each(|it| tell(Severity::Warning, "spec", it.trim_start_matches("valet: ")));
-            return Some(admitted.pod);
+            if admitted.is_unsatisfiable && admitted.warnings.is_empty() {
+                tell(Severity::Warning, "spec", "no node can satisfy all that the pod requires");
+            }
+            return Some(admitted);
         }
         Err(Refusal::Unreadable { field, cause }) => tell(Severity::Error, &field, &cause),
         Err(refusal) => tell(Severity::Error, "spec", &format!("refused: {refusal}")),
@@ -115,6 +138,9 @@ fn with_pod(workload: &WorkloadManifest, pod: &Value) -> Value {
     let mut object = workload.object.value.clone();
     if let Some(template) = object.pointer_mut(workload.template) {
         template["spec"] = pod["spec"].clone();
+        if let Some(owner) = pod["metadata"]["labels"].get(OWNER_LABEL) {
+            template["metadata"]["labels"][OWNER_LABEL] = owner.clone();
+        }
         let annotations = &pod["metadata"]["annotations"];
         if *annotations != template["metadata"]["annotations"] {
             template["metadata"]["annotations"] = if annotations.is_null() { json!({}) } else { annotations.clone() };

@@ -88,7 +88,7 @@ impl Plan {
         let mut before = load::rules(&cluster, None).await?;
         let mut after = before.clone();
         let namespace = global.namespace.as_deref().unwrap_or(cluster.namespace());
-        let given = overlay::everything(&mut after, &input, namespace)?;
+        let given = overlay::everything(&mut after, &input, namespace)?.groups_and_rules;
         let has_namespace = input.objects().any(|object| object.kind == "Namespace");
         ensure!(
             self.filename.is_empty() || has_namespace || !given.is_empty(),

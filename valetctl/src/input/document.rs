@@ -3,6 +3,7 @@
 use std::iter;
 use std::rc::Rc;
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::diagnostic::{Diagnostic, Severity};
@@ -76,11 +77,37 @@ impl<'a> Object<'a> {
         self.value["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty())
     }
 
+    /// A fault comes with its field.
+    pub fn decode<T: Deserialize<'a>>(&self) -> Result<T, (String, String)> {
+        serde_path_to_error::deserialize(self.value).map_err(|error| {
+            (error.path().to_string().trim_start_matches('.').to_owned(), error.into_inner().to_string())
+        })
+    }
+
+    /// The file that it is in.
+    pub fn file(&self) -> &'a str {
+        &self.document.file
+    }
+
+    /// The line of a path from the object's root, or of as much of it as exists.
+    pub fn line_of(&self, field: &str) -> usize {
+        self.lines_at(field).line
+    }
+
+    fn lines_at(&self, field: &str) -> &'a Lines {
+        self.document.lines.at(&format!("{}{field}", self.prefix))
+    }
+
+    /// The `value` at `field` as a document of its own, which keeps its lines.
+    pub(super) fn part(&self, field: &str, value: Value) -> Document {
+        Document { file: self.document.file.clone(), lines: self.lines_at(field).clone(), value, text: None }
+    }
+
     /// A finding at `field`, a path from the object's root.
     pub fn diagnostic(&self, severity: Severity, field: &str, message: impl Into<String>) -> Diagnostic {
         Diagnostic {
             file: self.document.file.to_string(),
-            line: self.document.lines.line_of(&format!("{}{field}", self.prefix)),
+            line: self.line_of(field),
             severity,
             field: field.into(),
             message: message.into(),

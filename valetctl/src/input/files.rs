@@ -9,6 +9,11 @@ use walkdir::{DirEntry, WalkDir};
 
 const MAX_BYTES: u64 = 32 << 20;
 
+/// The ends of the names of the files to take from a folder.
+type Endings = [&'static str; 3];
+pub const MANIFESTS: Endings = [".yaml", ".yml", ".json"];
+pub const TESTS: Endings = [".test.yaml", ".test.yml", ".test.json"];
+
 pub struct InputFile {
     path: PathBuf,
     /// Whether the file was found in a folder, which may also hold YAML that is not a manifest.
@@ -43,8 +48,16 @@ fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
-/// The files named, and the manifests in the folders named.
-pub fn list(paths: &[PathBuf]) -> Result<Vec<InputFile>> {
+/// The files named, and those with one of the endings in the folders named.
+pub fn list(paths: &[PathBuf], endings @ [first, second, third]: Endings) -> Result<Vec<InputFile>> {
+    let is_wanted = |path: &Path| {
+        let name = path.as_os_str().as_encoded_bytes().to_ascii_lowercase();
+        endings.iter().any(|ending| name.ends_with(ending.as_bytes()))
+    };
+    let is_irrelevant_link = |path: &Path| {
+        let hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        path.is_symlink() && (hidden || !is_wanted(path))
+    };
     let mut files = Vec::new();
     for path in paths {
         if is_stdin(path) || !path.is_dir() {
@@ -55,7 +68,7 @@ pub fn list(paths: &[PathBuf]) -> Result<Vec<InputFile>> {
         let walk = WalkDir::new(path).follow_links(true).sort_by_file_name();
         for entry in walk.into_iter().filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry)) {
             match entry {
-                Ok(entry) if entry.file_type().is_file() && is_manifest(entry.path()) => {
+                Ok(entry) if entry.file_type().is_file() && is_wanted(entry.path()) => {
                     files.push(InputFile { path: entry.into_path(), in_folder: true });
                 }
                 Ok(_) => {}
@@ -64,20 +77,11 @@ pub fn list(paths: &[PathBuf]) -> Result<Vec<InputFile>> {
                 Err(error) => return Err(anyhow!("cannot read {}: {error}", path.display())),
             }
         }
-        ensure!(files.len() > before, "{} has no .yaml, .yml or .json file", path.display());
+        ensure!(files.len() > before, "{} has no {first}, {second} or {third} file", path.display());
     }
     Ok(files)
 }
 
 fn is_hidden(entry: &DirEntry) -> bool {
     entry.file_name().as_encoded_bytes().starts_with(b".")
-}
-
-fn is_manifest(path: &Path) -> bool {
-    path.extension().is_some_and(|found| ["yaml", "yml", "json"].iter().any(|known| found.eq_ignore_ascii_case(known)))
-}
-
-fn is_irrelevant_link(path: &Path) -> bool {
-    let hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    path.is_symlink() && (hidden || !is_manifest(path))
 }

@@ -42,10 +42,10 @@ impl Lines {
         Some(&self.children[found].1)
     }
 
-    /// The line of a path such as `spec.pools[0].group`, or of as much of it as exists.
-    pub fn line_of(&self, path: &str) -> usize {
+    /// Those of a path such as `spec.pools[0].group`, or of as much of it as exists.
+    pub fn at(&self, path: &str) -> &Self {
         let step = self.step_to_item(path).or_else(|| self.step_to_field(path));
-        step.map_or(self.line, |(child, rest)| child.line_of(rest))
+        step.map_or(self, |(child, rest)| child.at(rest))
     }
 
     fn step_to_item<'p>(&self, path: &'p str) -> Option<(&Self, &'p str)> {

@@ -18,6 +18,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::Result;
+use serde_json::Value;
 
 use budget::{Budget, OBJECT_BYTES};
 use diagnostic::TextError;
@@ -49,9 +50,25 @@ impl Input {
         Ok(input)
     }
 
+    /// The same for tests of rules, which in a folder are the files that end in `.test.yaml`.
+    pub fn read_tests(paths: &[PathBuf]) -> Result<Self> {
+        let mut input = Self::default();
+        input.read_files(files::list(paths, files::TESTS)?)?;
+        Ok(input)
+    }
+
     /// Adds the files that have not been read yet.
     pub fn read_more(&mut self, paths: &[PathBuf]) -> Result<()> {
-        for file in files::list(paths)? {
+        self.read_files(files::list(paths, files::MANIFESTS)?)
+    }
+
+    /// Adds a manifest that is written at a field of another.
+    pub fn add_inline(&mut self, within: &Object, field: &str, value: Value) {
+        self.push(within.part(field, value), Severity::Error);
+    }
+
+    fn read_files(&mut self, files: Vec<files::InputFile>) -> Result<()> {
+        for file in files {
             if self.files.insert(file.canonical_path()) {
                 let (name, text) = (file.name(), encoding::decode(&file.read()?));
                 let untyped = if file.in_folder { Severity::Warning } else { Severity::Error };
@@ -115,12 +132,16 @@ impl Input {
         if let Some(error) = file.text.undecodable_in(&document.value) {
             self.report(&file.name, Severity::Error, error);
         }
+        self.push(document, file.untyped);
+        Ok(())
+    }
+
+    fn push(&mut self, document: Document, untyped: Severity) {
         for object in document.objects().filter(|object| !object.is_typed()) {
             let message = "not a Kubernetes object: it needs apiVersion and kind";
-            self.diagnostics.push(object.diagnostic(file.untyped, "", message));
+            self.diagnostics.push(object.diagnostic(untyped, "", message));
         }
         self.documents.push(document);
-        Ok(())
     }
 
     fn report(&mut self, file: &str, severity: Severity, TextError { line, message }: TextError) {

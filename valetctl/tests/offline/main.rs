@@ -6,6 +6,7 @@ mod input;
 mod limits;
 mod lint;
 mod mutate;
+mod placement_tests;
 
 use std::io::Write;
 use std::process::{Command, Stdio};

@@ -84,8 +84,9 @@ fn a_rule_meets_the_servers_default_tolerations() {
         "{scheduling: {mergeStrategy: IfUnset, tolerations: [{key: node.kubernetes.io/not-ready, operator: Exists}]}}",
     );
     let spec = &mutate("-o json", &rules, POD).json()["spec"];
-    let seconds: Vec<_> = spec["tolerations"].as_array().unwrap().iter().map(|it| &it["tolerationSeconds"]).collect();
-    assert_eq!(seconds, [300, 300]);
+    let seconds: Vec<_> =
+        spec["tolerations"].as_array().unwrap().iter().map(|it| it["tolerationSeconds"].as_u64()).collect();
+    assert_eq!(seconds, [Some(300), None]);
     assert_eq!(spec["schedulerName"], "default-scheduler");
 }
 
