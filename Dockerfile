@@ -5,9 +5,9 @@ COPY . .
 # Naming the target keeps the static linking away from procedural macros.
 RUN target="$(uname -m)-unknown-linux-gnu" \
     && RUSTFLAGS="-C target-feature=+crt-static" \
-       cargo build --locked --release --target "$target" -p valet-controller -p valet-webhook -p valetctl \
+       cargo build --locked --release --target "$target" -p valet-controller -p valet-webhook -p valet-web -p valetctl \
     && cd "target/$target/release" \
-    && install -D -t /out/usr/bin valet-controller valet-webhook valetctl
+    && install -D -t /out/usr/bin valet-controller valet-webhook valet-web valetctl
 
 FROM scratch
 COPY --from=build /out/ /

@@ -8,7 +8,7 @@ IMAGE ?= localhost/valet:$(VERSION)
 TARGET ?= $(shell uname -m)-unknown-linux-gnu
 
 OUT := $(or $(CARGO_TARGET_DIR),target)
-PROGRAMS := valet-controller valet-webhook valetctl
+PROGRAMS := valet-controller valet-webhook valet-web valetctl
 # The programs as they ship, which is also how they are measured.
 BUILD_STATIC := RUSTFLAGS="-C target-feature=+crt-static" $(CARGO) build --locked --release --target $(TARGET)
 STATIC := $(OUT)/$(TARGET)/release
@@ -16,7 +16,7 @@ TOOLS := .tools/k8s-$(K8S)
 # What `make test-cluster` installs. ARCHIVE=dist/valet.tar tests the result of `make image`.
 ARCHIVE ?= $(OUT)/debug/valet.tar
 
-.PHONY: bench bench-scale bench-packing bench-elastic bench-splits build-bench
+.PHONY: bench bench-scale bench-web bench-packing bench-elastic bench-splits build-bench
 .PHONY: fuzz help demo dev test test-cluster test-tenant image lint crds build build-tests tools $(OUT)/debug/valet.tar
 
 help: ## List the targets
@@ -25,7 +25,7 @@ help: ## List the targets
 demo: build tools ## Show valet at work on a real control plane
 	@$(OUT)/debug/demo
 
-dev: build tools ## The same, and stay up until Ctrl-C
+dev: build tools ## The same, and stay up with the page until Ctrl-C
 	@$(OUT)/debug/demo --stay
 
 test: build-tests tools ## Run the unit, property and end-to-end tests
@@ -62,6 +62,9 @@ bench: build-bench ## Time the webhook beside its peers, and the planner (BENCH=
 bench-scale: build-bench ## Measure the controller at 5,000 nodes and 150,000 pods
 	@$(STATIC)/bench scale $(BENCH)
 
+bench-web: build-bench ## Measure the page at the same size
+	@$(STATIC)/bench web $(BENCH)
+
 bench-packing: build-bench ## Compare PackLeft with the scheduler's own scoring (needs VALET_DATA)
 	@$(STATIC)/bench packing $(BENCH)
 
@@ -95,7 +98,7 @@ build-tests:
 	$(CARGO) build --locked --workspace --bins --tests
 
 build-bench: tools
-	$(BUILD_STATIC) $(addprefix --bin ,valet-controller valet-webhook bench bench-floor)
+	$(BUILD_STATIC) $(addprefix --bin ,valet-controller valet-webhook valet-web bench bench-floor)
 
 tools:
 	@scripts/tools.sh etcd kube-apiserver kube-scheduler kube-controller-manager kubectl helm >/dev/null

@@ -1,4 +1,4 @@
-# The image of both servers. controller.image and webhook.image override it field by field.
+# The image of all servers. controller.image, webhook.image and web.image override it field by field.
 image:
   # The chart of a release names its published image. Here: the name that `make image` gives.
   repository: localhost/valet
@@ -144,6 +144,51 @@ webhook:
   # On both webhook configurations, for a CA injector for example.
   configurationAnnotations: {}
 
+# A read-only page that shows where pods run and why. The keys that it shares with controller mean the same.
+web:
+  enabled: false
+  replicaCount: 1
+  image: {}
+  # The request covers 5,000 nodes and 150,000 pods, and the limit the largest text that can be pasted for a preview.
+  resources:
+    requests: {cpu: 20m, memory: 160Mi}
+    limits: {memory: 1Gi}
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  affinity: {}
+  topologySpreadConstraints: []
+  priorityClassName: ""
+  podDisruptionBudget:
+    enabled: true
+    maxUnavailable: 1
+  serviceAccount:
+    create: true
+    name: valet-web
+    annotations: {}
+  labels: {}
+  annotations: {}
+  podLabels: {}
+  podAnnotations: {}
+  extraArgs: []
+  extraEnv: []
+  adminPort: 8080
+
+  # Plain HTTP, over which viewers send their tokens: end TLS in front of it.
+  port: 8000
+  service:
+    type: ClusterIP
+    port: 80
+    annotations: {}
+  ingress:
+    enabled: false
+    ingressClassName: ""
+    annotations: {}
+    # Names, such as [valet.example.com]. Empty: any.
+    hosts: []
+    # As in an Ingress: [{hosts: [valet.example.com], secretName: valet-web-tls}].
+    tls: []
+
 monitoring:
   # These two need the Prometheus operator's CRDs. Their labels are those that your Prometheus selects.
   serviceMonitor:
@@ -159,11 +204,12 @@ monitoring:
     labels:
       grafana_dashboard: "1"
 
-# Limits what reaches the pods to the webhook's port and the admin ports, and what they can reach.
+# Limits what reaches the pods to the webhook's port, the page's and the admin ports, and what they can reach.
 networkPolicy:
   enabled: false
   # Who may reach them, as NetworkPolicy peers. Empty: anyone. webhookFrom must cover the API server.
   webhookFrom: []
+  webFrom: []
   metricsFrom: []
   # The servers call only the API server, whose address and port differ from cluster to cluster.
   egress:

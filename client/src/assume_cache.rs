@@ -61,6 +61,11 @@ impl<T: Record> AssumeCache<T> {
         self.0.borrow()
     }
 
+    /// A copy of every record, by name.
+    pub fn to_vec(&self) -> Vec<T> {
+        self.read().iter().map(|(_, record)| record.clone()).collect()
+    }
+
     /// Calls `changed` when the first list is complete, and after that for each change that matters.
     pub async fn follow(&self, mut watch: Watch<T>, changed: impl Fn()) {
         while let Some(event) = watch.next().await {

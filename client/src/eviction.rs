@@ -87,7 +87,14 @@ impl Client {
         };
         let post = |object| {
             let (namespace, message) = (namespace.map(Into::into), planned.message(by));
-            self.post_event(CoreEvent { namespace, object, is_warning: false, reason: "MovedByPlacement", message })
+            self.post_event(CoreEvent {
+                name: None,
+                namespace,
+                object,
+                is_warning: false,
+                reason: "MovedByPlacement",
+                message,
+            })
         };
         futures::join!(post(pod), post(planned.workload.clone()));
         MoveOutcome::Made
@@ -119,7 +126,15 @@ impl Client {
     pub async fn report_failure(&self, failed: &FailedMove, by: &str) {
         if let Some(object) = failed.workload.clone() {
             let (namespace, message) = (Some(failed.record.namespace.clone()), failed.message(by));
-            self.post_event(CoreEvent { namespace, object, is_warning: true, reason: "MoveFailed", message }).await;
+            self.post_event(CoreEvent {
+                name: None,
+                namespace,
+                object,
+                is_warning: true,
+                reason: "MoveFailed",
+                message,
+            })
+            .await;
         }
     }
 
@@ -134,12 +149,5 @@ impl Client {
             Resource::RULES.requests(Some(namespace)).create(&dry_run, Registration::probe().to_string().into());
         let answer = self.call::<IgnoredAny>("create", Resource::RULES, once(request)).await;
         Registration::new(mutating.as_ref(), validating.as_ref(), answer.err().map(|it| it.describe()).as_deref())
-    }
-
-    /// Whether this client may do this to pods in every namespace.
-    pub async fn may_on_pods(&self, verb: &str, subresource: &str) -> Result<bool, CallError> {
-        let review =
-            json!({"spec": {"resourceAttributes": {"verb": verb, "resource": "pods", "subresource": subresource}}});
-        Ok(self.create::<Value>(Resource::ACCESS_REVIEWS, None, &review).await?["status"]["allowed"] == true)
     }
 }

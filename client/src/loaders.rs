@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use valet_planner::catalog::{Catalog, Group, Rule, Scope};
+use valet_planner::catalog::{Catalog, Group, Registration, Rule, Scope};
 use valet_planner::drift::ClusterView;
 use valet_planner::eviction::EvictionView;
 use valet_planner::k8s::{
@@ -137,14 +137,17 @@ impl Client {
     }
 
     async fn scope(&self) -> Result<Result<Scope, LoadWarning>, CallError> {
-        Ok(match self.list::<Value>(Query::all(Resource::MUTATING_WEBHOOKS)).await {
-            Ok(all) => match all.iter().find_map(Scope::recorded_on) {
-                Some(scope) => scope.map_err(LoadWarning::ScopeUnreadable),
-                None => Err(LoadWarning::WebhookNotRegistered),
+        Ok(
+            match self.list::<Value>(Query::named(Resource::MUTATING_WEBHOOKS, None, Registration::CONFIGURATION)).await
+            {
+                Ok(all) => match all.iter().find_map(Scope::recorded_on) {
+                    Some(scope) => scope.map_err(LoadWarning::ScopeUnreadable),
+                    None => Err(LoadWarning::WebhookNotRegistered),
+                },
+                Err(error) if error.kind() == ErrorKind::Forbidden => Err(LoadWarning::ScopeForbidden),
+                Err(error) => return Err(error),
             },
-            Err(error) if error.kind() == ErrorKind::Forbidden => Err(LoadWarning::ScopeForbidden),
-            Err(error) => return Err(error),
-        })
+        )
     }
 
     pub async fn nodes(&self) -> Result<Vec<Node>, CallError> {

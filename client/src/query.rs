@@ -13,6 +13,7 @@ pub struct Query {
     namespace: Option<String>,
     fields: Option<String>,
     metadata_only: bool,
+    pub(crate) reported_as: Option<&'static str>,
 }
 
 impl Query {
@@ -23,7 +24,7 @@ impl Query {
 
     /// The objects of one namespace, or of all if it is `None`.
     pub fn within(resource: Resource, namespace: Option<&str>) -> Self {
-        Self { resource, namespace: namespace.map(Into::into), fields: None, metadata_only: false }
+        Self { resource, namespace: namespace.map(Into::into), fields: None, metadata_only: false, reported_as: None }
     }
 
     /// The objects of one name. A role that is limited by `resourceNames` may list and watch this way.
@@ -35,6 +36,11 @@ impl Query {
     pub fn fields(mut self, selector: &str) -> Self {
         self.fields = Some(selector.to_owned());
         self
+    }
+
+    /// Gives a watch a name of its own in the metrics, to tell it from another of the same resource.
+    pub fn reported_as(self, name: &'static str) -> Self {
+        Self { reported_as: Some(name), ..self }
     }
 
     /// Has the API server send nothing but `metadata`.

@@ -3,8 +3,7 @@
 use std::{borrow::Cow, fmt};
 
 use k8s_openapi::api::{
-    admissionregistration::v1 as admission, apps::v1 as apps, authorization, batch, coordination, core, node, policy,
-    scheduling,
+    admissionregistration::v1 as admission, apps::v1 as apps, batch, coordination, core, node, policy, scheduling,
 };
 use kube::core::Request;
 use valet_api::v1alpha1::{ClusterPodAssignmentRule, NodeAssignmentGroup, PodAssignmentRule, PodEvictionPolicy};
@@ -55,7 +54,6 @@ impl Resource {
         |()| "resourceclaimtemplates".into(),
         |(), it| dra_path(it, "resourceclaimtemplates"),
     );
-    pub(crate) const ACCESS_REVIEWS: Self = Self::of::<authorization::v1::SelfSubjectAccessReview>();
 
     /// The kinds that replace an evicted pod, in ways that valet knows.
     pub const REPLACING_OWNERS: [Self; 5] = [
@@ -92,7 +90,7 @@ impl Resource {
         (self.plural)(&())
     }
 
-    fn group(self) -> Cow<'static, str> {
+    pub(crate) fn group(self) -> Cow<'static, str> {
         (self.group)(&())
     }
 

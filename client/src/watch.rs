@@ -126,7 +126,7 @@ struct Watcher<T> {
 impl<T: DeserializeOwned> Watcher<T> {
     fn new(client: Client, query: Query) -> Self {
         Self {
-            stats: client.watch_metrics.track(&query.resource.plural()),
+            stats: client.watch_metrics.track(query.reported_as.unwrap_or(&query.resource.plural())),
             client,
             query,
             state: WatchState::List,
@@ -275,6 +275,7 @@ impl<T: DeserializeOwned> Watcher<T> {
 
     /// Pauses, and returns the state to go on from. `request` repeats the request, if it failed before any answer began.
     async fn recover(&mut self, error: WatchError, request: Option<WatchState>) -> WatchState {
+        self.stats.mark_behind();
         let code = match &error {
             WatchError::Call(kube::Error::Api(status)) => Some(status.code),
             _ => None,

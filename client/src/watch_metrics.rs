@@ -32,6 +32,8 @@ pub(crate) struct WatchStats {
     resource: String,
     began: Instant,
     heard_after_millis: AtomicU64,
+    /// 0 unless it has failed since it was last current.
+    failed_after_millis: AtomicU64,
     pub(crate) lists: Counter,
     pub(crate) errors: Counter,
     pub(crate) undecodable: Counter,
@@ -48,12 +50,23 @@ impl WatchMetrics {
         registry.register("valet_watch_undecodable", "Objects skipped as undecodable", self.undecodable.clone());
     }
 
+    /// For how long some watch has been failing, or listing again after that.
+    pub fn longest_gap(&self) -> Duration {
+        let watches = self.ages.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let gap = |stats: Arc<WatchStats>| match stats.failed_after_millis.load(Relaxed) {
+            0 => Duration::ZERO,
+            failed => stats.began.elapsed().saturating_sub(Duration::from_millis(failed)),
+        };
+        watches.iter().filter_map(Weak::upgrade).map(gap).max().unwrap_or_default()
+    }
+
     pub(crate) fn track(&self, resource: &str) -> Arc<WatchStats> {
         let labels = [("resource", resource.to_owned())];
         let stats = Arc::new(WatchStats {
             resource: resource.to_owned(),
             began: Instant::now(),
             heard_after_millis: AtomicU64::new(0),
+            failed_after_millis: AtomicU64::new(0),
             lists: self.lists.get_or_create_owned(&labels),
             errors: self.errors.get_or_create_owned(&labels),
             undecodable: self.undecodable.get_or_create_owned(&labels),
@@ -68,8 +81,16 @@ impl WatchMetrics {
 impl WatchStats {
     /// The API server has just shown that the watch is current.
     pub(crate) fn mark_current(&self) {
-        let millis = u64::try_from(self.began.elapsed().as_millis()).unwrap_or(u64::MAX);
-        self.heard_after_millis.store(millis, Relaxed);
+        self.heard_after_millis.store(self.millis(), Relaxed);
+        self.failed_after_millis.store(0, Relaxed);
+    }
+
+    pub(crate) fn mark_behind(&self) {
+        let _ = self.failed_after_millis.compare_exchange(0, self.millis().max(1), Relaxed, Relaxed);
+    }
+
+    fn millis(&self) -> u64 {
+        u64::try_from(self.began.elapsed().as_millis()).unwrap_or(u64::MAX)
     }
 
     fn age(&self) -> Duration {

@@ -4,26 +4,24 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
 use jiff::Timestamp;
-use serde_json::Value;
 use tokio::time::Instant;
-use valet_client::{AssumeCache, Cache, CatalogCache, Client, Query, Resource};
-use valet_planner::catalog::{Registration, Scope};
+use valet_client::followed::{CatalogCache, CatalogChange, Namespaces, PodChange, Pods, Workloads};
+use valet_client::{AssumeCache, Client, Query, Resource};
+use valet_planner::catalog::{LastMatches, Registration};
 use valet_planner::drift::ClusterView;
 use valet_planner::eviction::{self, EvictionMemory, EvictionPlan, EvictionView, Policy};
 use valet_planner::k8s::Node;
 use valet_planner::pools::{self, Plan, PoolMemory, Snapshot, UnwritableNodes};
 use valet_planner::split::SplitReport;
 
-use crate::pods::{PodChange, Pods};
-use crate::{namespaces::Namespaces, requeue::Requeue, splits::Splits, workloads::Workloads};
+use crate::{requeue::Requeue, splits::Splits, unscheduled::Unscheduled};
 
 /// Long enough to take several changes of one `kubectl apply` together.
 const CHANGE_DELAY: Duration = Duration::from_millis(20);
 const RULE_DELAY: Duration = Duration::from_millis(50);
+const MATCH_DELAY: Duration = Duration::from_secs(1);
 const POD_CHURN_DELAY: Duration = Duration::from_millis(100);
-const POLICIES: &str = "eviction policies";
 
 #[derive(Default)]
 pub struct Cluster {
@@ -34,13 +32,12 @@ pub struct Cluster {
     pub pods: Pods,
     pub splits: Splits,
     workloads: Workloads,
-    /// The mutating webhook's configuration, which records its scope.
-    configuration: RefCell<Cache<Value>>,
+    pub unscheduled: Unscheduled,
+    pub last_matches: RefCell<LastMatches>,
     memory: RefCell<PoolMemory>,
     pub replan: Requeue,
     pub recheck_rules: Requeue,
     pub recheck_pods: Requeue,
-    recheck_claims: Requeue,
     /// How long the last plan took. Delays grow with it, so that churn cannot keep a large cluster's leader planning.
     pub plan_time: Cell<Duration>,
     /// The same for the last plan of evictions.
@@ -53,6 +50,7 @@ impl Cluster {
             self.replan.within(CHANGE_DELAY.max(self.plan_time.get()));
             self.pods_changed();
             self.splits.all_changed();
+            self.unscheduled.cluster_changed();
         };
         let churn = || self.replan.within(POD_CHURN_DELAY.max(10 * self.plan_time.get()));
         // Any tenant can change rules, so they count as churn.
@@ -61,7 +59,7 @@ impl Cluster {
             self.recheck_rules.within(RULE_DELAY);
             self.pods_changed();
             self.splits.recheck.within(CHANGE_DELAY);
-            self.recheck_claims.within(RULE_DELAY);
+            self.unscheduled.cluster_changed();
             self.splits.all_changed();
         };
         let pod_changed = |change: PodChange| {
@@ -72,69 +70,34 @@ impl Cluster {
                 PodChange::Volume => self.splits.all_changed(),
             }
         };
-        let (namespaced, clustered) = (&self.catalog.namespaced_rules, &self.catalog.cluster_rules);
-        tokio::join!(
-            namespaced.follow(client.watch(Query::all(Resource::RULES)), rules_changed),
-            clustered.follow(client.watch(Query::all(Resource::CLUSTER_RULES)), rules_changed),
-            self.namespaces.follow(client, rules_changed),
-            self.nodes.follow(client.watch(Query::all(Resource::NODES)), changed),
-            self.catalog.groups.follow(client.watch(Query::all(Resource::GROUPS)), || {
+        let catalog_changed = |change: CatalogChange| match change {
+            CatalogChange::Rule => rules_changed(),
+            CatalogChange::Group => {
                 changed();
                 self.recheck_rules.within(CHANGE_DELAY);
-            }),
+            }
+            CatalogChange::Scope => {
+                self.pods_changed();
+                self.recheck_rules.within(CHANGE_DELAY);
+            }
+            CatalogChange::DeviceClaim { namespace } => pod_changed(PodChange::One { namespace, is_gated: true }),
+        };
+        tokio::join!(
+            self.catalog.follow(client, catalog_changed),
+            self.namespaces.follow(client, rules_changed),
+            self.nodes.follow(client.watch(Query::all(Resource::NODES)), changed),
             self.pods.follow(client, churn, pod_changed),
             self.workloads.follow(client, || self.pods_changed()),
-            self.follow_scope(client),
-            client.follow_classes(
-                Resource::PRIORITY_CLASSES,
-                || (),
-                |all| {
-                    self.catalog.change(|catalog| catalog.priority_classes = all);
-                    rules_changed();
+            self.unscheduled.follow(client, |pod| {
+                if self.last_matches.borrow_mut().note(pod, |id| self.catalog.rule(id)) {
+                    self.recheck_rules.within(MATCH_DELAY);
                 }
-            ),
-            client.follow_classes(
-                Resource::RUNTIME_CLASSES,
-                || (),
-                |all| {
-                    self.catalog.change(|catalog| catalog.runtime_classes = all);
-                    rules_changed();
-                }
-            ),
-            self.follow_claims(client),
+            }),
             async {
-                let query = client.once_readable(Query::all(Resource::POLICIES), POLICIES, || ()).await;
+                let query = client.once_readable(Query::all(Resource::POLICIES), "eviction policies", || ()).await;
                 self.policies.follow(client.watch(query), || self.recheck_pods.within(CHANGE_DELAY)).await;
             },
         );
-    }
-
-    async fn follow_scope(&self, client: &Client) {
-        let name = Registration::CONFIGURATION;
-        let query = client
-            .once_readable(Query::named(Resource::MUTATING_WEBHOOKS, None, name).metadata_only(), POLICIES, || ())
-            .await;
-        let mut events = client.watch::<Value>(query);
-        while let Some(event) = events.next().await {
-            self.configuration.borrow_mut().apply(event, |_, _, new| {
-                let recorded = new.and_then(Scope::recorded_on).and_then(Result::ok);
-                self.catalog.change(|catalog| catalog.scope = recorded.unwrap_or_else(Scope::chart_default));
-                self.pods_changed();
-            });
-        }
-    }
-
-    /// From when a rule first selects pods by them.
-    async fn follow_claims(&self, client: &Client) {
-        while !self.catalog.read().reads_device_claims() {
-            self.recheck_claims.wait().await;
-        }
-        let changed = |namespace: &str, claim: &_, classes| {
-            self.catalog.change(|catalog| catalog.device_claims.set(namespace, claim, classes));
-            self.pods_changed();
-            self.splits.pod_changed(namespace, true);
-        };
-        client.follow_claims(changed).await;
     }
 
     /// Calls for a plan of evictions.
@@ -172,10 +135,7 @@ impl Cluster {
     }
 
     pub fn is_loaded(&self) -> bool {
-        let rules = [&self.catalog.cluster_rules, &self.catalog.namespaced_rules];
-        self.nodes.read().is_loaded()
-            && self.catalog.groups.read().is_loaded()
-            && rules.iter().all(|it| it.read().is_loaded())
+        self.nodes.read().is_loaded() && self.catalog.is_loaded()
     }
 
     pub fn plan(&self, unwritable: &UnwritableNodes, now: Timestamp) -> Plan {
@@ -208,12 +168,11 @@ impl Cluster {
         let (whole, usage, volumes) = (self.pods.whole()?, self.pods.usage()?, self.pods.volumes()?);
         let (workloads, labels) = (self.workloads.read()?, self.namespaces.labels()?);
         let others = [nodes.is_complete(), policies.is_complete(), labels.is_complete(), self.catalog.is_complete()];
-        if others.contains(&false) || !self.configuration.borrow().is_complete() {
+        if others.contains(&false) {
             return None;
         }
         let (catalog, splits) = (self.catalog.read(), self.splits.memory.borrow());
-        let (nodes, namespaces) =
-            (Vec::from_iter(nodes.iter().map(|(_, node)| node.clone())), labels.by_name().into_iter().collect());
+        let (nodes, namespaces) = (self.nodes.to_vec(), labels.by_name().into_iter().collect());
         let budgets = Vec::from_iter(workloads.budgets.iter().map(|(_, budget)| budget.clone()));
         let view = EvictionView {
             cluster: ClusterView {
@@ -229,7 +188,7 @@ impl Cluster {
             splits: self.splits.is_active.get().then_some(&splits),
             now: Timestamp::now(),
         };
-        let policies = Vec::from_iter(policies.iter().map(|(_, policy)| policy.clone()));
+        let policies = self.policies.to_vec();
         let plan = eviction::plan(view, &Vec::from_iter(policies.iter().map(Arc::as_ref)), &|_| true, webhook, memory);
         self.eviction_plan_time.set(began.elapsed());
         Some((policies, plan))

@@ -102,7 +102,7 @@ fn event(group: &Group, is_warning: bool, reason: &'static str, message: String)
         uid: group.meta.uid.clone(),
         controller: false,
     };
-    CoreEvent { namespace: None, object, is_warning, reason, message }
+    CoreEvent { name: None, namespace: None, object, is_warning, reason, message }
 }
 
 /// Creates the queued Events.

@@ -56,7 +56,7 @@ impl<'a> Evictor<'a> {
 
     /// By name.
     fn policies(&self) -> Vec<Arc<Policy>> {
-        self.cluster.policies.read().iter().map(|(_, policy)| policy.clone()).collect()
+        self.cluster.policies.to_vec()
     }
 
     /// Returns whether every call on a policy succeeded.

@@ -3,6 +3,7 @@
 //! All that a leader does runs in one task, so losing the Lease stops every write at once, and the cache needs no
 //! locks.
 
+mod announcer;
 mod cluster;
 mod events;
 mod evictor;
@@ -11,8 +12,6 @@ mod gatekeeper;
 mod groups;
 mod metrics;
 mod name;
-mod namespaces;
-mod pods;
 mod policy_metrics;
 mod reconciler;
 mod requeue;
@@ -22,7 +21,7 @@ mod run;
 mod split_metrics;
 mod splits;
 mod splitter;
-mod workloads;
+mod unscheduled;
 mod writer;
 
 pub use flags::Flags;

@@ -23,6 +23,8 @@ pub async fn report(client: &Client, cluster: &Cluster) {
             & check(client, Resource::RULES, namespaced, cluster).await;
         if done {
             backoff.reset();
+            // So that the next match of a rule whose status was just written counts as news.
+            cluster.last_matches.borrow_mut().sweep(&cluster.catalog.read(), Timestamp::now());
         } else {
             cluster.recheck_rules.within(backoff.pause());
         }
@@ -59,12 +61,17 @@ fn outdated(rules: &AssumeCache<Arc<Rule>>, cluster: &Cluster) -> Vec<(Key, Stri
     let (catalog, now) = (cluster.catalog.read(), Timestamp::now());
     let namespaces = cluster.namespaces.labels();
     let namespaces = namespaces.as_ref().map(|all| all.by_name());
+    let matches = &mut *cluster.last_matches.borrow_mut();
+    if let Some(time) = matches.sweep(&catalog, now) {
+        cluster.recheck_rules.within(now.duration_until(time).try_into().unwrap_or_default());
+    }
     let due = |(key, rule): (&Key, &Arc<Rule>)| {
         if rule.names_pools_by_namespace() {
             cluster.namespaces.set_needed();
         }
-        let status =
+        let mut status =
             cluster.splits.report.borrow().complete(rule, catalog.status_of(rule, namespaces.as_deref(), now), now);
+        status.last_match_time = matches.to_store(rule, now);
         (status != rule.status).then(|| (key.clone(), rule.meta.resource_version.clone(), status))
     };
     rules.read().iter().filter_map(due).collect()

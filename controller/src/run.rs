@@ -6,8 +6,8 @@ use valet_client::{Client, Event, Query, Resource};
 use valet_runtime::{Gate, Leader, Runtime};
 
 use crate::{
-    cluster::Cluster, events, evictor::Evictor, flags::Flags, gatekeeper::Gatekeeper, metrics::Metrics, name::NAME,
-    reconciler::Reconciler, rights::Rights, rules, splitter::Splitter,
+    announcer, cluster::Cluster, events, evictor::Evictor, flags::Flags, gatekeeper::Gatekeeper, metrics::Metrics,
+    name::NAME, reconciler::Reconciler, rights::Rights, rules, splitter::Splitter,
 };
 
 /// Runs until SIGTERM or SIGINT.
@@ -47,6 +47,7 @@ async fn lead(client: &Client, metrics: &Metrics, rights: &Rights, gatekeeper: &
         Evictor::new(client, &cluster, &metrics.policies, rights, namespace).run(),
         gatekeeper.run(client, &cluster),
         Splitter::new(client, &cluster, &metrics.splits, namespace).run(),
+        announcer::run(client, &cluster),
         rules::report(client, &cluster),
         sender.run(client),
     );

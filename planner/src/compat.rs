@@ -557,7 +557,10 @@ pub mod diagnose {
 
         /// How the rules have changed since an unscheduled pod was created, if that is what holds it. Else empty.
         pub fn held(&self, pod: &StoredPod, sites: &[Site]) -> Vec<String> {
-            self.ask(pod, sites, |view, pod| Some(replacement(view, pod).held()?.reasons())).unwrap_or_default()
+            self.ask(pod, sites, |view, pod| {
+                Some(replacement(view, pod).held(&crate::k8s::NodeShapes::new(view.nodes))?.reasons())
+            })
+            .unwrap_or_default()
         }
 
         /// For a pod that is yet to be created.

@@ -48,18 +48,24 @@ pub(crate) async fn serve(address: SocketAddr, state: AdminState) -> Result<Sock
         .route("/readyz", get(readyz))
         .route("/metrics", get(metrics))
         .with_state(state);
-    tokio::spawn(async move {
-        loop {
-            port.spawn(accept(&listener).await, |stream, connection| {
-                let service = TowerToHyperService::new(routes.clone().layer(Extension(connection)));
-                let served = (http1::Builder::new().keep_alive(false).max_buf_size(HEAD))
-                    .serve_connection(TokioIo::new(stream), service);
-                tokio::time::timeout(DEADLINE, served)
-            })
-            .await;
-        }
-    });
+    tokio::spawn(serve_plain(listener, port, routes, DEADLINE));
     Ok(bound)
+}
+
+/// Serves one request on each connection, within the deadline.
+#[doc(hidden)]
+pub async fn serve_plain(listener: TcpListener, port: Arc<Port>, routes: Router, deadline: Duration) {
+    loop {
+        port.spawn(accept(&listener).await, |stream, connection| {
+            let service = TowerToHyperService::new(routes.clone().layer(Extension(connection)));
+            let served = http1::Builder::new()
+                .keep_alive(false)
+                .max_buf_size(HEAD)
+                .serve_connection(TokioIo::new(stream), service);
+            tokio::time::timeout(deadline, served)
+        })
+        .await;
+    }
 }
 
 /// The next connection. Failures, such as running out of descriptors, are waited out.

@@ -19,6 +19,8 @@ mod runtime;
 mod shutdown;
 
 pub use admin::accept;
+#[doc(hidden)]
+pub use admin::serve_plain;
 pub use compat::{Backoff, describe, watch};
 pub use error::Error;
 pub use flags::Flags;

@@ -83,10 +83,14 @@ impl Api {
 
     /// Uses a real token of an existing service account.
     pub fn as_service_account(&self, namespace: &str, name: &str) -> Self {
+        self.with_user(json!({"token": self.token_of(namespace, name)}))
+    }
+
+    pub fn token_of(&self, namespace: &str, name: &str) -> String {
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token");
         let request = json!({"spec": {"expirationSeconds": 30 * 24 * 3600}});
         let issued = must(self.request("POST", &path, &request)).object;
-        self.with_user(json!({"token": issued["status"]["token"]}))
+        crate::text(&issued["status"]["token"]).to_owned()
     }
 
     fn with_user(&self, user: Value) -> Self {
@@ -267,7 +271,7 @@ const KINDS: &[(&str, &str, &str)] = &[
     ("resource.k8s.io/v1", "DeviceClass ResourceSlice", "ResourceClaim ResourceClaimTemplate"),
     ("node.k8s.io/v1", "RuntimeClass", ""),
     ("scheduling.k8s.io/v1", "PriorityClass", ""),
-    ("networking.k8s.io/v1", "", "NetworkPolicy"),
+    ("networking.k8s.io/v1", "", "NetworkPolicy Ingress"),
     ("apiextensions.k8s.io/v1", "CustomResourceDefinition", ""),
     ("rbac.authorization.k8s.io/v1", "ClusterRole ClusterRoleBinding", "Role RoleBinding"),
     ("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration ValidatingWebhookConfiguration", ""),

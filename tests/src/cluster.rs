@@ -135,6 +135,33 @@ impl Cluster {
         program
     }
 
+    /// Starts `valet-web`, whose role needs the chart's `web.enabled`.
+    pub fn spawn_web(&self) -> Program {
+        let port = self.sandbox.port();
+        self.spawn_server("valet-web", port.into(), vec![format!("--listen=127.0.0.1:{port}")], Some(port))
+    }
+
+    /// The same, and waits until it is ready.
+    pub fn start_web(&self) -> Program {
+        let web = self.spawn_web();
+        web.wait_ready();
+        web
+    }
+
+    /// Starts `valetctl ui` as the administrator, and returns it with the address that it prints.
+    pub fn start_ui(&self) -> (Program, String) {
+        let port = self.sandbox.port();
+        let args = vec![
+            "ui".into(),
+            format!("--listen=127.0.0.1:{port}"),
+            format!("--kubeconfig={}", self.kubeconfig().display()),
+        ];
+        let ui =
+            Program::start(&self.sandbox, &format!("valetctl-ui-{port}"), binary("valetctl"), args, None, Some(port));
+        let url = ui.wait_until("prints its address", || ui.log().split_once('\n').map(|(url, _)| url.to_owned()));
+        (ui, url)
+    }
+
     fn spawn_server(&self, name: &str, index: usize, mut args: Vec<String>, port: Option<u16>) -> Program {
         let admin = self.sandbox.port();
         // A test may bring a kubeconfig of its own, to put a proxy in between.

@@ -51,6 +51,7 @@ pub struct Reply {
     pub code: u16,
     pub body: String,
     pub warnings: Vec<String>,
+    pub headers: http::HeaderMap,
 }
 
 /// One HTTP or HTTPS server.
@@ -94,12 +95,19 @@ impl Endpoint {
         content_type: &str,
         body: impl Into<Vec<u8>>,
     ) -> Result<Reply, Failure> {
-        let request = http::Request::builder()
-            .method(method)
-            .uri(path)
-            .header("content-type", content_type)
-            .body(body.into().into())
-            .expect("a valid request");
+        self.send_with(method, path, &[("content-type", content_type)], body)
+    }
+
+    pub fn send_with(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: impl Into<Vec<u8>>,
+    ) -> Result<Reply, Failure> {
+        let request = http::Request::builder().method(method).uri(path);
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let request = request.body(body.into().into()).expect("a valid request");
         let client = self.client();
         let exchange = async move {
             let (head, body) = client.send(request).await?.into_parts();
@@ -108,6 +116,7 @@ impl Endpoint {
                 code: head.status.as_u16(),
                 body: String::from_utf8_lossy(&body).into_owned(),
                 warnings: head.headers.get_all("warning").iter().map(warning_text).collect(),
+                headers: head.headers,
             })
         };
         block_on(async { tokio::time::timeout(Duration::from_secs(120), exchange).await? })

@@ -25,6 +25,7 @@ mod control_plane;
 mod flood;
 mod http;
 mod kubelets;
+mod lively;
 mod objects;
 pub mod openb;
 mod options;

@@ -24,7 +24,7 @@ struct Inner {
 }
 
 impl Program {
-    /// `admin` is the plain HTTP port with `/readyz` and `/metrics`, and `port` the HTTPS one.
+    /// `admin` is the plain HTTP port with `/readyz` and `/metrics`, and `port` the one that it serves.
     pub fn start(
         sandbox: &Arc<Sandbox>,
         name: &str,
@@ -86,6 +86,11 @@ impl Program {
     /// A new client for the HTTPS port.
     pub fn https(&self) -> Endpoint {
         Endpoint::new(&format!("https://127.0.0.1:{}", self.port()))
+    }
+
+    /// A new client for the port of the page.
+    pub fn http(&self) -> Endpoint {
+        Endpoint::new(&format!("http://127.0.0.1:{}", self.port()))
     }
 
     pub fn admin(&self) -> &Endpoint {

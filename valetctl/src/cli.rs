@@ -8,7 +8,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use crate::commands::{
     assignment_create::AssignmentCreate, assignment_report, cleanup::Cleanup, drift::Drift, evict::Evict,
     explain::Explain, group_create::GroupCreate, group_report::GroupReport, lint::Lint, mutate::Mutate, plan::Plan,
-    test::Test, ungate::Ungate,
+    test::Test, ui::Ui, ungate::Ungate,
 };
 use crate::{exit_status::ExitStatus, options::Global, output};
 
@@ -41,6 +41,8 @@ pub enum Command {
     Evict(Evict),
     /// Let the pods go on that wait for a subset at valet's scheduling gate
     Ungate(Ungate),
+    /// Serve a page that shows where everything runs and why, on this machine
+    Ui(Ui),
     /// Create node groups, and report on them
     #[command(subcommand, after_help = "Example:\n  valetctl group report nags")]
     Group(GroupCommand),
@@ -65,7 +67,7 @@ pub enum Command {
 pub enum GroupCommand {
     /// Create a NodeAssignmentGroup
     Create(GroupCreate),
-    /// Show pools and their nodes
+    /// Show pools, their nodes and their pods
     #[command(subcommand, after_help = "Example:\n  valetctl group report nags")]
     Report(GroupReport),
 }
@@ -100,6 +102,7 @@ pub async fn run(Cli { command, global }: Cli) -> Result<ExitStatus> {
         Command::Plan(plan) => plan.run(&global).await,
         Command::Drift(drift) => drift.run(&global).await,
         Command::Evict(evict) => evict.run(&global).await,
+        Command::Ui(ui) => ui.run(&global).await,
         Command::Ungate(ungate) => ungate.run(&global).await,
         Command::Cleanup(cleanup) => cleanup.run(&global).await,
         Command::Crds { kinds } => {

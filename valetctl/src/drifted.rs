@@ -37,9 +37,8 @@ struct ObstacleEntry {
 }
 
 impl From<Obstacle> for ObstacleEntry {
-    fn from(Obstacle { blocker, causes }: Obstacle) -> Self {
-        let causes = Vec::from_iter(causes.iter().map(ToString::to_string));
-        let message = if causes.is_empty() { blocker.to_string() } else { format!("{blocker}: {}", causes.join("; ")) };
+    fn from(obstacle: Obstacle) -> Self {
+        let (blocker, message) = (&obstacle.blocker, obstacle.to_string());
         Self { reason: blocker.reason(), message, dead_end: blocker.is_valets_dead_end() }
     }
 }

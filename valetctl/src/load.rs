@@ -2,7 +2,9 @@
 
 use anyhow::{Result, bail};
 use valet_api::v1alpha1::PolicySpec;
-use valet_client::{Client, ClusterState, LoadWarning, Population};
+use valet_client::{CallError, Client, ClusterState, ErrorKind, LoadWarning, Population};
+use valet_manifests::{Input, overlay};
+use valet_planner::catalog::Source;
 use valet_planner::k8s::Pod;
 use valet_planner::report::{self, DriftReport};
 
@@ -39,4 +41,23 @@ pub async fn for_evictions(
 pub fn drift(all: &Population, namespace: Option<&str>, state: &ClusterState) -> DriftReport {
     let wanted = |pod: &Pod| namespace.is_none_or(|namespace| namespace == pod.class.namespace);
     all.with_view(state, |view| report::drift(view, &all.idle, &PolicySpec::default(), &wanted))
+}
+
+/// Lays the files over the state, shows what is wrong with them, and fails on an error.
+pub fn files(state: &mut ClusterState, input: &Input, namespace: &str) -> Result<Applied> {
+    let (groups_and_rules, findings) = overlay::everything(state, input, namespace);
+    output::require_no_error(&findings).map(|()| Applied { groups_and_rules, has_warnings: findings.warnings() > 0 })
+}
+
+pub struct Applied {
+    pub groups_and_rules: Vec<Source>,
+    pub has_warnings: bool,
+}
+
+/// `None` if the user lacks a right.
+pub fn if_allowed<T>(answer: Result<T>) -> Result<Option<T>> {
+    match answer {
+        Err(error) if error.downcast_ref::<CallError>().is_some_and(|it| it.kind() == ErrorKind::Forbidden) => Ok(None),
+        answer => answer.map(Some),
+    }
 }

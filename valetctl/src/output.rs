@@ -5,11 +5,13 @@ use std::io::{self, ErrorKind, Write};
 use std::sync::LazyLock;
 
 use anstream::{AutoStream, ColorChoice};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use clap::builder::styling::{AnsiColor, Style};
 use comfy_table::presets::NOTHING;
 use serde::Serialize;
+use valet_manifests::{Diagnostic, Findings, Severity};
+pub use valet_manifests::{count, printable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -72,6 +74,23 @@ pub fn warn(text: impl Display) {
     remark(format_args!("{}: {}", paint(Tone::Caution, "warning"), printable(&text.to_string())));
 }
 
+/// A finding, on one line.
+pub fn finding(finding: &Diagnostic) -> String {
+    finding.line_with(match finding.severity {
+        Severity::Error => paint(Tone::Bad, "error"),
+        Severity::Warning => paint(Tone::Caution, "warning"),
+    })
+}
+
+/// Shows the findings on standard error, and stops if there is an error among them.
+pub fn require_no_error(findings: &Findings) -> Result<()> {
+    findings.kept().into_iter().map(finding).chain(findings.omissions()).for_each(remark);
+    match findings.errors() {
+        0 => Ok(()),
+        errors => bail!("the input has {}", count(errors, "error")),
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Tone {
     Good,
@@ -92,19 +111,6 @@ pub fn paint(tone: Tone, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
-/// Text from a file or a cluster, made unable to steer the terminal or to pass for another line.
-pub fn printable(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() {
-            safe.extend(character.escape_default());
-        } else {
-            safe.push(character);
-        }
-    }
-    safe
-}
-
 /// Columns as kubectl sets them: no borders, three spaces between.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let mut table = comfy_table::Table::new();
@@ -120,11 +126,6 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
         _ => format!("{}\n", line.trim_end()),
     });
     lines.collect()
-}
-
-/// "1 node", "2 nodes".
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// The first few of many names. JSON and YAML output always has them all.

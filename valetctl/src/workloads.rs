@@ -3,7 +3,7 @@
 use serde_json::Value;
 use valet_planner::admission::{CUSTOM_TEMPLATE, PodManifest, is_custom_workload, template_pointer};
 
-use crate::input::{Diagnostic, Object, Severity};
+use valet_manifests::{Diagnostic, Object, Severity};
 
 pub struct WorkloadManifest<'a> {
     pub object: Object<'a>,

@@ -13,6 +13,10 @@ pub struct RuleStatus {
     /// The generation that this status describes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
+    /// When the last pod that the rule matched was created, in RFC 3339. It is brought up to date every ten minutes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("format" = "date-time"))]
+    pub last_match_time: Option<String>,
     /// The subsets of the split that workloads have fallen back from, up to 200.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shunned: Vec<ShunnedSubset>,

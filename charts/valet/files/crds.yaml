@@ -2187,6 +2187,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              lastMatchTime:
+                description: When the last pod that the rule matched was created, in RFC 3339. It is brought up to date every ten minutes.
+                format: date-time
+                type: string
               observedGeneration:
                 description: The generation that this status describes.
                 format: int64
@@ -3801,6 +3805,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              lastMatchTime:
+                description: When the last pod that the rule matched was created, in RFC 3339. It is brought up to date every ten minutes.
+                format: date-time
+                type: string
               observedGeneration:
                 description: The generation that this status describes.
                 format: int64

@@ -29,8 +29,9 @@ namespace: {{ (first .).Release.Namespace | quote }}
 {{/* The enabled components, as a JSON list. */}}
 {{- define "valet.components" -}}
 {{- $enabled := list -}}
-{{- range list "controller" "webhook" -}}
-{{- if (get $.Values .).enabled }}{{ $enabled = append $enabled . }}{{ end -}}
+{{- range list "controller" "webhook" "web" -}}
+{{- /* `helm upgrade --reuse-values` from release 0.1 leaves web unset. */ -}}
+{{- if (get $.Values . | default dict).enabled }}{{ $enabled = append $enabled . }}{{ end -}}
 {{- end -}}
 {{- toJson $enabled -}}
 {{- end }}

@@ -13,9 +13,9 @@ spec:
       {{- with $.Values.networkPolicy.metricsFrom }}
       from: {{- toYaml . | nindent 8 }}
       {{- end }}
-    {{- if eq . "webhook" }}
-    - ports: [{port: {{ $.Values.webhook.port }}}]
-      {{- with $.Values.networkPolicy.webhookFrom }}
+    {{- if ne . "controller" }}
+    - ports: [{port: {{ (get $.Values .).port }}}]
+      {{- with get $.Values.networkPolicy (print . "From") }}
       from: {{- toYaml . | nindent 8 }}
       {{- end }}
     {{- end }}

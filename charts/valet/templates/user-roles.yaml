@@ -1,3 +1,8 @@
+# Bound to nobody: it is for handing out.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{- include "valet.clusterMetadata" (list . "valet-reader") | nindent 2 }}
+rules: {{- include "valet.readerRules" . | trim | nindent 2 }}
 {{- if .Values.rbac.aggregateToUserRoles }}
 {{- range $role, $verbs := dict "view" (list "get" "list" "watch") "edit" (list "create" "update" "patch" "delete" "deletecollection") }}
 ---

@@ -58,8 +58,7 @@ pub fn claims_to_fetch<'p>(catalog: &Catalog, pod: &'p IncomingPod, request: &Re
     Some(pod.device_claims()).filter(|claims| !claims.is_empty() && is_needed()).unwrap_or_default()
 }
 
-/// [`admit`] without the undo annotation, for a result that may be saved as a manifest: what valet adds to a manifest
-/// becomes the manifest's own.
+/// [`admit`] as release 0.1 did it, without the undo annotation.
 pub(crate) fn preview(catalog: &Catalog, pod: &IncomingPod, request: &Request) -> Result<Admission, Refusal> {
     decide(catalog, pod, request, false, &mut Budget::new(budget::FULL))
 }
@@ -91,8 +90,12 @@ fn decide(
         let impossible = terms::contradiction(&result.node_selector, result.terms(), &[], budget).map_err(too_much)?;
         is_unsatisfiable = impossible.is_some();
         if !applied.is_empty() {
+            let overridden;
+            (undo, overridden) =
+                with_undo.then(|| Undo::annotation(pod.annotation(keys::UNDO_ANNOTATION), &incoming, &result)).unzip();
+            let split = plan.split.as_ref().map(|it| (it, None));
             placement =
-                summary::placement(&result.affinity, impossible.as_ref(), plan.split.as_ref().map(|it| (it, None)));
+                summary::placement(&result.affinity, impossible.as_ref(), split, &overridden.unwrap_or_default());
         }
         if let Some(split) = &plan.split {
             is_gated = !catalog.is_leaderless && split.gates(&attributes, &result, budget).map_err(too_much)?;
@@ -106,8 +109,6 @@ fn decide(
                 "nodeName skips the scheduler; the kubelet fails the pod if its node is not allowed by {applied}"
             ));
         }
-        undo = (with_undo && !applied.is_empty())
-            .then(|| Undo::annotation(pod.annotation(keys::UNDO_ANNOTATION), &incoming, &result));
         patch.spec(pod, &incoming, &result).map_err(unwritable)?;
         write_what_goes_with_classes(&plan, pod, (&incoming, &result), &mut patch).map_err(unwritable)?;
         if result.spread.iter().any(|constraint| constraint.text().contains(keys::OWNER_LABEL))

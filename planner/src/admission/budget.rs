@@ -66,6 +66,11 @@ pub(super) fn of_json(text: &str) -> usize {
     objects * JSON_OBJECT + entries * JSON_ENTRY + text.len() * JSON_BYTE
 }
 
+/// What a server spends at most on judging a namespace with this many pods.
+pub(crate) fn allowance_for(pods: usize) -> usize {
+    FULL + 20_000 * pods
+}
+
 pub(super) fn of_annotation(key: &str, value: &str) -> usize {
     JSON_OBJECT + (key.len() + value.len()) * JSON_BYTE
 }

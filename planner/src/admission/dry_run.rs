@@ -2,8 +2,9 @@
 
 use serde::Deserialize;
 use serde_json::Value;
+use valet_api::keys::UNDO_ANNOTATION;
 
-use super::admit::preview;
+use super::admit::admit;
 use super::manifest::{PodManifest, apply_defaults};
 use super::refusal::Refusal;
 use crate::catalog::{Catalog, Request, Source};
@@ -30,7 +31,7 @@ pub fn dry_run(catalog: &Catalog, namespaces: &Namespaces, manifest: &PodManifes
     }
     // After a webhook's change the API server fills in its defaults again, and if that is a change, calls again.
     for first in [true, false] {
-        let admission = manifest.review(namespaces, &admitted.pod, |pod, request| preview(catalog, pod, request))??;
+        let admission = manifest.review(namespaces, &admitted.pod, |pod, request| admit(catalog, pod, request))??;
         if first {
             admitted.warnings = admission.warnings;
         }
@@ -55,6 +56,12 @@ pub fn dry_run(catalog: &Catalog, namespaces: &Namespaces, manifest: &PodManifes
             break;
         }
     }
+    // The result may be saved as a manifest, and what valet adds to a manifest becomes the manifest's own.
+    admitted
+        .pod
+        .pointer_mut("/metadata/annotations")
+        .and_then(Value::as_object_mut)
+        .map(|all| all.remove(UNDO_ANNOTATION));
     Ok(admitted)
 }
 

@@ -15,6 +15,7 @@ mod evaluate;
 mod exclusion;
 mod manifest;
 mod merge;
+mod overridden;
 mod packing;
 mod patch;
 mod plan;
@@ -28,7 +29,7 @@ mod undo;
 
 pub(crate) use admit::preview;
 pub use admit::{Admission, admit, admit_quickly, claims_to_fetch};
-pub(crate) use budget::{Budget, FULL, of_spec};
+pub(crate) use budget::{Budget, FULL, allowance_for, of_spec};
 pub(crate) use conflict::warnings;
 pub use dry_run::{Admitted, dry_run};
 pub use evaluate::{Evaluation, RuleOutcome, evaluate};

@@ -16,12 +16,13 @@ use crate::text::{is_line, line};
 const MAX_LINE: usize = 129;
 const MAX_ANNOTATION: usize = 4096;
 
-/// The placement annotation; `None` for a pod with no affinity. `impossible` is there if no node can satisfy it.
+/// The placement annotation; `None` if there is nothing to say. `impossible` is there if no node can satisfy it.
 /// A `split` comes with the pod's subset, once it has one.
 pub(crate) fn placement(
     affinity: &Affinity,
     impossible: Option<&BTreeSet<&str>>,
     split: Option<(&ResolvedSplit, Option<&str>)>,
+    overridden: &[String],
 ) -> Option<String> {
     const MORE: &str = "\n... and more in spec.affinity";
     // First, so that it is never cut off.
@@ -34,7 +35,8 @@ pub(crate) fn placement(
         let whole = line(&format!("split by {}: {}", it.rule, it.split), MAX_LINE);
         subset.map(|name| format!("subset: {name}")).into_iter().chain([whole])
     });
-    for next in verdict.into_iter().chain(split).chain(affinity_lines(affinity)) {
+    let overridden = overridden.iter().map(|value| line(&format!("overrode the pod's own {value}"), MAX_LINE));
+    for next in verdict.into_iter().chain(split).chain(overridden).chain(affinity_lines(affinity)) {
         if text.len() + 1 + next.len() + MORE.len() > MAX_ANNOTATION {
             text.push_str(MORE);
             break;
@@ -63,7 +65,7 @@ pub(crate) fn all_lines(fields: &SchedulingSpec) -> Vec<String> {
 }
 
 /// The same for what a rule gives beside scheduling fields.
-pub(super) fn other_lines(injection: &Injection, with_split: bool) -> impl Iterator<Item = String> {
+pub(crate) fn other_lines(injection: &Injection, with_split: bool) -> impl Iterator<Item = String> {
     let split = injection.split.iter().filter(move |_| with_split).map(|split| format!("splits: {split}"));
     split.chain(injection.annotations.iter().map(|(key, value)| line(&format!("annotation: {key}={value}"), MAX_LINE)))
 }

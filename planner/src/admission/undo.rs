@@ -22,29 +22,29 @@ const TOO_LARGE: &str = "\"too large\"";
 pub(crate) struct Undo {
     /// The earlier value of each key that changed. Null: it was absent.
     #[serde(skip_serializing_if = "is_empty")]
-    node_selector: BTreeMap<String, Option<String>>,
+    pub(super) node_selector: BTreeMap<String, Option<String>>,
     /// The keys that the required node affinity did not name before.
     #[serde(skip_serializing_if = "is_empty")]
     added_affinity_keys: BTreeSet<String>,
     /// The earlier required terms, unless dropping those keys gives them back.
     #[serde(skip_serializing_if = "is_empty")]
-    node_selector_terms: Option<Vec<Term>>,
+    pub(super) node_selector_terms: Option<Vec<Term>>,
     #[serde(skip_serializing_if = "is_empty")]
     added_tolerations: Vec<Toleration>,
     #[serde(skip_serializing_if = "is_empty")]
-    removed_tolerations: Vec<Toleration>,
+    pub(super) removed_tolerations: Vec<Toleration>,
     // The earlier value of each further field that changed.
     #[serde(skip_serializing_if = "is_empty")]
-    pod_affinity: Option<PodAffinity>,
+    pub(super) pod_affinity: Option<PodAffinity>,
     #[serde(skip_serializing_if = "is_empty")]
-    pod_anti_affinity: Option<PodAffinity>,
+    pub(super) pod_anti_affinity: Option<PodAffinity>,
     #[serde(skip_serializing_if = "is_empty")]
-    topology_spread_constraints: Option<Vec<PodConstraint>>,
+    pub(super) topology_spread_constraints: Option<Vec<PodConstraint>>,
     #[serde(skip_serializing_if = "is_empty")]
-    scheduler_name: Option<String>,
+    pub(super) scheduler_name: Option<String>,
     /// This and the next are empty if the pod named none.
     #[serde(skip_serializing_if = "is_empty")]
-    priority_class_name: Option<String>,
+    pub(super) priority_class_name: Option<String>,
     #[serde(skip_serializing_if = "is_empty")]
     runtime_class_name: Option<String>,
 }
@@ -55,16 +55,24 @@ impl Undo {
         serde_json::from_str(Some(annotation).filter(|text| text.len() <= MAX_BYTES)?).ok()
     }
 
-    /// The annotation for a pod that came as `incoming` and leaves as `result`. It may bring an `earlier` one: from
-    /// valet's first review of the same request, or from a backup.
-    pub fn annotation(earlier: Option<String>, incoming: &SchedulingSpec, result: &SchedulingSpec) -> String {
+    /// The annotation for a pod that came as `incoming` and leaves as `result`, with the values of the pod's own that it
+    /// says were overridden. The pod may bring an `earlier` one: from valet's first review of the same request, or from a
+    /// backup.
+    pub fn annotation(
+        earlier: Option<String>,
+        incoming: &SchedulingSpec,
+        result: &SchedulingSpec,
+    ) -> (String, Vec<String>) {
         let undo = match earlier.map(|text| (Self::parse(&text), text)) {
-            Some((None, text)) if text == TOO_LARGE => return text,
-            Some((Some(_), text)) if incoming == result => return text,
+            Some((None, text)) if text == TOO_LARGE => return (text, Vec::new()),
+            Some((Some(earlier), text)) if incoming == result => return (text, earlier.overridden(result)),
             Some((Some(earlier), _)) => Self::between(&earlier.apply(incoming), result),
             _ => Self::between(incoming, result),
         };
-        serde_json::to_string(&undo).ok().filter(|text| text.len() <= MAX_BYTES).unwrap_or_else(|| TOO_LARGE.into())
+        match serde_json::to_string(&undo) {
+            Ok(text) if text.len() <= MAX_BYTES => (text, undo.overridden(result)),
+            _ => (TOO_LARGE.into(), Vec::new()),
+        }
     }
 
     fn between(before: &SchedulingSpec, after: &SchedulingSpec) -> Self {

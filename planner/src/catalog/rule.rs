@@ -121,6 +121,11 @@ impl Rule {
         self.injection.as_ref().err().map_or(&[], Vec::as_slice)
     }
 
+    /// As its status says.
+    pub(crate) fn last_match(&self) -> Option<jiff::Timestamp> {
+        self.status.last_match_time.as_ref()?.parse().ok()
+    }
+
     /// Whether the two have the same status, and should have the same.
     pub fn reports_like(&self, other: &Self) -> bool {
         (self.meta.generation, &self.status) == (other.meta.generation, &other.status)
@@ -169,6 +174,10 @@ impl Rule {
     /// Whether it is valid, applies, and has a split.
     pub fn has_split(&self) -> bool {
         self.split().is_some() && !self.is_audit()
+    }
+
+    pub fn reads_device_claims(&self) -> bool {
+        !self.selector.device_classes.is_empty()
     }
 
     /// Whether it can tell the pods of one class apart.

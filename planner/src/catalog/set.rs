@@ -174,7 +174,7 @@ impl Catalog {
     }
 
     pub fn reads_device_claims(&self) -> bool {
-        self.rules().any(|rule| !rule.selector.device_classes.is_empty())
+        self.rules().any(|rule| rule.reads_device_claims())
     }
 
     /// The status that the rule should have. Without `namespaces`, a stored status that may come from them stands.

@@ -60,7 +60,7 @@ impl Validity {
         let ready = *self == Self::Valid;
         let message = if ready { "the rule is valid".to_owned() } else { condition::summary(self.problems()) };
         let mut status = RuleStatus::default();
-        status.observed_generation = generation;
+        (status.observed_generation, status.last_match_time) = (generation, stored.last_match_time.clone());
         status.conditions = condition::with_ready(&stored.conditions, ready, self.reason(), message, generation, now);
         status
     }

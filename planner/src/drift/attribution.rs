@@ -7,9 +7,9 @@ use valet_api::keys::LEAVING_PREFIX;
 use super::incoming::Certainty;
 use crate::admission::{Evaluation, RuleOutcome};
 use crate::catalog::{Catalog, Keys, RuleId, Source};
-use crate::k8s::{FilterFailure, Fit, Node, PodClass, SchedulingSpec, Term};
+use crate::k8s::{FilterFailure, Fit, Node, PodClass, SchedulingSpec, Taint, Term};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Attribution {
     /// A rule, or a group through an exclusive pool.
     Valet(Source),
@@ -95,8 +95,7 @@ impl<'a> Attributor<'a> {
                 let is_kept = self.catalog.group(name).is_some_and(|group| group.is_moving_nodes());
                 return if is_kept { Attribution::PackLeft } else { Attribution::StoppedPackLeft(name.into()) };
             }
-            let group = self.catalog.group_of_key(&taint.key).or(taint.key.strip_prefix(LEAVING_PREFIX));
-            return group.map_or(Attribution::Node, |it| Attribution::Pool(it.into()));
+            return self.pool_of_taint(taint).map_or(Attribution::Node, |it| Attribution::Pool(it.into()));
         }
         if self.existing.and_then(|(class, _)| class.pin()).is_some_and(|pin| failure.requirement() == Some(pin)) {
             return Attribution::DaemonSetController;
@@ -129,6 +128,16 @@ impl<'a> Attributor<'a> {
             Certainty::Estimated if !self.rules_changed => Attribution::OtherAdmission,
             _ => Attribution::OutdatedRule,
         })
+    }
+
+    /// The group whose members have the taint.
+    pub fn pool_of_taint<'t>(&'t self, taint: &'t Taint) -> Option<&'t str> {
+        self.catalog.group_of_key(&taint.key).or(taint.key.strip_prefix(LEAVING_PREFIX))
+    }
+
+    /// All that it tests a node against.
+    pub fn specs(&self) -> impl Iterator<Item = &'a SchedulingSpec> {
+        self.effects.iter().map(|(_, effect)| effect).chain([self.incoming])
     }
 
     /// Whether the failure is a rule's or a pool's doing.

@@ -1,8 +1,9 @@
 //! Judges many pods, doing the work once for each class of like pods and node.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::dependence::came_in_spite_of_leaving;
 use super::replacement::{History, Replacement, history};
@@ -10,7 +11,7 @@ use super::verdict::{Drift, Violation};
 use super::view::ClusterView;
 use crate::admission::{FULL, of_spec};
 use crate::catalog::Source;
-use crate::k8s::{Node, Phase, Pod, PodClass};
+use crate::k8s::{Node, NodeShapes, Phase, Pod, PodClass};
 
 /// The prices of a review bound its memory too, so after this much work what is remembered takes a few megabytes.
 const REMEMBERED_WORK: usize = FULL / 4;
@@ -21,7 +22,11 @@ const CLASS_WORK: usize = 5000;
 pub struct Detector<'a> {
     view: ClusterView<'a>,
     nodes: HashMap<&'a str, &'a Node>,
-    classes: HashMap<(Arc<PodClass>, History), Verdicts<'a>>,
+    pub(crate) shapes: Rc<NodeShapes<'a>>,
+    classes: Vec<Verdicts<'a>>,
+    places: HashMap<(Arc<PodClass>, History), usize>,
+    /// Like pods mostly come in a row, and a class takes long to hash.
+    last: Option<(Arc<PodClass>, History, usize)>,
     /// In the units of a review's budget: all so far, and that for the `classes`.
     work: usize,
     remembered_work: usize,
@@ -38,7 +43,10 @@ impl<'a> Detector<'a> {
         Self {
             view,
             nodes: view.nodes.iter().map(|node| (node.name.as_str(), node)).collect(),
-            classes: HashMap::new(),
+            shapes: Rc::new(NodeShapes::new(view.nodes)),
+            classes: Vec::new(),
+            places: HashMap::default(),
+            last: None,
             work: 0,
             remembered_work: 0,
         }
@@ -51,11 +59,11 @@ impl<'a> Detector<'a> {
             Phase::Unscheduled => None,
             Phase::Terminating | Phase::Finished => return None,
         };
-        let (nodes, mut work) = (self.view.nodes.len(), 0);
+        let (shapes, mut work) = (self.shapes.clone(), 0);
         let Verdicts { replacement, by_node } = self.verdicts(pod);
         let judge = || {
-            let drift = node.map_or_else(|| replacement.held(), |node| replacement.misplaced_on(node));
-            let tests = if node.is_some() { 1 } else { nodes };
+            let drift = node.map_or_else(|| replacement.held(&shapes), |node| replacement.misplaced_on(node));
+            let tests = if node.is_some() { 1 } else { shapes.for_specs([&*replacement.class.spec]).count() };
             work = tests * replacement.admitted.as_ref().map_or(0, of_spec) / 4;
             drift
         };
@@ -98,7 +106,7 @@ impl<'a> Detector<'a> {
 
     /// How many replacements it remembers, and how many verdicts.
     pub fn work_done(&self) -> (usize, usize) {
-        (self.classes.len(), self.classes.values().map(|verdicts| verdicts.by_node.len()).sum())
+        (self.classes.len(), self.classes.iter().map(|verdicts| verdicts.by_node.len()).sum())
     }
 
     fn verdicts(&mut self, pod: &Pod) -> &mut Verdicts<'a> {
@@ -106,17 +114,27 @@ impl<'a> Detector<'a> {
         let is_apart = self.view.catalog.reads_pod_identity() || (pod.is_pinned() && pod.node.is_none());
         let class = if is_apart { pod.exact_class() } else { pod.class.clone() };
         let history = history(self.view.catalog, &class, pod.created());
-        let key = (class, history);
-        if self.remembered_work > REMEMBERED_WORK && !self.classes.contains_key(&key) {
+        let at = match self.last.take() {
+            Some((last, its_history, at)) if Arc::ptr_eq(&last, &class) && its_history == history => at,
+            _ => self.place_of((class.clone(), history.clone())),
+        };
+        self.last = Some((class, history, at));
+        &mut self.classes[at]
+    }
+
+    fn place_of(&mut self, key: (Arc<PodClass>, History)) -> usize {
+        if self.remembered_work > REMEMBERED_WORK && !self.places.contains_key(&key) {
             self.classes.clear();
+            self.places.clear();
             self.remembered_work = 0;
         }
-        self.classes.entry(key).or_insert_with_key(|(class, history)| {
+        *self.places.entry(key).or_insert_with_key(|(class, history)| {
             let replacement = Rc::new(Replacement::new(self.view, class.clone(), history.clone()));
             // Finding what has changed, and who is to blame, each take about as long again.
             self.work += CLASS_WORK + 3 * replacement.work;
             self.remembered_work += CLASS_WORK + replacement.work;
-            Verdicts { replacement, by_node: HashMap::new() }
+            self.classes.push(Verdicts { replacement, by_node: HashMap::default() });
+            self.classes.len() - 1
         })
     }
 }

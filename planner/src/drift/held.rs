@@ -5,11 +5,11 @@ use std::cmp::Ordering;
 use super::incoming::Certainty;
 use super::replacement::Replacement;
 use super::verdict::{Drift, RuleChange};
-use crate::k8s::{FilterFailure, Fit, NODE_NAME_FIELD, PodConstraint, SchedulingSpec};
+use crate::k8s::{FilterFailure, Fit, NODE_NAME_FIELD, NodeShapes, PodConstraint, SchedulingSpec};
 
 impl Replacement<'_> {
     /// `None` unless the rules have changed since the pod was created, and its replacement would be better off for it.
-    pub fn held(&self) -> Option<Drift> {
+    pub fn held(&self, shapes: &NodeShapes) -> Option<Drift> {
         if self.is_undecided {
             return None;
         }
@@ -24,14 +24,15 @@ impl Replacement<'_> {
             let as_old = self.history.iter().filter(|(_, age)| *age == Some(Ordering::Equal));
             changes.extend(as_old.map(|(source, _)| RuleChange::Edited(source.clone())));
         }
-        (!changes.is_empty() && self.is_better_off(admitted)).then_some(Drift::Held(changes))
+        (!changes.is_empty() && self.is_better_off(admitted, shapes)).then_some(Drift::Held(changes))
     }
 
-    fn is_better_off(&self, admitted: &SchedulingSpec) -> bool {
-        let stored = &*self.class.spec;
+    fn is_better_off(&self, admitted: &SchedulingSpec, shapes: &NodeShapes) -> bool {
+        let (stored, attributor) = (&*self.class.spec, self.attributor());
+        let shapes = shapes.for_specs(attributor.specs().chain([stored, admitted]));
         // A DaemonSet's pod is for one node, whatever its template would allow.
         let is_elsewhere = |failures: &[FilterFailure]| failures.iter().any(|it| it.key() == Some(NODE_NAME_FIELD));
-        let nodes = self.view.nodes.iter().map(|node| (node, Fit::new(stored).failures(node)));
+        let nodes = shapes.nodes().map(|node| (node, Fit::new(stored).failures(node)));
         let nodes: Vec<_> = nodes.filter(|(_, failures)| !is_elsewhere(failures)).collect();
         let fits_nowhere = nodes.iter().all(|(_, failures)| !failures.is_empty());
         let queues_otherwise =
@@ -43,7 +44,6 @@ impl Replacement<'_> {
         if fits_nowhere && self.certainty == Certainty::Unknown && !self.changes.is_empty() {
             return true;
         }
-        let attributor = self.attributor();
         nodes.iter().any(|(node, before)| {
             let after = Fit::new(admitted).failures(node);
             // Even if the new rule finds no node yet, the old one will keep the pod from those that it gets.

@@ -28,8 +28,8 @@ pub(super) fn history(catalog: &Catalog, class: &PodClass, created: Option<Times
 
 #[derive(Clone)]
 pub(crate) struct Replacement<'a> {
-    pub(super) view: ClusterView<'a>,
-    pub(super) class: Arc<PodClass>,
+    pub view: ClusterView<'a>,
+    pub class: Arc<PodClass>,
     pub(super) history: History,
     /// Its scheduling fields before admission.
     pub incoming: SchedulingSpec,

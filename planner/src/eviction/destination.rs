@@ -15,7 +15,8 @@ use crate::admission::of_spec;
 use crate::catalog::{Catalog, Group, Keys};
 use crate::drift::Replacement;
 use crate::k8s::{
-    Fit, NODE_TAINT_PREFIX, Node, Operator, PersistentVolume, Pod, Resources, SchedulingSpec, Taint, Uid, stable_hash,
+    Fit, NODE_TAINT_PREFIX, Node, NodeShapes, Operator, PersistentVolume, Pod, Resources, SchedulingSpec, Taint, Uid,
+    stable_hash,
 };
 use crate::pools::{self, Headroom, Snapshot};
 
@@ -50,6 +51,7 @@ struct LastClass<'a> {
 pub(super) struct Destinations<'a> {
     view: EvictionView<'a>,
     positions: HashMap<&'a str, usize>,
+    shapes: NodeShapes<'a>,
     /// For each node, once it has been asked for.
     room: Vec<Option<Resources>>,
     moved: HashMap<Uid, usize>,
@@ -96,6 +98,7 @@ impl<'a> Destinations<'a> {
         Self {
             view,
             positions: nodes.iter().enumerate().map(|(at, node)| (&*node.name, at)).collect(),
+            shapes: NodeShapes::new(nodes),
             room: vec![None; nodes.len()],
             moved: HashMap::default(),
             taken: HashMap::default(),
@@ -168,18 +171,16 @@ impl<'a> Destinations<'a> {
         admitted: &SchedulingSpec,
     ) -> LastClass<'a> {
         let (view, constraints) = (self.view, admitted.node_constraints());
-        let (catalog, nodes) = (view.cluster.catalog, view.cluster.nodes);
+        let catalog = view.cluster.catalog;
         if self.allowed.len() >= REMEMBERED_LISTS {
             self.allowed.clear();
         }
         let allowed = self.allowed.entry(stable_hash(&constraints)).or_insert_with(|| {
-            self.work += nodes.len() * of_spec(&constraints) / 8;
-            let positions = 0..nodes.len() as u32;
-            let all = Vec::from_iter(
-                positions.filter(|&at| fits_once_available(catalog, Fit::new(admitted), &nodes[at as usize])),
-            );
-            let available =
-                all.iter().copied().filter(|&at| fits_now(catalog, admitted, &nodes[at as usize])).collect();
+            let shapes = self.shapes.for_specs([admitted]);
+            let may_fit = |node: &Node| fits_once_available(catalog, Fit::new(admitted), node);
+            let all = shapes.positions(may_fit);
+            let available = shapes.positions(|node| may_fit(node) && fits_now(catalog, admitted, node));
+            self.work += shapes.work + shapes.count() * of_spec(&constraints) / 4 + 4 * all.len();
             Rc::new(Allowed { all, available })
         });
         let neighbours = self.neighbours.get_or_init(|| Neighbours::new(view, &self.positions));

@@ -11,7 +11,7 @@ use super::moves::Method;
 use super::view::EvictionView;
 use super::workloads::Workloads;
 use crate::drift::{Drift, Replacement};
-use crate::k8s::{Phase, Pod};
+use crate::k8s::{NodeShapes, Phase, Pod};
 use crate::split::Census;
 
 /// A pod that finds no room may find it once others have left. Longer chains than this are rare.
@@ -43,7 +43,11 @@ impl<'a> Forecaster<'a> {
     }
 
     /// For those of the `wanted` pods that have drifted, or that are Pending because of today's rules.
-    pub fn run(&mut self, spec: &PolicySpec, wanted: &dyn Fn(&Pod) -> bool) -> Vec<Forecast<'a>> {
+    pub fn run<'s>(
+        &mut self,
+        spec: &dyn Fn(&Pod) -> &'s PolicySpec,
+        wanted: &dyn Fn(&Pod) -> bool,
+    ) -> Vec<Forecast<'a>> {
         let all = self.workloads.all.iter().enumerate().flat_map(|(at, it)| it.pods.iter().map(move |&pod| (at, pod)));
         let judged = all.filter(|(_, pod)| wanted(pod)).map(|(at, pod)| (at, pod, self.checker.drift(pod)));
         let mut open =
@@ -52,7 +56,7 @@ impl<'a> Forecaster<'a> {
         for pass in 1..=PASSES {
             let (before, mut crowded) = (done.len(), Vec::new());
             for (at, pod, drift) in open {
-                match self.forecast(at, pod, drift, spec) {
+                match self.forecast(at, pod, drift, spec(pod)) {
                     Some(it) if it.obstacle == Some(Blocker::NoRoom) => crowded.push((at, it)),
                     other => done.extend(other),
                 }
@@ -93,6 +97,10 @@ impl<'a> Forecaster<'a> {
     /// What valet has against a pod that does not exist yet.
     pub fn obstacle_to_new(&mut self, pod: &Pod) -> Option<Blocker> {
         self.checker.destination(pod, false).err().filter(is_valets_doing)
+    }
+
+    pub fn shapes(&self) -> &NodeShapes<'a> {
+        &self.checker.detector.shapes
     }
 
     pub fn census(&self) -> &Census {

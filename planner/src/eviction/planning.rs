@@ -16,7 +16,7 @@ use super::progress::{self, Halts, workload_of};
 use super::status::{Outlook, Tally};
 use super::view::EvictionView;
 use super::workloads::Workloads;
-use crate::admission::FULL;
+use crate::admission::allowance_for;
 use crate::catalog::Registration;
 use crate::k8s::{Pod, Uid};
 use crate::pace::{self, MoveBudget};
@@ -28,8 +28,6 @@ const PROBE_AGAIN: SignedDuration = SignedDuration::from_secs(5);
 const MOVES_PER_PLAN: usize = 20;
 const ACTIVE_PER_WORKLOAD: usize = 20;
 const ACTIVE_PER_NAMESPACE: usize = 50;
-/// A namespace's pods are judged, and then checked, each within a review's budget and this much more for each pod.
-const WORK_PER_POD: usize = 20_000;
 
 #[derive(Debug, Default)]
 pub struct EvictionPlan {
@@ -163,7 +161,8 @@ impl<'a, 'p> Planner<'a, 'p> {
             workloads.flat_map(|at| all[at].pods.iter().map(move |&pod| (at, pod))).filter(|(_, pod)| wanted(pod));
         let decider = |pod: &Pod| runs.iter().copied().find(|&at| self.runs[at].policy.selects_pod(pod));
         let pods = Vec::from_iter(pods.filter_map(|(workload, pod)| Some((decider(pod)?, workload, pod))));
-        let allowance = FULL + WORK_PER_POD * pods.len();
+        // Once for judging the pods, and once more for checking them.
+        let allowance = allowance_for(pods.len());
 
         let (limit, mut misplaced) = (self.checker.work() + allowance, Vec::new());
         for (run, workload, pod) in pods {

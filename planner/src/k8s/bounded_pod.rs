@@ -11,11 +11,23 @@ pub struct BoundedPod {
     pub(super) pod: Pod,
     /// `None` if its labels and scheduling fields were too large to decode.
     pub(super) class_bytes: Option<usize>,
+    pub(super) uid: String,
+    pub(crate) audit_annotation: Option<String>,
 }
 
 impl BoundedPod {
     pub fn pod(&self) -> &Pod {
         &self.pod
+    }
+
+    /// The pod's record has only a hash of it.
+    pub fn uid(&self) -> &str {
+        &self.uid
+    }
+
+    /// `None` if it was too large to decode whole.
+    pub fn into_whole(self) -> Option<Pod> {
+        self.class_bytes.map(|_| self.pod)
     }
 
     pub fn usage(&self) -> PodUsage {

@@ -14,6 +14,7 @@ use super::device_claim::ClaimRef;
 use super::object_meta::OwnerReference;
 use super::requirement::Requirement;
 use super::resources::Resources;
+use super::scheduler_reason::SchedulerReason;
 use super::scheduling::SchedulingSpec;
 use super::uid::Uid;
 use super::values::Values;
@@ -72,6 +73,9 @@ pub(crate) struct NotScheduled {
     pub is_unschedulable: bool,
     pub since: Option<Timestamp>,
     pub message: Option<String>,
+    pub reasons: Box<[SchedulerReason]>,
+    /// The first of its scheduling gates that is not valet's.
+    pub foreign_gate: Option<Box<str>>,
     /// The pod's `resourceVersion`, if it waits at valet's gate.
     pub gated_version: Option<Box<str>>,
 }
@@ -161,6 +165,11 @@ impl Pod {
         own.map(|(_, value)| &**value).or_else(|| self.class.labels.get(key).map(String::as_str))
     }
 
+    /// Of its split.
+    pub fn subset(&self) -> Option<&str> {
+        self.class.subset.as_deref()
+    }
+
     /// Of a StatefulSet's pod.
     pub(crate) fn ordinal(&self) -> Option<u32> {
         self.label(POD_INDEX_LABEL).filter(|_| self.class.is_owned_by("apps/v1", "StatefulSet"))?.parse().ok()
@@ -175,7 +184,8 @@ impl Pod {
         self.is_active() && self.gated_version().is_some()
     }
 
-    pub(crate) fn is_unschedulable(&self) -> bool {
+    /// The scheduler has tried it, and found no node.
+    pub fn is_unschedulable(&self) -> bool {
         self.phase == Phase::Unscheduled && self.not_scheduled.as_ref().is_some_and(|it| it.is_unschedulable)
     }
 

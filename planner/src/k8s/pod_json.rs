@@ -18,6 +18,7 @@ use super::pod::{ClientFields, Containers, NotScheduled, Phase, Pod, PodClass, S
 use super::pod_usage::PodUsage;
 use super::requests::{RawContainer, RawResources, RawStatus, effective_requests};
 use super::resources::Resources;
+use super::scheduler_reason::SchedulerReason;
 use super::scheduling::SchedulingSpec;
 use super::uid::Uid;
 use super::volume::ClaimId;
@@ -64,6 +65,8 @@ struct RawMetadata {
 struct RawAnnotations {
     #[serde(rename = "kube-valet.io/rules")]
     rules: Option<String>,
+    #[serde(rename = "kube-valet.io/audit")]
+    audit: Option<String>,
     #[serde(rename = "kube-valet.io/undo")]
     undo: Option<String>,
     #[serde(rename = "kubernetes.io/config.mirror")]
@@ -208,13 +211,17 @@ impl RawPod {
             is_unschedulable: condition.reason.as_deref() == Some("Unschedulable"),
             since: condition.since(),
             message: condition.message.clone(),
-            gated_version: None,
+            reasons: SchedulerReason::all_in(condition.message.as_deref().unwrap_or_default()),
+            ..NotScheduled::default()
         });
-        if !self.spec.scheduling_gates.iter().flatten().any(|gate| gate.name == SPLIT_GATE) {
+        let gates = || self.spec.scheduling_gates.iter().flatten().map(|gate| &*gate.name);
+        if gates().next().is_none() {
             return said;
         }
-        let gated_version = Some(self.metadata.resource_version.clone().unwrap_or_default());
-        Some(NotScheduled { gated_version, ..said.unwrap_or_default() })
+        let version = || self.metadata.resource_version.clone().unwrap_or_default();
+        let gated_version = gates().any(|name| name == SPLIT_GATE).then(version);
+        let foreign_gate = gates().find(|name| *name != SPLIT_GATE).map(Box::from);
+        Some(NotScheduled { gated_version, foreign_gate, ..said.unwrap_or_default() })
     }
 
     fn containers(&self) -> [&[RawContainer]; 2] {
@@ -340,7 +347,13 @@ impl<'de> Deserialize<'de> for BoundedPod {
                 *field = None;
             }
         }
-        Ok(Self { pod: raw.into_pod().map_err(D::Error::custom)?, class_bytes: bytes })
+        let audit_annotation = raw.metadata.annotations.as_mut().and_then(|annotations| annotations.audit.take());
+        Ok(Self {
+            audit_annotation,
+            uid: raw.metadata.uid.clone().unwrap_or_default(),
+            pod: raw.into_pod().map_err(D::Error::custom)?,
+            class_bytes: bytes,
+        })
     }
 }
 

@@ -121,6 +121,13 @@ fn scale(suffix: &str) -> Result<(u64, i64), QuantityError> {
 }
 
 /// A plain decimal number, which parses back to the same quantity.
+impl Quantity {
+    /// Rounded down, in units of this many billionths.
+    pub(crate) fn in_units_of(self, nanos: i128) -> u64 {
+        (self.0 / nanos).clamp(0, u64::MAX.into()) as u64
+    }
+}
+
 impl fmt::Display for Quantity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let sign = if self.is_negative() { "-" } else { "" };

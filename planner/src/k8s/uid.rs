@@ -13,7 +13,7 @@ pub(crate) fn stable_hash(value: impl Hash) -> u64 {
 pub struct Uid(u64);
 
 impl Uid {
-    pub(crate) fn new(uid: &str) -> Self {
+    pub fn new(uid: &str) -> Self {
         Self(stable_hash(uid))
     }
 

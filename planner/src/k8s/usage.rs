@@ -129,7 +129,7 @@ impl ClusterUsage {
     /// The same for a caller that keeps the whole pod as well.
     pub fn share_whole(&mut self, bounded: BoundedPod) -> (PodUsage, KeptPod) {
         let usage = self.share(bounded.usage());
-        let BoundedPod { mut pod, class_bytes } = bounded;
+        let BoundedPod { mut pod, class_bytes, .. } = bounded;
         let class = match &usage.0 {
             State::Bound { workload: Some(workload), .. } => workload.class.clone(),
             _ => class_bytes

@@ -1,12 +1,14 @@
 //! The pods that are not where the rules say, and the workloads whose next pod would have nowhere to go.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt;
 use std::sync::Arc;
 
 use serde_json::Value;
 use valet_api::v1alpha1::PolicySpec;
 
-use super::node_filter::{Cause, FilteredNodes};
+use super::cause::Cause;
+use super::node_filter::FilteredNodes;
 use super::splits::SplitRow;
 use crate::admission::{PodManifest, template_pointer};
 use crate::drift::{ClusterView, Drift};
@@ -41,6 +43,15 @@ pub struct Obstacle {
     pub blocker: Blocker,
     /// Where no node has the labels or is without a taint: which those are.
     pub causes: Vec<Cause>,
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match Vec::from_iter(self.causes.iter().map(ToString::to_string)) {
+            none if none.is_empty() => self.blocker.fmt(f),
+            causes => write!(f, "{}: {}", self.blocker, causes.join("; ")),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -93,6 +104,16 @@ pub fn drift(
     spec: &PolicySpec,
     wanted: &dyn Fn(&Pod) -> bool,
 ) -> DriftReport {
+    drift_under(view, idle, &|_| spec, wanted)
+}
+
+/// The same with a spec for each pod.
+pub(super) fn drift_under<'s>(
+    view: EvictionView,
+    idle: &[IdleWorkload],
+    spec: &dyn Fn(&Pod) -> &'s PolicySpec,
+    wanted: &dyn Fn(&Pod) -> bool,
+) -> DriftReport {
     let mut reporter = Reporter { cluster: view.cluster, forecaster: Forecaster::new(view), causes: HashMap::new() };
     let active = || view.pods.iter().filter(|pod| pod.is_active() && wanted(pod));
     let splits = reporter.forecaster.census().owners.iter().map(SplitRow::from).collect();
@@ -130,7 +151,7 @@ pub fn drift(
 struct Reporter<'a> {
     cluster: ClusterView<'a>,
     forecaster: Forecaster<'a>,
-    /// One mistake in a rule can strand thousands of workloads, and finding its cause takes a pass over every node.
+    /// One mistake in a rule can strand thousands of workloads.
     causes: HashMap<u64, Vec<Cause>>,
 }
 
@@ -156,9 +177,13 @@ impl Reporter<'_> {
         let (Blocker::NoNode { .. }, Ok(admitted)) = (&blocker, &replacement.admitted) else {
             return Obstacle { blocker, causes: Vec::new() };
         };
-        let ClusterView { catalog, nodes, .. } = self.cluster;
+        let (catalog, shapes) = (self.cluster.catalog, self.forecaster.shapes());
         let causes = self.causes.entry(stable_hash((admitted.node_constraints(), replacement.rules_hash())));
-        let find = || FilteredNodes::new(admitted, &replacement.attributor(), nodes).causes(catalog);
+        let find = || {
+            let attributor = replacement.attributor();
+            let shapes = shapes.for_specs(attributor.specs().chain([admitted]));
+            FilteredNodes::new(admitted, &attributor, shapes.nodes()).causes(catalog)
+        };
         Obstacle { blocker, causes: causes.or_insert_with(find).clone() }
     }
 }

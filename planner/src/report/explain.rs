@@ -6,13 +6,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::as_text;
-use super::node_filter::{Cause, Exclusion, FilteredNodes};
+use super::cause::Cause;
+use super::node_filter::{Exclusion, FilteredNodes};
+use super::pending;
 use super::rule_history::RuleHistory;
 use super::splits::PodSplit;
-use crate::admission::{self, PodManifest, Refusal};
-use crate::catalog::{OutOfScope, Request};
+use crate::admission::{self, PodManifest, Refusal, Undo, summary};
+use crate::catalog::{OutOfScope, Request, Source};
 use crate::drift::{Attributor, ClusterView, Drift, Replacement, RuleChange, Violation, applied_effects};
-use crate::k8s::{DEFAULT_SCHEDULER, IncomingPod, Phase, Pod, SchedulingSpec};
+use crate::k8s::{DEFAULT_SCHEDULER, IncomingPod, NodeShapes, Phase, Pod, SchedulingSpec};
 
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,10 +31,14 @@ pub struct Explanation {
     pub refused: Option<Refusal>,
     pub warnings: Vec<String>,
     pub rules: Vec<RuleHistory>,
+    /// The scheduling fields of a pod that exists, in words.
+    pub asks: Vec<String>,
+    /// The values of its own that rules have replaced.
+    pub overridden: Vec<String>,
     /// The nodes that its labels and taints allow. Room, ports, volumes and other pods are not considered.
     pub fitting: Vec<String>,
     pub excluded: Vec<Exclusion>,
-    /// Why no node fits a pod that needs one.
+    /// Why a pod that needs a node has none.
     pub causes: Vec<Cause>,
     /// Why today's rules and pools would not allow its node.
     #[serde(serialize_with = "as_text::each")]
@@ -77,7 +83,8 @@ pub fn foresee(view: ClusterView, manifest: &PodManifest) -> Explanation {
         Ok(admitted) => {
             let spec = |pod: &Value| SchedulingSpec::deserialize(&pod["spec"]).unwrap_or_default();
             let (incoming, effects) = (spec(manifest.pod()), applied_effects(evaluations));
-            explanation.filter(view, &spec(&admitted.pod), &Attributor::for_new_pod(view.catalog, &incoming, &effects));
+            let attributor = Attributor::for_new_pod(view.catalog, &incoming, &effects);
+            explanation.causes = explanation.filter(view, &spec(&admitted.pod), &attributor).causes(view.catalog);
             explanation.warnings = admitted.warnings;
         }
         Err(refusal) => explanation.refused = Some(refusal),
@@ -85,34 +92,62 @@ pub fn foresee(view: ClusterView, manifest: &PodManifest) -> Explanation {
     explanation
 }
 
-/// For a pod that exists, and so keeps what the rules gave it when it was created.
-pub fn explain(view: ClusterView, pod: &Pod) -> Explanation {
+/// All that a pod tells by itself, for someone who may read nothing else.
+pub fn explain_alone(pod: &Pod) -> Explanation {
     let class = pod.exact_class();
-    let replacement = Replacement::of(view, class.clone(), pod.created());
-    let (today, recorded) = (replacement.evaluate(admission::evaluate_all), Vec::from_iter(replacement.recorded()));
-    let is_unscheduled = pod.phase == Phase::Unscheduled;
     let message = pod.not_scheduled.as_ref().and_then(|it| it.message.clone()).map(SchedulerNote::Message);
-    let other_scheduler = Some(class.spec.scheduler()).filter(|name| is_unscheduled && *name != DEFAULT_SCHEDULER);
-    let mut explanation = Explanation {
+    let other_scheduler =
+        Some(class.spec.scheduler()).filter(|it| pod.phase == Phase::Unscheduled && *it != DEFAULT_SCHEDULER);
+    let recorded = Source::parse_list(class.rules_annotation.as_deref().unwrap_or_default(), &class.namespace);
+    let undo = class.undo_annotation.as_deref().and_then(Undo::parse);
+    let mut spec = SchedulingSpec::clone(&class.spec);
+    spec.tolerations.retain(|toleration| !toleration.is_default());
+    spec.scheduler_name.take_if(|name| name == DEFAULT_SCHEDULER);
+    Explanation {
         scheduler: message.or_else(|| other_scheduler.map(|name| SchedulerNote::Silent(name.to_owned()))),
         node: pod.node.as_deref().map(Into::into),
-        out_of_scope: view.out_of_scope(&class.namespace),
-        refused: replacement.admitted.as_ref().err().cloned(),
-        rules: RuleHistory::of_existing_pod(view.catalog, today, &recorded, pod.created()),
+        rules: recorded.into_iter().map(RuleHistory::recorded).collect(),
+        asks: summary::all_lines(&spec),
+        overridden: undo.map(|undo| undo.overridden(&class.spec)).unwrap_or_default(),
+        causes: pending::without_nodes(pod).causes,
         gated: pod.is_gated(),
-        has_split: replacement.split.is_some(),
         ..Explanation::default()
+    }
+}
+
+/// The same with what the rules make of it. The view's nodes are not looked at.
+pub fn explain_without_nodes(view: ClusterView, pod: &Pod) -> Explanation {
+    by_rules(&Replacement::of(view, pod.exact_class(), pod.created()), pod)
+}
+
+fn by_rules(replacement: &Replacement, pod: &Pod) -> Explanation {
+    let (today, recorded) = (replacement.evaluate(admission::evaluate_all), Vec::from_iter(replacement.recorded()));
+    Explanation {
+        out_of_scope: replacement.view.out_of_scope(&pod.class.namespace),
+        refused: replacement.admitted.as_ref().err().cloned(),
+        rules: RuleHistory::of_existing_pod(replacement.view.catalog, today, &recorded, pod.created()),
+        has_split: replacement.split.is_some(),
+        ..explain_alone(pod)
+    }
+}
+
+/// For a pod that exists, and so keeps what the rules gave it when it was created.
+pub fn explain(view: ClusterView, pod: &Pod) -> Explanation {
+    let (replacement, shapes) = (Replacement::of(view, pod.exact_class(), pod.created()), NodeShapes::new(view.nodes));
+    let mut explanation = by_rules(&replacement, pod);
+    let drift = if pod.phase == Phase::Unscheduled {
+        explanation.causes = pending::diagnose(&replacement, &shapes, pod).causes;
+        replacement.held(&shapes)
+    } else {
+        let node = view.nodes.iter().find(|node| pod.phase == Phase::Bound && pod.node.as_deref() == Some(&node.name));
+        node.and_then(|node| replacement.misplaced_on(node))
     };
-    let node = view.nodes.iter().find(|node| pod.phase == Phase::Bound && pod.node.as_deref() == Some(&node.name));
-    match if is_unscheduled { replacement.held() } else { node.and_then(|node| replacement.misplaced_on(node)) } {
+    match drift {
         Some(Drift::Misplaced(violations)) => explanation.misplaced = violations,
         Some(Drift::Held(changes)) => explanation.outdated = changes,
         _ => {}
     }
-    explanation.filter(view, &class.spec, &replacement.attributor_of_stored_pod());
-    if !is_unscheduled {
-        explanation.causes.clear();
-    }
+    explanation.filter(view, &replacement.class.spec, &replacement.attributor_of_stored_pod());
     explanation
 }
 
@@ -135,8 +170,14 @@ impl Explanation {
             || self.scheduler.is_some()
     }
 
-    fn filter(&mut self, view: ClusterView, spec: &SchedulingSpec, attributor: &Attributor) {
+    fn filter<'a>(
+        &mut self,
+        view: ClusterView<'a>,
+        spec: &SchedulingSpec,
+        attributor: &Attributor,
+    ) -> FilteredNodes<'a> {
         let nodes = FilteredNodes::new(spec, attributor, view.nodes);
-        (self.fitting, self.excluded, self.causes) = (nodes.fitting(), nodes.exclusions(), nodes.causes(view.catalog));
+        (self.fitting, self.excluded) = (nodes.fitting(), nodes.exclusions());
+        nodes
     }
 }

@@ -3,22 +3,30 @@
 //! A report that serializes does so in the shape of valetctl's `-o json`.
 
 mod as_text;
+mod cause;
 mod drifted;
 mod explain;
+mod inventory;
 mod leftovers;
 mod node_filter;
+mod occupants;
+mod pending;
 mod pools;
 mod preview;
 mod rule_history;
 mod rules;
 mod splits;
 
+pub use cause::{Cause, CauseKind};
 pub use drifted::{DriftReport, DriftedPod, DriftedWorkload, IdleWorkload, Obstacle, drift};
-pub use explain::{Explanation, SchedulerNote, explain, foresee};
+pub use explain::{Explanation, SchedulerNote, explain, explain_alone, explain_without_nodes, foresee};
+pub use inventory::{Inventory, PodRow, PodState, WorkloadRow, inventory};
 pub use leftovers::Leftovers;
-pub use node_filter::{Cause, CauseKind, Exclusion};
+pub use node_filter::Exclusion;
+pub use occupants::{OccupantRow, occupants};
+pub use pending::{Diagnoser, Diagnosis, HELD_BY_PLACEMENT};
 pub use pools::{GroupRow, NodeRow, PoolRow};
 pub use preview::{GroupPreview, Preview, UnlabelledPod, immutable_change, preview};
 pub use rule_history::{RuleHistory, RuleState};
-pub use rules::{RuleRow, rules};
+pub use rules::{RuleRow, gives, rules, selects};
 pub use splits::{PodSplit, SplitRow, split_of};

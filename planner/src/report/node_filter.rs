@@ -1,15 +1,14 @@
 //! Which nodes a pod fits, and if none, why.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
-use serde::ser::SerializeStruct;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use super::as_text;
+use super::cause::Cause;
 use crate::catalog::{Catalog, Source};
 use crate::drift::{Attribution, Attributor};
-use crate::k8s::{FilterFailure, Fit, Node, Operator, SchedulingSpec, Taint, Values};
+use crate::k8s::{FilterFailure, Fit, Node, Operator, SchedulingSpec, Values};
 
 /// The nodes that one requirement or taint keeps the pod off.
 #[derive(Clone, Debug, Serialize)]
@@ -21,121 +20,27 @@ pub struct Exclusion {
     pub nodes: Vec<String>,
 }
 
-/// A reason why no node fits.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Cause {
-    NoNodes,
-    /// With no `pools`, any of the group's would do.
-    EmptyPool {
-        from: Attribution,
-        group: String,
-        pools: Values,
-    },
-    EmptyTerm {
-        from: Attribution,
-    },
-    NoNodeMatches {
-        failure: FilterFailure,
-        from: Attribution,
-    },
-    /// Some nodes meet it, but those fail more of the pod's other requirements.
-    ClosestNodesFail {
-        failure: FilterFailure,
-        from: Attribution,
-    },
-    ExclusivePool {
-        group: String,
-    },
-    Taint(Taint),
-    /// Only until the controller has opened a node.
-    PackLeft,
-    StoppedPackLeft {
-        group: String,
-    },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[non_exhaustive]
-pub enum CauseKind {
-    NoNodes,
-    EmptyPool,
-    /// The nodeSelector or the required node affinity.
-    Affinity,
-    ExclusivePool,
-    Taint,
-    /// Only until the controller has opened a node.
-    PackLeft,
-}
-
-impl Cause {
-    pub fn kind(&self) -> CauseKind {
-        match self {
-            Self::NoNodes => CauseKind::NoNodes,
-            Self::EmptyPool { .. } => CauseKind::EmptyPool,
-            Self::EmptyTerm { .. } | Self::NoNodeMatches { .. } | Self::ClosestNodesFail { .. } => CauseKind::Affinity,
-            Self::ExclusivePool { .. } => CauseKind::ExclusivePool,
-            Self::Taint(_) | Self::StoppedPackLeft { .. } => CauseKind::Taint,
-            Self::PackLeft => CauseKind::PackLeft,
-        }
-    }
-}
-
-impl fmt::Display for Cause {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NoNodes => f.write_str("the cluster has no node"),
-            Self::EmptyPool { from, group, pools } => {
-                let any = if pools.is_empty() { "*" } else { "" };
-                write!(f, "{from} requires the pool {group}/{pools}{any}, which has no node")
-            }
-            Self::EmptyTerm { from } => write!(f, "{from} has {}, which matches no node", FilterFailure::EmptyTerm),
-            Self::NoNodeMatches { failure, from } => write!(f, "no node matches {failure}, from {from}"),
-            Self::ClosestNodesFail { failure, from } => write!(f, "the closest nodes fail {failure}, from {from}"),
-            Self::ExclusivePool { group } => {
-                write!(
-                    f,
-                    "nodes that would do are in an exclusive pool of nag/{group}, and no cluster rule lets the pod in"
-                )
-            }
-            Self::Taint(taint) => {
-                write!(f, "nodes that would do have the taint {taint}, which the pod does not tolerate")
-            }
-            Self::PackLeft => {
-                f.write_str("PackLeft has closed the nodes that would do; the controller opens one that has room")
-            }
-            Self::StoppedPackLeft { group } => write!(
-                f,
-                "PackLeft has closed the nodes that would do, and opens none while nag/{group} is paused, invalid, unstable or gone"
-            ),
-        }
-    }
-}
-
-impl Serialize for Cause {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut cause = serializer.serialize_struct("Cause", 2)?;
-        cause.serialize_field("kind", &self.kind())?;
-        cause.serialize_field("message", &self.to_string())?;
-        cause.end()
-    }
-}
-
 type AttributedFailure = (FilterFailure, Attribution);
 
 /// Every node, with all that keeps the pod off it.
 pub(super) struct FilteredNodes<'a>(Vec<(&'a Node, BTreeSet<AttributedFailure>)>);
 
 impl<'a> FilteredNodes<'a> {
-    pub fn new(spec: &SchedulingSpec, attributor: &Attributor, nodes: &'a [Node]) -> Self {
+    pub fn new(spec: &SchedulingSpec, attributor: &Attributor, nodes: impl IntoIterator<Item = &'a Node>) -> Self {
         let failures = |node| {
             let attribute = |failure| (attributor.attribute(&failure, node), failure);
             Fit::new(spec).failures(node).into_iter().map(attribute).map(|(from, failure)| (failure, from)).collect()
         };
-        Self(nodes.iter().map(|node| (node, failures(node))).collect())
+        Self(nodes.into_iter().map(|node| (node, failures(node))).collect())
     }
 
     pub fn fitting(&self) -> Vec<String> {
         self.0.iter().filter(|(_, failures)| failures.is_empty()).map(|(node, _)| node.name.clone()).collect()
+    }
+
+    /// For each node in turn, who is behind each of its failures.
+    pub fn attributions(&self) -> impl Iterator<Item = impl Iterator<Item = &Attribution>> {
+        self.0.iter().map(|(_, failures)| failures.iter().map(|(_, from)| from))
     }
 
     /// The widest first. A node is listed under everything that excludes it.
@@ -185,7 +90,15 @@ impl<'a> FilteredNodes<'a> {
             (.., Attribution::StoppedPackLeft(group)) => Cause::StoppedPackLeft { group },
             (_, FilterFailure::Taint(taint), _) => Cause::Taint(taint),
             (.., Attribution::Valet(Source::Group(group))) => Cause::ExclusivePool { group: group.to_string() },
-            (Some((group, pools)), _, from) => Cause::EmptyPool { from, group, pools },
+            (Some((group, pools)), _, from) => match catalog.group(&group).map(|it| &it.pools) {
+                None => Cause::MissingGroup { from, group },
+                Some(listed)
+                    if !(listed.is_empty() || pools.is_empty() || pools.iter().any(|it| listed.contains(it))) =>
+                {
+                    Cause::MissingPool { from, group, pools }
+                }
+                Some(_) => Cause::EmptyPool { from, group, pools },
+            },
             (_, FilterFailure::EmptyTerm, from) => Cause::EmptyTerm { from },
             (_, failure, from) if self.all_fail(&failure) => Cause::NoNodeMatches { failure, from },
             (_, failure, from) => Cause::ClosestNodesFail { failure, from },

@@ -16,6 +16,8 @@ use crate::pools::{self, Move};
 #[derive(Clone, Debug)]
 pub struct Preview {
     pub moves: Vec<Move>,
+    /// As they would end up.
+    pub nodes: Vec<Node>,
     /// Every group, as it would end up.
     pub groups: Vec<GroupPreview>,
     /// Only what the change is the cause of. Pods that it would leave held and with nowhere to go count as `pending`.
@@ -53,7 +55,13 @@ pub fn preview(today: EvictionView, idle: &[IdleWorkload], catalog: &Catalog, na
         GroupPreview { name: group.name, pools: group.status.assignments, reason, message }
     });
     let left_without_label = left_without_label(today.cluster.nodes, &settled.nodes, today.pods);
-    Preview { groups: groups.collect(), moves: settled.moves, drift: beyond(after, &before), left_without_label }
+    Preview {
+        groups: groups.collect(),
+        moves: settled.moves,
+        nodes: settled.nodes,
+        drift: beyond(after, &before),
+        left_without_label,
+    }
 }
 
 /// What `after` says and `before` does not.

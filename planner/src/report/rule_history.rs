@@ -46,6 +46,11 @@ impl RuleHistory {
         Self { source, state, outcome: Some(outcome), also, newer_than_pod: false }
     }
 
+    /// For one that a pod names, and that cannot be read.
+    pub(super) fn recorded(source: Source) -> Self {
+        Self { source, state: RuleState::Applied, outcome: None, also: Vec::new(), newer_than_pod: false }
+    }
+
     /// `recorded` is what applied when the pod was `created`.
     pub(super) fn of_existing_pod(
         catalog: &Catalog,
@@ -72,6 +77,18 @@ impl RuleHistory {
             all.push(rule);
         }
         all
+    }
+
+    /// What to say before the details, where the pod's past differs from what a new pod would get.
+    pub fn note(&self) -> Option<&'static str> {
+        Some(match self.state {
+            RuleState::NotApplied if self.newer_than_pod => "the pod predates the rule; a new pod would get this:",
+            RuleState::NotApplied => "the pod was admitted without it; a new pod would get this:",
+            RuleState::Applied if self.newer_than_pod => "changed since the pod was created; a new pod would get this:",
+            RuleState::Outdated => "applied when the pod was created, but would not be now",
+            RuleState::Gone => "applied when the pod was created, and deleted since",
+            _ => return None,
+        })
     }
 
     /// What it adds, or why it does not, in words.

@@ -1,15 +1,16 @@
 //! Each rule, with the running pods that it selects.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
+use jiff::Timestamp;
 use serde::Serialize;
-use valet_api::v1alpha1::{Action, MergeStrategy};
+use valet_api::v1alpha1::{Action, MergeStrategy, Placement};
 
 use super::as_text;
-use crate::Problem;
+use crate::admission::summary;
 use crate::catalog::{Rule, Source};
 use crate::drift::{ClusterView, Detector};
 use crate::k8s::{Phase, Pod};
+use crate::{Problem, text};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct RuleRow {
@@ -28,36 +29,111 @@ pub struct RuleRow {
     pub state: &'static str,
     #[serde(serialize_with = "as_text::each")]
     pub problems: Vec<Problem>,
+    /// When the last pod that it matched was created. `None` if no such pod is known.
+    #[serde(rename = "lastMatched")]
+    pub last_matched: Option<Timestamp>,
 }
 
 pub fn rules(view: ClusterView, pods: &[Pod]) -> Vec<RuleRow> {
-    let (mut detector, mut counts) = (Detector::new(view), HashMap::<Source, usize>::new());
-    for pod in pods.iter().filter(|pod| pod.phase == Phase::Bound) {
-        detector.selecting(pod).into_iter().for_each(|source| *counts.entry(source).or_default() += 1);
-    }
-    let namespaces = view.namespaces.labels();
-    let rows = view.catalog.rules().map(|rule| {
-        let (name, validity) = (Source::Rule(rule.id.clone()), view.catalog.validity_of(rule, &namespaces));
-        RuleRow {
-            pods: counts.get(&name).copied().unwrap_or_default(),
-            name,
-            namespace: rule.id.namespace().map(Into::into),
-            priority: rule.priority,
-            strategy: rule.merge_strategy,
-            action: rule.action,
-            enforced: rule.enforced,
-            selects: selects(rule),
-            state: validity.reason(),
-            problems: validity.problems().to_vec(),
-        }
-    });
-    rows.collect()
+    let (mut detector, mut tally) = (Detector::new(view), RuleTally::default());
+    pods.iter().filter(|pod| pod.is_active()).for_each(|pod| tally.add(pod, &detector.selecting(pod)));
+    tally.rows(view)
 }
 
-fn selects(Rule { selector, .. }: &Rule) -> Vec<String> {
+#[derive(Default)]
+pub(super) struct RuleTally<'a> {
+    running: HashMap<Source, usize>,
+    /// By a namespace and the value of its pods' rules annotation.
+    newest: HashMap<(&'a str, &'a str), Option<Timestamp>>,
+}
+
+impl<'a> RuleTally<'a> {
+    /// `sources` are those that select the pod today.
+    pub fn add(&mut self, pod: &'a Pod, sources: &[Source]) {
+        for source in sources.iter().filter(|_| pod.phase == Phase::Bound) {
+            *self.running.entry(source.clone()).or_default() += 1;
+        }
+        if let Some(recorded) = &pod.class.rules_annotation {
+            let newest = self.newest.entry((&pod.class.namespace, recorded)).or_default();
+            *newest = pod.created().max(*newest);
+        }
+    }
+
+    pub fn rows(self, view: ClusterView) -> Vec<RuleRow> {
+        let mut matched = HashMap::<Source, Option<Timestamp>>::default();
+        for ((namespace, recorded), created) in self.newest {
+            for source in Source::parse_list(recorded, namespace) {
+                matched.entry(source).and_modify(|last| *last = created.max(*last)).or_insert(created);
+            }
+        }
+        let namespaces = view.namespaces.labels();
+        let rows = view.catalog.rules().map(|rule| {
+            let (name, validity) = (Source::Rule(rule.id.clone()), view.catalog.validity_of(rule, &namespaces));
+            RuleRow {
+                pods: self.running.get(&name).copied().unwrap_or_default(),
+                last_matched: matched.get(&name).copied().flatten().max(rule.last_match()),
+                name,
+                namespace: rule.id.namespace().map(Into::into),
+                priority: rule.priority,
+                strategy: rule.merge_strategy,
+                action: rule.action,
+                enforced: rule.enforced,
+                selects: selects(rule, true),
+                state: validity.reason(),
+                problems: validity.problems().to_vec(),
+            }
+        });
+        rows.collect()
+    }
+}
+
+impl RuleRow {
+    /// Audit, Enforced, or its strategy.
+    pub fn mode(&self) -> String {
+        match self.action {
+            Action::Audit => "Audit".into(),
+            _ if self.enforced => "Enforced".into(),
+            _ => format!("{:?}", self.strategy),
+        }
+    }
+}
+
+/// What a rule gives to a pod, a line for each thing. Empty for an invalid rule.
+pub fn gives(rule: &Rule) -> Vec<String> {
+    let Ok(injection) = &rule.injection else { return Vec::new() };
+    let pools = injection.pools.iter().map(|pool| {
+        let subset = pool.subset.zip(injection.split.as_ref()).map(|(at, split)| &split.subsets[at].name);
+        let verb = match pool.placement {
+            Placement::Prefer => format!("prefers ({})", pool.weight),
+            Placement::Avoid => format!("avoids ({})", pool.weight),
+            Placement::Allow => "allows".into(),
+            Placement::Forbid => "forbids".into(),
+            _ => subset.map_or("requires".into(), |name| format!("subset {name}")),
+        };
+        let which = match &pool.from_namespace_label {
+            Some(label) => format!("the pool that the namespace's label {label} names"),
+            None if pool.assignments.is_empty() => "any pool".into(),
+            None => format!("the pool {}", text::line(&pool.assignments.to_string(), 200)),
+        };
+        format!("{verb}: {which} in nag/{}", pool.group)
+    });
+    let subsets = injection.split.iter().flat_map(|split| &split.subsets).flat_map(|subset| {
+        subset.node_selector.iter().map(|(key, value)| format!("subset {}: {key}={value}", subset.name))
+    });
+    let from_namespace = injection.selector_from_namespace.iter();
+    let from_namespace =
+        from_namespace.map(|(key, label)| format!("nodeSelector: {key}, from the namespace's label {label}"));
+    let forbidden = injection.anti_affinity.iter().map(|it| text::line(&format!("requires: {it}"), 200));
+    let spread = injection.spread_over.iter().map(|over| format!("spreads: each workload per {}", over.topology_key));
+    let rest = summary::all_lines(&injection.fields).into_iter().chain(from_namespace).chain(forbidden).chain(spread);
+    summary::other_lines(injection, true).chain(subsets).chain(pools).chain(rest).collect()
+}
+
+/// Its selectors, in words. That for namespaces may name some, which not everyone may see.
+pub fn selects(Rule { selector, .. }: &Rule, with_namespaces: bool) -> Vec<String> {
     let parts = [
         ("", selector.pod.to_string()),
-        ("namespace ", selector.namespace.to_string()),
+        ("namespace ", if with_namespaces { selector.namespace.to_string() } else { String::new() }),
         ("owner ", selector.owner_kinds.join(" or ")),
         ("owner not ", selector.excluded_owner_kinds.join(" or ")),
         ("account ", selector.service_accounts.join(" or ")),

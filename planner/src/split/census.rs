@@ -10,16 +10,13 @@ use super::class::Classes;
 use super::memory::{SplitMemory, Written};
 use super::owner_pods::{Member, OwnerPods, SplitShares};
 use super::view::SplitView;
-use crate::admission::{Budget, FULL};
+use crate::admission::{Budget, allowance_for};
 use crate::catalog::{Catalog, RuleId};
 use crate::drift::{Drift, SubsetChange};
 use crate::k8s::{Namespaces, Node, Pod, PodClass, Uid, Workload};
 
-/// A namespace's pods are judged within a review's budget, and this much more for each pod.
-const WORK_PER_POD: usize = 20_000;
-
 pub(super) fn classes<'a>(catalog: &'a Catalog, labels: &'a Labels, pods: usize) -> Classes<'a> {
-    Classes::new(catalog, labels, Budget::new(FULL + WORK_PER_POD * pods))
+    Classes::new(catalog, labels, Budget::new(allowance_for(pods)))
 }
 
 /// The active `pods` are of one namespace, and count as the `writes` will leave them.
@@ -95,7 +92,7 @@ impl Census {
         if !view.catalog.has_splits() {
             return census;
         }
-        let stored = memory.is_none().then(|| SplitMemory::from_statuses(view.catalog)).unwrap_or_default();
+        let stored = if memory.is_none() { SplitMemory::from_statuses(view.catalog) } else { SplitMemory::default() };
         let mut nodes: Vec<&Node> = view.nodes.to_vec();
         nodes.sort_unstable_by_key(|node| &node.name);
         let view = SplitView { nodes: &nodes, ..view };

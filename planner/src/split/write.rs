@@ -71,8 +71,10 @@ impl PodWrite {
         let (metadata, name) = (&mut self.patch["metadata"], split.name(subset));
         metadata["labels"][SUBSET_LABEL] = name.into();
         let annotations = &mut metadata["annotations"];
-        annotations[UNDO_ANNOTATION] = Undo::annotation(pod.class.undo_annotation.clone(), before, &after).into();
-        annotations[PLACEMENT_ANNOTATION] = summary::placement(&after.affinity, None, Some((split, Some(name)))).into();
+        let (undo, overridden) = Undo::annotation(pod.class.undo_annotation.clone(), before, &after);
+        annotations[UNDO_ANNOTATION] = undo.into();
+        annotations[PLACEMENT_ANNOTATION] =
+            summary::placement(&after.affinity, None, Some((split, Some(name))), &overridden).into();
         Self { subset: Some(name.to_owned()), ..self }
     }
 }

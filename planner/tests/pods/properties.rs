@@ -82,7 +82,9 @@ fn merged_affinity_matches_a_node_exactly_when_the_pod_and_every_rule_do() {
         let world = (0..)
             .zip(&rules)
             .fold(world(), |world, (i, rule)| world.cpar(&format!("r{i}"), json!({"scheduling": rule})));
-        let result = SchedulingSpec::deserialize(&world.admit(&pod(own.clone()))["spec"]).unwrap();
+        let admitted = world.admit(&pod(own.clone()));
+        assert!(!annotation(&admitted, "placement").contains("overrode"), "seed {seed}");
+        let result = SchedulingSpec::deserialize(&admitted["spec"]).unwrap();
         let parts: Vec<_> = rules.iter().chain([&own]).map(|part| SchedulingSpec::deserialize(part).unwrap()).collect();
         for node in nodes(&mut random) {
             let expected = parts.iter().all(|part| Fit::new(part).fits(&node));

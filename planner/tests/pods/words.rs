@@ -97,3 +97,29 @@ fn an_explanation_gives_what_each_rule_adds_or_the_selector_that_missed() {
         ["cpar/rule: nodeSelector: disk=ssd; tolerates: gpu", "par/db: the pod's labels do not match app in (db)"];
     assert_eq!(words.collect::<Vec<_>>(), expected);
 }
+
+#[test]
+fn a_value_of_the_pods_own_that_a_rule_overrode_is_named_also_after_a_second_review() {
+    let spread = |skew: u8| json!([{"topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule", "maxSkew": skew}]);
+    let fields = |value: &str, skew| {
+        let own = json!({
+            "nodeSelector": {"disk": value}, "schedulerName": value, "priorityClassName": value,
+            "tolerations": [{"key": value, "operator": "Exists"}], "topologySpreadConstraints": spread(skew),
+        });
+        merged(requiring(&[&format!("zone In {value}")]), own)
+    };
+    let world = injecting(merged(fields("given", 1), json!({"mergeStrategy": "OverwriteAll"})));
+    let admitted = world.admit(&world.admit(&pod(fields("own", 2))));
+    let named =
+        annotation(&admitted, "placement").lines().filter_map(|line| line.strip_prefix("overrode the pod's own "));
+    let expected = [
+        "nodeSelector disk=own",
+        "node affinity zone in (own)",
+        "schedulerName own",
+        "priorityClassName own",
+        "toleration own",
+        "spread per zone",
+    ];
+    assert_eq!(Vec::from_iter(named), expected);
+    assert!(!world.placement(&bare_pod()).contains("overrode"));
+}

@@ -84,7 +84,7 @@ fn a_gate_is_lifted_when_its_rule_has_gone_or_is_invalid() {
         let mut cluster = Cluster::new(spot_with_a_floor());
         cluster.scale(1);
         match spec {
-            Some(spec) => drop(cluster.catalog.apply(&rule, &spec)),
+            Some(spec) => cluster.catalog.apply(&rule, &spec),
             None => cluster.catalog.delete(&rule),
         }
         assert_eq!(cluster.settle(), (0, 0), "the rule may only be late");

@@ -22,6 +22,11 @@ impl Limits {
         Self { name: "https", connections, bytes: 8 << 20, grace: Duration::from_millis(250) }
     }
 
+    /// A page that is being sent is not charged, so there are few connections.
+    pub fn web() -> Self {
+        Self { name: "web", connections: Self::https().connections.min(64), ..Self::https() }
+    }
+
     pub(crate) fn admin() -> Self {
         let connections = (spare_descriptors() / 4).min(128);
         Self { name: "admin", connections, bytes: 2 << 20, grace: Duration::from_millis(50) }

@@ -52,6 +52,10 @@ fn main() -> Result<()> {
     println!("\nNo container runs here: a stand-in for the kubelets reports the pods as Ready.");
 
     if std::env::args().any(|arg| arg == "--stay") {
+        println!("\nAdding a split, a Pending pod and a move that takes its time...");
+        cluster.liven_up();
+        let (_ui, url) = cluster.start_ui();
+        println!("\nThe page:\n\n  {url}");
         let (kubectl, valetctl) = (tool("kubectl"), valet_tests::binary("valetctl"));
         let path = std::env::join_paths([kubectl.parent(), valetctl.parent()].into_iter().flatten())?;
         println!("\nIn another terminal:\n");

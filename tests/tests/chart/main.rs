@@ -27,5 +27,5 @@ fn find<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
 /// Every optional object turned on.
 fn everything() -> Value {
     let on = json!({"enabled": true});
-    json!({"monitoring": {"serviceMonitor": on, "alerts": on, "dashboard": on}, "networkPolicy": on})
+    json!({"monitoring": {"serviceMonitor": on, "alerts": on, "dashboard": on}, "networkPolicy": on, "web": {"enabled": true, "ingress": on}})
 }

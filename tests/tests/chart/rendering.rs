@@ -64,7 +64,9 @@ fn rendering_gives_the_same_bytes_every_time_and_the_same_objects_in_helm_3_and_
 fn optional_objects_are_off_by_default_and_a_disabled_server_leaves_nothing() {
     let count = |objects: &[Value], kind: &str| objects.iter().filter(|object| object["kind"] == kind).count();
     let (plain, full) = (render_chart(&json!({})), render_chart(&everything()));
-    for (kind, when_on) in [("ServiceMonitor", 1), ("PrometheusRule", 1), ("ConfigMap", 1), ("NetworkPolicy", 2)] {
+    for (kind, when_on) in
+        [("ServiceMonitor", 1), ("PrometheusRule", 1), ("ConfigMap", 1), ("NetworkPolicy", 3), ("Ingress", 1)]
+    {
         assert_eq!((count(&plain, kind), count(&full, kind)), (0, when_on), "{kind}");
     }
     for (off, on) in [("webhook", "controller"), ("controller", "webhook")] {
@@ -76,6 +78,24 @@ fn optional_objects_are_off_by_default_and_a_disabled_server_leaves_nothing() {
         assert!(!text.contains(&format!("valet-{off}")), "{off} is still there");
         find(&yaml_documents(&text), "Deployment", &format!("valet-{on}"));
     }
+}
+
+#[test]
+fn the_ingress_and_the_network_policy_lead_to_the_pages_port() {
+    let (tls, peers) = (json!([{"hosts": ["valet.example.com"]}]), json!([{"ipBlock": {"cidr": "10.0.0.0/8"}}]));
+    let ingress = json!({"enabled": true, "ingressClassName": "inner", "hosts": ["valet.example.com"], "tls": tls});
+    let web = json!({"enabled": true, "port": 9000, "ingress": ingress});
+    let objects = render_chart(&json!({"web": web, "networkPolicy": {"enabled": true, "webFrom": peers}}));
+    let spec = |kind| &find(&objects, kind, "valet-web")["spec"];
+
+    let backend = json!({"service": {"name": "valet-web", "port": {"name": "http"}}});
+    let paths = json!([{"path": "/", "pathType": "Prefix", "backend": backend}]);
+    let rules = json!([{"host": "valet.example.com", "http": {"paths": paths}}]);
+    assert_eq!(*spec("Ingress"), json!({"ingressClassName": "inner", "tls": tls, "rules": rules}));
+    assert_eq!(spec("Service")["ports"], json!([{"name": "http", "port": 80, "targetPort": "http"}]));
+    let ports = spec("Deployment")["template"]["spec"]["containers"][0]["ports"].as_array().unwrap();
+    assert!(ports.contains(&json!({"name": "http", "containerPort": 9000})), "{ports:?}");
+    assert_eq!(spec("NetworkPolicy")["ingress"][1], json!({"ports": [{"port": 9000}], "from": peers}));
 }
 
 #[test]

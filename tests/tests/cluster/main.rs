@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use valet_tests::{
-    Authority, NAMESPACE, cluster_rule, eventually, group, is_ready, namespace, node, pod, policy, rule,
+    Authority, Endpoint, NAMESPACE, cluster_rule, eventually, group, is_ready, namespace, node, pod, policy, rule, text,
 };
 
 use crate::load::{mutated, under_load};
@@ -29,6 +29,7 @@ fn a_release_is_installed_survives_and_is_uninstalled() {
     step("the kubelet fails a forbidden pod with nodeName", the_kubelet_fails_a_forbidden_pod);
     step("a restarted kubelet and a pod whose label has moved", a_restarted_kubelet_meets_a_pod_without_its_label);
     step("running pods are held back, then moved", running_pods_are_held_back_and_then_moved);
+    step("the page is read through its Service", the_page_is_read_through_its_service);
     step("rolling restart under load", a_rolling_restart_loses_no_pod);
     step("every webhook pod deleted", the_webhook_comes_back_by_itself);
     step("upgrade under load", an_upgrade_loses_no_pod_and_brings_the_crds);
@@ -43,7 +44,7 @@ fn sleeper(name: &str) -> valet_tests::PodBuilder {
 
 fn install(release: &Release) {
     release.create(namespace(NAMESPACE, &[("pod-security.kubernetes.io/enforce", "restricted")]));
-    let notes = release.helm("helm", "install", &json!({}));
+    let notes = release.helm("helm", "install", &json!({"web": {"enabled": true}}));
     assert!(notes.contains("kubectl delete mutatingwebhookconfiguration valet"), "{notes}");
     let version = release.kubectl(&["exec", "-n", NAMESPACE, "deploy/valet-controller", "--", "valetctl", "--version"]);
     assert!(version.success().contains(env!("CARGO_PKG_VERSION")));
@@ -146,6 +147,15 @@ fn running_pods_are_held_back_and_then_moved(release: &Release) {
     release.delete("PodEvictionPolicy", "moves");
     release.delete("Node", "made-up");
     release.kubectl(&["delete", "namespace", "moves", "--wait=false"]).success();
+}
+
+fn the_page_is_read_through_its_service(release: &Release) {
+    let address = release.get("Service", &format!("{NAMESPACE}/valet-web"))["spec"]["clusterIP"].take();
+    let page = Endpoint::new(&format!("http://{}", text(&address)));
+    assert_eq!(eventually("the Service answers", || page.get("/")).code, 401);
+    let bearer = format!("Bearer {}", release.token_of(NAMESPACE, "valet-web"));
+    let map = page.send_with("GET", "/groups/pools", &[("authorization", &bearer)], "").unwrap();
+    assert!(map.code == 200 && map.body.contains(r#"href="/nodes/node""#), "{map:?}");
 }
 
 fn a_rolling_restart_loses_no_pod(release: &Release) {

@@ -6,6 +6,7 @@ mod classes;
 mod devices;
 mod enforcement;
 mod generated;
+mod held;
 mod missing_pools;
 mod outside_data;
 mod priority;

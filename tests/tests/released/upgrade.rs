@@ -139,7 +139,12 @@ fn pods_that_the_release_placed_have_not_drifted() {
 #[test]
 fn new_pods_get_what_the_release_gave_them() {
     for admission in &FROM_0_1_0.release.admissions {
-        assert_eq!(admit(&FROM_0_1_0.cluster, &admission.pod), admission.outcome, "{}", address(&admission.pod));
+        let mut outcome = admit(&FROM_0_1_0.cluster, &admission.pod);
+        // The release did not say what a rule overrode.
+        if let Some(Value::String(words)) = outcome.pointer_mut("/annotations/kube-valet.io~1placement") {
+            *words = Vec::from_iter(words.lines().filter(|line| !line.starts_with("overrode "))).join("\n");
+        }
+        assert_eq!(outcome, admission.outcome, "{}", address(&admission.pod));
     }
 }
 

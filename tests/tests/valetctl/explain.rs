@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use valet_tests::{LockedCluster, group, namespace, node, pod};
+use valet_tests::{LockedCluster, bound_claim, group, namespace, node, pod};
 
 use crate::{column, empty_cluster, pool, send};
 
@@ -34,6 +34,8 @@ fn the_true_cause_of_a_pending_pod_is_named() {
         group("g", json!({"targetLabels": {"topology.kubernetes.io/zone": "b"}, "assignments": pools})),
         send("arm", json!({"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": arm}}})),
         send("spare", pool("g", "spare")),
+        send("typo", pool("g", "sparre")),
+        send("gone", pool("gone", "a")),
         send("ssd", json!({"nodeSelector": {"disk": "ssd"}})),
     ]);
     let app = |app| pod(app).label("app", app);
@@ -48,14 +50,53 @@ fn the_true_cause_of_a_pending_pod_is_named() {
     let ssd = &cluster.ctl("explain ssd -o json").json()["pods"][0];
     let widest = json!({"by": "nodeSelector disk=ssd", "from": "cpar/ssd", "nodes": ["cordoned", "plain", "reserved"]});
     assert_eq!(ssd["excluded"][0], widest);
-    assert_eq!(column(&ssd["rules"], "state"), json!(["Missed", "Missed", "Applied", "Applied"]));
+    assert_eq!(column(&ssd["rules"], "state"), json!(["Missed", "Missed", "Missed", "Applied", "Missed", "Applied"]));
     assert_eq!(ssd["rules"][0]["details"], json!(["the pod's labels do not match app in (arm)"]));
-    assert_eq!(ssd["rules"][2]["details"], json!(["nodeSelector: disk=ssd"]));
+    assert_eq!(ssd["rules"][3]["details"], json!(["nodeSelector: disk=ssd"]));
 
-    cluster.create(pod("huge").request("cpu", "1000"));
-    cluster.wait_unschedulable("huge");
-    let huge = cluster.ctl("explain pod/huge");
-    assert!(huge.stdout.contains("none in labels or taints") && huge.stdout.contains("Insufficient cpu"), "{huge:?}");
+    assert!(cause(&cluster, app("typo"), "UnknownPool").ends_with("the pool sparre, which nag/g does not have"));
+    assert!(cause(&cluster, app("gone"), "UnknownPool").ends_with("a pool of nag/gone, which does not exist"));
+}
+
+#[test]
+fn the_schedulers_cause_is_named_where_labels_and_taints_leave_a_node() {
+    let cluster = empty_cluster();
+    cluster.create_all([node("a").label("disk", "ssd"), node("b").zone("b")]);
+    cluster.enact([send("db", json!({"nodeSelector": {"disk": "ssd"}}))]);
+    bound_claim("default", "far", ("topology.kubernetes.io/zone", "b"))
+        .into_iter()
+        .for_each(|it| drop(cluster.apply(it)));
+    let claiming = |name: &str| json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": name}}]});
+    let port = json!({"containers": [{"name": "a", "image": "a", "ports": [{"containerPort": 80, "hostPort": 80}]}]});
+    cluster.create(pod("first").label("app", "db").spec(port.clone()));
+    cluster.wait_bound("default/first");
+    let narrowed = "; it is kept off other nodes by cpar/db";
+    for (pod, kind, message) in [
+        (pod("huge").request("cpu", "1000"), "Room", "nodes that it may use have too little cpu free".to_owned()),
+        (
+            pod("far").spec(claiming("far")),
+            "Volume",
+            format!("nodes that it may use cannot reach its volume{narrowed}"),
+        ),
+        (
+            pod("unbound").spec(claiming("none")),
+            "Volume",
+            "a volume of the pod is missing, unbound or in use, or cannot be attached".into(),
+        ),
+        (pod("second").spec(port), "OtherPods", format!("its host ports are taken on nodes that it may use{narrowed}")),
+        (
+            pod("gated").spec(json!({"schedulingGates": [{"name": "a.io/quota"}]})),
+            "Gate",
+            "it waits at the scheduling gate a.io/quota, which is not valet's".into(),
+        ),
+    ] {
+        let name = crate::name(&cluster.create(pod.label("app", "db"))).to_owned();
+        let explain = || Some(cluster.ctl(&format!("explain {name} -o json")).json()["pods"][0]["causes"].take());
+        let causes = cluster.eventually("the scheduler has spoken", || explain().filter(|causes| *causes != json!([])));
+        assert_eq!(causes, json!([{"kind": kind, "message": message}]));
+        let text = cluster.ctl(&format!("explain {name}")).stdout;
+        assert!(text.contains(&message) && !text.contains("they fit"), "{text}");
+    }
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! `assignment report`
 
 use anyhow::Result;
+use jiff::Timestamp;
 use serde::Serialize;
-use valet_api::v1alpha1::Action;
 use valet_planner::report::{self, RuleRow};
 
 use crate::exit_status::ExitStatus;
@@ -28,11 +28,6 @@ fn render(report: &Report) -> String {
         return "There is no rule.\n".into();
     }
     let rows = report.rules.iter().map(|rule| {
-        let mode = match rule.action {
-            Action::Audit => "Audit".into(),
-            _ if rule.enforced => "Enforced".into(),
-            _ => format!("{:?}", rule.strategy),
-        };
         let selects = match rule.state {
             "Invalid" => rule.problems.iter().map(ToString::to_string).collect::<Vec<_>>().join("; "),
             _ if rule.selects.is_empty() => "every pod".into(),
@@ -43,11 +38,20 @@ fn render(report: &Report) -> String {
             rule.name.to_string(),
             namespace,
             rule.pods.to_string(),
+            rule.last_matched.map(|time| format!("{} ago", age(time))).unwrap_or_default(),
             rule.priority.to_string(),
-            mode,
+            rule.mode(),
             rule.state.into(),
             selects,
         ]
     });
-    table(["RULE", "NAMESPACE", "PODS", "PRIORITY", "MODE", "STATE", "SELECTS"], rows)
+    table(["RULE", "NAMESPACE", "PODS", "LAST MATCH", "PRIORITY", "MODE", "STATE", "SELECTS"], rows)
+}
+
+/// In its largest unit, once there are two of that.
+fn age(time: Timestamp) -> String {
+    let seconds = time.duration_until(Timestamp::now()).as_secs().max(0);
+    let (size, unit) =
+        [(86_400, 'd'), (3600, 'h'), (60, 'm')].into_iter().find(|(size, _)| seconds >= 2 * size).unwrap_or((1, 's'));
+    format!("{}{unit}", seconds / size)
 }

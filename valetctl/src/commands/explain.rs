@@ -5,16 +5,16 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::{ArgGroup, Args, ValueHint};
 use serde::Serialize;
-use valet_client::Resource;
-use valet_planner::k8s::{Phase, Pod};
-use valet_planner::report::{self, Explanation, PodSplit, RuleHistory, RuleState};
+use valet_client::{Client, PastEvent, Query, Resource};
+use valet_planner::k8s::{Phase, Pod, Uid};
+use valet_planner::report::{self, Cause, Explanation, HELD_BY_PLACEMENT, PodSplit, RuleHistory};
 
 use crate::exit_status::ExitStatus;
-use crate::input::Input;
 use crate::options::Global;
 use crate::output::{Tone, count, paint, printable, some_of, table};
 use crate::workloads::WorkloadManifest;
-use crate::{advice, load, overlay};
+use crate::{advice, load, output};
+use valet_manifests::Input;
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("subject").required(true))]
@@ -45,8 +45,20 @@ struct Entry {
     /// Running, Pending, Finished, or New for a manifest.
     state: &'static str,
     restart: Option<String>,
+    /// The message of the controller's last Event on why it is held, for someone who may not read the rules or the nodes.
+    held: Option<String>,
+    /// What could not be read.
+    #[serde(rename = "missingRights")]
+    missing_rights: Vec<MissingRight>,
     #[serde(flatten)]
     explanation: Explanation,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum MissingRight {
+    Rules,
+    Nodes,
 }
 
 impl Explain {
@@ -73,13 +85,21 @@ async fn stored(global: &Global, name: &str) -> Result<Report> {
     let namespace = global.namespace.as_deref().unwrap_or(cluster.namespace());
     let pod: Option<Pod> = cluster.get(Resource::PODS, Some(namespace), name).await?;
     let pod = pod.with_context(|| format!("there is no pod {name} in the namespace {namespace}"))?;
-    let mut state = load::rules(&cluster, Some(namespace)).await?;
-    (state.nodes, state.owners) = (cluster.nodes().await?, cluster.owner_of(&pod).await?);
+    let rules = load::if_allowed(load::rules(&cluster, Some(namespace)).await)?;
+    let nodes = load::if_allowed(cluster.nodes().await.map_err(Into::into))?;
+    let lacks = [(rules.is_none(), MissingRight::Rules), (nodes.is_none(), MissingRight::Nodes)];
+    let missing_rights = Vec::from_iter(lacks.into_iter().filter_map(|(lacks, right)| lacks.then_some(right)));
+    let mut state = rules.unwrap_or_default();
+    (state.nodes, state.owners) = (nodes.unwrap_or_default(), cluster.owner_of(&pod).await?);
 
-    let mut explanation = report::explain(state.view(), &pod);
+    let (mut explanation, held) = match missing_rights.first() {
+        None => (report::explain(state.view(), &pod), None),
+        Some(MissingRight::Nodes) => (report::explain_without_nodes(state.view(), &pod), held(&cluster, &pod).await?),
+        Some(MissingRight::Rules) => (report::explain_alone(&pod), held(&cluster, &pod).await?),
+    };
     let mut restart = None;
     // Its subset, and what is safe, depend on the workload's other pods.
-    if explanation.has_split || explanation.needs_restart() {
+    if missing_rights.is_empty() && (explanation.has_split || explanation.needs_restart()) {
         let all = load::population(&cluster, Some(namespace), &mut state).await?;
         explanation.split = all.with_view(&state, |view| report::split_of(view, &pod));
         if explanation.needs_restart() {
@@ -97,9 +117,21 @@ async fn stored(global: &Global, name: &str) -> Result<Report> {
             Phase::Terminating | Phase::Finished => "Finished",
         },
         restart,
+        held,
+        missing_rights,
         explanation,
     };
     Ok(Report { nodes: state.nodes.len(), pods: vec![entry] })
+}
+
+async fn held(cluster: &Client, pod: &Pod) -> Result<Option<String>> {
+    let selector = format!("involvedObject.kind=Pod,involvedObject.name={},reason={HELD_BY_PLACEMENT}", pod.name);
+    let events = cluster.list(Query::within(Resource::EVENTS, Some(&pod.class.namespace)).fields(&selector)).await;
+    let events: Vec<PastEvent> = load::if_allowed(events.map_err(Into::into))?.unwrap_or_default();
+    // A StatefulSet's pod has the name of the one before it.
+    let own =
+        events.into_iter().filter(|it| it.involved_object.uid.as_deref().is_some_and(|uid| Uid::new(uid) == pod.uid));
+    Ok(own.max_by_key(|event| event.last_timestamp).filter(|_| pod.is_unschedulable()).map(|event| event.message))
 }
 
 async fn manifests(global: &Global, input: &Input) -> Result<Report> {
@@ -112,8 +144,8 @@ async fn manifests(global: &Global, input: &Input) -> Result<Report> {
         .map(|first| first.namespace)
         .filter(|&first| workloads.iter().all(|it| it.namespace == first));
     let mut state = load::rules(&cluster, only).await?;
-    let given = overlay::everything(&mut state, input, namespace);
-    overlay::require_no_error(&faults.into_iter().collect())?;
+    let given = load::files(&mut state, input, namespace);
+    output::require_no_error(&faults.into_iter().collect())?;
     given?;
     ensure!(!workloads.is_empty(), "the input has no pod or workload");
     state.nodes = cluster.nodes().await?;
@@ -122,6 +154,8 @@ async fn manifests(global: &Global, input: &Input) -> Result<Report> {
         namespace: workload.namespace.into(),
         state: "New",
         restart: None,
+        held: None,
+        missing_rights: Vec::new(),
         explanation: report::foresee(state.view(), &workload.pod),
     });
     Ok(Report { nodes: state.nodes.len(), pods: pods.collect() })
@@ -144,16 +178,18 @@ fn render(entry: &Entry, nodes: usize) -> String {
         text +=
             &format!("  {} {}\n", paint(tone, format!("{:<10}", format!("{label}:"))), printable(&words.to_string()))
     };
-    it.causes.iter().for_each(|cause| say(Tone::Bad, "Cause", cause));
-    if it.gated {
-        say(
-            Tone::Caution,
-            "Cause",
-            &"it waits for the controller to give it a subset; if that is down, run valetctl ungate",
-        );
-    } else if entry.state == "Pending" && it.causes.is_empty() {
-        say(Tone::Caution, "Cause", &format!("none in labels or taints, which allow {fitting}"));
+    let knows_nodes = entry.missing_rights.is_empty();
+    match &entry.held {
+        Some(cause) => say(Tone::Bad, "Cause", cause),
+        None => it.causes.iter().for_each(|cause| say(Tone::Bad, "Cause", cause)),
     }
+    if entry.state == "Pending" && it.causes.is_empty() && entry.held.is_none() {
+        let allowed = if knows_nodes { format!("; labels and taints allow {fitting}") } else { String::new() };
+        let words =
+            if it.scheduler.is_some() { "none that valet can name" } else { "the scheduler has not tried it yet" };
+        say(Tone::Caution, "Cause", &format!("{words}{allowed}"));
+    }
+    it.overridden.iter().for_each(|own| say(Tone::Caution, "Overrode", &format!("the pod's own {own}")));
     it.refused.iter().for_each(|why| say(Tone::Bad, "Refused", why));
     it.misplaced.iter().for_each(|why| say(Tone::Bad, "Misplaced", &format!("it {why}")));
     if let Some(PodSplit { subset, belongs_in, workload }) = &it.split {
@@ -168,18 +204,40 @@ fn render(entry: &Entry, nodes: usize) -> String {
     entry.restart.iter().for_each(|command| say(Tone::Caution, "Restart", command));
     it.warnings.iter().for_each(|warning| say(Tone::Caution, "Warning", &warning.trim_start_matches("valet: ")));
     it.scheduler.iter().for_each(|message| say(Tone::Caution, "Scheduler", message));
+    let knows_rules = !entry.missing_rights.contains(&MissingRight::Rules);
     match &it.out_of_scope {
         Some(why) => say(Tone::Caution, "Scope", &format!("the webhook is not called for this namespace: {why}")),
-        None => say(Tone::Good, "Scope", &"the webhook is called for this namespace"),
+        None if knows_rules => say(Tone::Good, "Scope", &"the webhook is called for this namespace"),
+        None => {
+            let applied = Vec::from_iter(it.rules.iter().map(|rule| rule.source.to_string()));
+            say(Tone::Good, "Rules", &if applied.is_empty() { "none applied".into() } else { applied.join(", ") });
+            it.asks.iter().for_each(|line| say(Tone::Good, "Has", line));
+        }
     }
 
-    if !it.rules.is_empty() {
+    if knows_rules && !it.rules.is_empty() {
         text += &format!("\n{}", table(["RULE", "STATE", "DETAIL"], it.rules.iter().flat_map(rule_rows)));
-    } else if it.out_of_scope.is_none() {
+    } else if knows_rules && it.out_of_scope.is_none() {
         text += "\nThere is no rule for this namespace, and no exclusive pool.\n";
     }
+    if !knows_nodes {
+        let more = entry.missing_rights.iter().map(|right| match right {
+            MissingRight::Rules => {
+                "  groups, rules and the namespace: what each rule gives, and whether it has changed\n"
+            }
+            MissingRight::Nodes => {
+                "  nodes: which nodes fit, what excludes the others, and whether the pod is misplaced\n"
+            }
+        });
+        let more: String = more.collect();
+        return format!("{text}\nThe ClusterRole valet-reader would let you read more:\n{more}");
+    }
     if entry.state != "New" || it.refused.is_none() {
-        let fits = [it.fitting.len().to_string(), "(nothing: they fit)".into(), String::new(), some_of(&it.fitting)];
+        let (by, from) = match Vec::from_iter(it.causes.iter().filter_map(Cause::in_short)) {
+            causes if causes.is_empty() => ("(nothing: they fit)".into(), String::new()),
+            causes => (causes.join(", "), "the scheduler".into()),
+        };
+        let fits = [it.fitting.len().to_string(), by, from, some_of(&it.fitting)];
         let excluded = it
             .excluded
             .iter()
@@ -191,17 +249,7 @@ fn render(entry: &Entry, nodes: usize) -> String {
 }
 
 fn rule_rows(rule: &RuleHistory) -> Vec<[String; 3]> {
-    let note = match rule.state {
-        RuleState::NotApplied if rule.newer_than_pod => Some("the pod predates the rule; a new pod would get this:"),
-        RuleState::NotApplied => Some("the pod was admitted without it; a new pod would get this:"),
-        RuleState::Applied if rule.newer_than_pod => {
-            Some("changed since the pod was created; a new pod would get this:")
-        }
-        RuleState::Outdated => Some("applied when the pod was created, but would not be now"),
-        RuleState::Gone => Some("applied when the pod was created, and deleted since"),
-        _ => None,
-    };
-    let mut details = note.map(String::from).into_iter().chain(rule.details());
+    let mut details = rule.note().map(String::from).into_iter().chain(rule.details());
     let first = [rule.source.to_string(), format!("{:?}", rule.state), details.next().unwrap_or_default()];
     std::iter::once(first).chain(details.map(|detail| [" ".into(), " ".into(), detail])).collect()
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use clap::Subcommand;
 use jiff::Timestamp;
 use serde::Serialize;
-use valet_planner::report::{GroupRow, NodeRow};
+use valet_planner::report::{self, GroupRow, NodeRow, OccupantRow};
 
 use crate::exit_status::ExitStatus;
 use crate::options::Global;
@@ -26,6 +26,18 @@ pub enum GroupReport {
         #[arg(value_name = "NAME")]
         names: Vec<String>,
     },
+    /// Each pool's pods by namespace, with their requests, and the pods that wait for it
+    #[command(alias = "pod", after_help = "With -n, only that namespace's.\n\nExample:\n  valetctl group report pods")]
+    Pods {
+        /// Only these groups
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+    },
+}
+
+#[derive(Serialize)]
+struct Occupants {
+    occupants: Vec<OccupantRow>,
 }
 
 #[derive(Serialize)]
@@ -48,6 +60,13 @@ impl GroupReport {
                 let mut groups = GroupRow::all(&catalog, &nodes, &cluster.usage().await?, Timestamp::now());
                 groups.retain(|group| names.is_empty() || names.contains(&group.name));
                 global.output.report(&Groups { groups }, render_groups)?;
+            }
+            Self::Pods { names } => {
+                pick(catalog.groups(), &names, "group", |group| &group.name)?;
+                let mut occupants =
+                    report::occupants(&catalog, &nodes, &cluster.pods(global.namespace.as_deref()).await?);
+                occupants.retain(|row| names.is_empty() || names.contains(&row.group));
+                global.output.report(&Occupants { occupants }, render_occupants)?;
             }
             Self::Nodes { names } => {
                 let nodes = pick(nodes.iter(), &names, "node", |node| &node.name)?;
@@ -131,4 +150,16 @@ fn render_nodes(report: &Nodes) -> String {
         ]
     });
     table(["NODE", "ROLE", "ZONE", "AVAILABLE", "FULL", "POOLS"], rows)
+}
+
+fn render_occupants(report: &Occupants) -> String {
+    if report.occupants.is_empty() {
+        return "No pod is on a pool's node, or waits for one.\n".into();
+    }
+    let rows = report.occupants.iter().map(|it| {
+        let [pods, daemons, waiting] = [it.pods, it.daemon_pods, it.waiting].map(|count| count.to_string());
+        let (cpu, memory) = (format!("{}m", it.cpu_millis), format!("{}Mi", it.memory_mebibytes));
+        [it.group.clone(), it.pool.clone(), it.namespace.clone(), pods, daemons, waiting, cpu, memory]
+    });
+    table(["GROUP", "POOL", "NAMESPACE", "PODS", "OF DAEMONSETS", "WAITING", "CPU", "MEMORY"], rows)
 }

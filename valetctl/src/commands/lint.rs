@@ -7,10 +7,10 @@ use valet_planner::catalog::Catalog;
 use valet_planner::validation::POLICY_KIND;
 
 use crate::exit_status::ExitStatus;
-use crate::input::{Diagnostic, Input};
 use crate::options::{Files, Global};
 use crate::output::{self, Format, Tone, count, paint};
-use crate::overlay;
+use valet_manifests::overlay;
+use valet_manifests::{Diagnostic, Input};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -61,7 +61,7 @@ impl Lint {
 }
 
 fn render(report: &Report, omissions: impl Iterator<Item = String>) -> String {
-    let mut lines: Vec<_> = report.findings.iter().map(ToString::to_string).chain(omissions).collect();
+    let mut lines: Vec<_> = report.findings.iter().copied().map(output::finding).chain(omissions).collect();
     let others = report.checked - report.policies;
     let rules = format!("{others} {}", if others == 1 { "group or rule" } else { "groups and rules" });
     let policies = format!("{} {}", report.policies, if report.policies == 1 { "policy" } else { "policies" });

@@ -13,4 +13,5 @@ pub mod lint;
 pub mod mutate;
 pub mod plan;
 pub mod test;
+pub mod ui;
 pub mod ungate;

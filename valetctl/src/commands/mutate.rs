@@ -12,11 +12,11 @@ use valet_client::ClusterState;
 use valet_planner::admission::{self, Admitted, Refusal};
 
 use crate::exit_status::ExitStatus;
-use crate::input::{Input, Severity};
+use crate::load;
 use crate::options::{Files, Global};
 use crate::output::{self, Format, Tone, paint, printable};
-use crate::overlay;
 use crate::workloads::WorkloadManifest;
+use valet_manifests::{Input, Severity};
 
 #[derive(Args)]
 #[command(
@@ -54,8 +54,8 @@ impl Mutate {
         let (workloads, faults): (Vec<_>, Vec<_>) =
             documents.iter().map(|it| WorkloadManifest::all(it.objects(), namespace, self.custom_kinds)).unzip();
         let mut state = ClusterState::default();
-        let given = overlay::everything(&mut state, &input, namespace);
-        overlay::require_no_error(&faults.into_iter().flatten().collect())?;
+        let given = load::files(&mut state, &input, namespace);
+        output::require_no_error(&faults.into_iter().flatten().collect())?;
         let given = given?;
         let mut warnings =
             of_namespaces(&state, workloads.iter().flatten().map(|workload| workload.namespace).collect());
@@ -68,7 +68,7 @@ impl Mutate {
             if !self.custom_kinds && admission::is_custom_workload(object.api_version, object.value) {
                 let message =
                     format!("passed over the {} {}; to handle it, add --custom-kinds", object.kind, object.name());
-                output::remark(object.diagnostic(Severity::Warning, "kind", message));
+                output::remark(output::finding(&object.diagnostic(Severity::Warning, "kind", message)));
                 has_warned = true;
             }
         }
@@ -118,7 +118,9 @@ fn of_namespaces(state: &ClusterState, namespaces: BTreeSet<&str>) -> Vec<String
 
 /// `None` for a pod that is refused.
 fn admit(state: &ClusterState, workload: &WorkloadManifest) -> Option<Admitted> {
-    let tell = |severity, field: &str, message: &str| output::remark(workload.diagnostic(severity, field, message));
+    let tell = |severity, field: &str, message: &str| {
+        output::remark(output::finding(&workload.diagnostic(severity, field, message)))
+    };
     match admission::dry_run(&state.catalog, &state.namespaces, &workload.pod) {
         Ok(admitted) => {
             admitted.warnings.iter().for_each(|it| tell(Severity::Warning, "spec", it.trim_start_matches("valet: ")));

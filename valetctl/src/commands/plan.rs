@@ -11,11 +11,11 @@ use valet_planner::report::{self, GroupPreview, SplitRow, UnlabelledPod};
 
 use crate::drifted::{self, WorkloadEntry};
 use crate::exit_status::ExitStatus;
-use crate::input::Input;
+use crate::load;
 use crate::object_name::ObjectName;
 use crate::options::Global;
 use crate::output::{Tone, count, paint, printable, some_of, table};
-use crate::{load, overlay};
+use valet_manifests::{Input, overlay};
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("change").required(true).multiple(true))]
@@ -88,12 +88,12 @@ impl Plan {
         let mut before = load::rules(&cluster, None).await?;
         let mut after = before.clone();
         let namespace = global.namespace.as_deref().unwrap_or(cluster.namespace());
-        let given = overlay::everything(&mut after, &input, namespace)?.groups_and_rules;
-        let has_namespace = input.objects().any(|object| object.kind == "Namespace");
-        ensure!(
-            self.filename.is_empty() || has_namespace || !given.is_empty(),
-            "the input has no group, rule or namespace"
-        );
+        let given = load::files(&mut after, &input, namespace)?.groups_and_rules;
+        if let Some(problem) =
+            overlay::obstacle_to_preview(&before, &after, &input, &given).filter(|_| !self.filename.is_empty())
+        {
+            bail!(problem);
+        }
         for name in &self.delete {
             let source = Source::of_object(&name.kind, namespace, &name.name);
             let source = source
@@ -105,9 +105,6 @@ impl Plan {
         }
         if self.enforce {
             after.catalog.enforce();
-        }
-        if let Some(group) = report::immutable_change(&before.catalog, &after.catalog) {
-            bail!("{group}: spec.existingLabel cannot be changed; create a new group");
         }
 
         let all = load::population(&cluster, None, &mut before).await?;

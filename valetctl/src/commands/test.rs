@@ -8,11 +8,10 @@ use clap::{Args, ValueHint};
 use serde::Serialize;
 
 use crate::exit_status::ExitStatus;
-use crate::input::Input;
 use crate::options::Global;
-use crate::output::{Format, Tone, count, paint, printable};
-use crate::overlay;
+use crate::output::{self, Format, Tone, count, paint, printable};
 use crate::placement_test::{CaseResult, Failure, PlacementTest};
+use valet_manifests::Input;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -62,7 +61,7 @@ impl Test {
                 Err(found) => faults.extend(found),
             }
         }
-        overlay::require_no_error(&faults)?;
+        output::require_no_error(&faults)?;
         ensure!(!tests.is_empty(), "the input has no PlacementTest");
         let mut cases = Vec::new();
         for test in tests {

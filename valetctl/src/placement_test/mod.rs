@@ -13,10 +13,10 @@ use valet_client::ClusterState;
 use valet_planner::admission;
 use valet_planner::validation::TEST_KIND;
 
-use crate::input::{Diagnostic, Input, Object, Severity};
-use crate::overlay;
 use crate::workloads::WorkloadManifest;
+use crate::{load, output};
 use expectation::Expectation;
+use valet_manifests::{Diagnostic, Input, Object, Severity};
 
 pub struct PlacementTest<'a> {
     object: Object<'a>,
@@ -95,7 +95,7 @@ impl<'a> PlacementTest<'a> {
         for (index, entry) in self.fields.rules.iter().enumerate() {
             self.read(&format!("rules[{index}]"), entry, &mut rules)?;
         }
-        if overlay::everything(&mut state, &rules, namespace)?.groups_and_rules.is_empty() {
+        if load::files(&mut state, &rules, namespace)?.groups_and_rules.is_empty() {
             self.stop("rules", "these hold no rule and no group")?;
         }
         let run = |(index, case)| self.run_case(&format!("cases[{index}]"), case, state.clone(), namespace);
@@ -105,9 +105,9 @@ impl<'a> PlacementTest<'a> {
     fn run_case(&self, at: &str, case: &Case, mut state: ClusterState, namespace: &str) -> Result<CaseResult> {
         let (mut input, namespace) = (Input::default(), case.namespace.as_deref().unwrap_or(namespace));
         self.read(&format!("{at}.workload"), &case.workload, &mut input)?;
-        overlay::everything(&mut state, &input, namespace)?;
+        load::files(&mut state, &input, namespace)?;
         let (workloads, faults) = WorkloadManifest::all(input.objects(), namespace, true);
-        overlay::require_no_error(&faults.into_iter().collect())?;
+        output::require_no_error(&faults.into_iter().collect())?;
         if workloads.is_empty() {
             self.stop(&format!("{at}.workload"), "it holds no pod and no workload")?;
         }
@@ -140,6 +140,6 @@ impl<'a> PlacementTest<'a> {
     }
 
     fn stop(&self, field: &str, message: &str) -> Result<()> {
-        overlay::require_no_error(&[self.object.diagnostic(Severity::Error, field, message)].into_iter().collect())
+        output::require_no_error(&[self.object.diagnostic(Severity::Error, field, message)].into_iter().collect())
     }
 }

@@ -14,6 +14,8 @@ mod process;
 mod report;
 mod scale;
 mod splits;
+mod wait;
+mod web;
 
 use clap::Parser;
 
@@ -25,7 +27,9 @@ enum Command {
     /// The webhook beside its peers, under direct load, and the planner
     Webhook(Webhook),
     /// The controller on a large cluster
-    Scale(scale::Flags),
+    Scale(population::Size),
+    /// The page on a large cluster
+    Web(web::Flags),
     /// PackLeft beside the scheduler's own scoring, on the openb trace in VALET_DATA
     Packing(packing::Flags),
     /// Elastic pools beside fixed ones, on the same trace
@@ -63,7 +67,8 @@ fn main() -> anyhow::Result<()> {
     let mut targets = Targets::default();
     match command {
         Command::Webhook(flags) => webhook(&flags, &mut targets)?,
-        Command::Scale(flags) => scale::run(&flags, &mut targets)?,
+        Command::Scale(size) => scale::run(&size, &mut targets)?,
+        Command::Web(flags) => web::run(&flags, &mut targets)?,
         Command::Packing(flags) => packing::run(&flags, &mut targets)?,
         Command::Elastic(flags) => elastic::run(&flags, &mut targets)?,
         Command::Splits(flags) => splits::run(&flags, &mut targets),

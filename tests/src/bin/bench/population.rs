@@ -15,6 +15,24 @@ const NAMESPACES: usize = 100;
 /// Stand for a name and a uid in a template. Their replacements are as long, so the protobuf stays sound.
 const MARK: usize = 9_999_999;
 
+/// With this etcd, lists bypass the API server's cache, which would take minutes to fill with pods at each start.
+pub const STORAGE: [&str; 2] = ["--watch-cache-sizes=pods#0", "--etcd-compaction-interval=0"];
+
+#[derive(clap::Args)]
+pub struct Size {
+    #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u32).range(1..1_000_000))]
+    nodes: u32,
+    #[arg(long, default_value_t = 150_000, value_parser = clap::value_parser!(u32).range(1..9_000_000))]
+    pods: u32,
+}
+
+impl Size {
+    /// Of nodes and of pods.
+    pub fn counts(&self) -> (usize, usize) {
+        (self.nodes as usize, self.pods as usize)
+    }
+}
+
 pub fn node_name(i: usize) -> String {
     format!("ip-{i:07}.region-1.compute.internal")
 }
@@ -56,6 +74,9 @@ pub fn add_pods(cluster: &Cluster, etcd: &Etcd, count: usize, nodes: usize) -> a
         let mut pod = objects::pod(&objects::team(workload).0, 2);
         let metadata = json!({"name": pod_name(MARK), "namespace": namespace_of(workload)});
         merge(&mut pod, json!({"metadata": metadata, "spec": {"nodeName": node_name(MARK)}}));
+        let owner =
+            json!({"name": format!("app-{workload}"), "uid": format!("0b1f7a52-3c1e-4f0a-9d55-{workload:012x}")});
+        merge(&mut pod["metadata"]["ownerReferences"][0], owner);
         let requests =
             json!({"cpu": format!("{}m", 50 + workload * 37 % 500), "memory": format!("{}Mi", 64 + workload)});
         pod["spec"]["containers"][0]["resources"]["requests"] = requests;

@@ -7,23 +7,15 @@ use serde_json::{Value, json};
 use valet_tests::{Cluster, Options, Program, group};
 
 use crate::etcd::Etcd;
-use crate::population::{self, node_name, pod_path};
+use crate::population::{self, Size, node_name, pod_path};
 use crate::process::{cpu, memory};
 use crate::report::{Targets, table};
+use crate::wait::until;
 
 /// As many writes as the controller has in flight.
 const CONCURRENCY: usize = 16;
 /// Longer than the controller waits before it plans.
 const QUIET: Duration = Duration::from_secs(5);
-const DEADLINE: Duration = Duration::from_secs(1200);
-
-#[derive(clap::Args)]
-pub struct Flags {
-    #[arg(long, default_value_t = 5000, value_parser = clap::value_parser!(u32).range(1..1_000_000))]
-    nodes: u32,
-    #[arg(long, default_value_t = 150_000, value_parser = clap::value_parser!(u32).range(1..9_000_000))]
-    pods: u32,
-}
 
 struct Run<'a> {
     cluster: &'a Cluster,
@@ -32,11 +24,9 @@ struct Run<'a> {
     rows: Vec<String>,
 }
 
-pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
-    let (nodes, pods) = (flags.nodes as usize, flags.pods as usize);
-    // With this etcd, lists bypass the API server's cache, which would take minutes to fill with pods at each start.
-    let storage = ["--watch-cache-sizes=pods#0", "--etcd-compaction-interval=0"];
-    let cluster = Options::new().without_webhook().without_controller().api_server_args(&storage).start();
+pub fn run(size: &Size, targets: &mut Targets) -> anyhow::Result<()> {
+    let (nodes, pods) = size.counts();
+    let cluster = Options::new().without_webhook().without_controller().api_server_args(&population::STORAGE).start();
     let etcd = Etcd::of(&cluster)?;
     population::add_nodes(&cluster, &etcd, nodes)?;
     // A leader that lost its Lease while the API server is down would drop its cache, and relist with less in memory.
@@ -49,7 +39,7 @@ pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
     run.phase("start, list the pods, and pack every node", |run| {
         run.start_controller();
         cluster.create(group("pack", json!({"defaultAssignment": {"name": "all", "schedulingMode": "PackLeft"}})));
-        run.wait("every node is packed", || run.writes() >= nodes as f64 && run.lists("pods") > 0.0);
+        until("every node is packed", || run.writes() >= nodes as f64 && run.lists("pods") > 0.0);
     });
     run.settle();
     let packed = run.controller.metrics().matches("\nkubevalet_packleft_full_percent{").count();
@@ -59,7 +49,7 @@ pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
     let lists = ["nodes", "pods"].map(|resource| (resource, run.lists(resource)));
     population::expire_watches(&cluster, &etcd)?;
     run.phase("relist the nodes and the pods", |run| {
-        run.wait("the relist", || lists.iter().all(|&(resource, before)| run.lists(resource) > before));
+        until("the relist", || lists.iter().all(|&(resource, before)| run.lists(resource) > before));
     });
     run.settle();
     targets.at_most("node writes for a relist", run.writes() - written, 0.0, "");
@@ -87,7 +77,7 @@ impl Run<'_> {
             let wanted = self.writes() + self.nodes as f64;
             valet += self.phase("label every node: valet", |run| {
                 run.cluster.create(group(name, spec));
-                run.wait("every node is labelled", || run.writes() >= wanted);
+                until("every node is labelled", || run.writes() >= wanted);
             });
             self.settle();
             let status = self.cluster.get("NodeAssignmentGroup", name)["status"].take();
@@ -138,7 +128,7 @@ impl Run<'_> {
         let plans = self.plans();
         self.phase("a pod ends, until the next plan", |run| {
             run.cluster.patch_status("Pod", &pod_path(0), json!({"phase": "Succeeded"}));
-            run.wait("a plan", || run.plans() > plans);
+            until("a plan", || run.plans() > plans);
         });
     }
 
@@ -171,25 +161,16 @@ impl Run<'_> {
     fn start_controller(&self) {
         self.controller.start_again();
         self.controller.wait_ready();
-        self.wait("the list of nodes", || self.lists("nodes") > 0.0);
+        until("the list of nodes", || self.lists("nodes") > 0.0);
     }
 
     /// Until no plan has been made for a while.
     fn settle(&self) {
-        self.wait("the controller to rest", || {
+        until("the controller to rest", || {
             let before = self.plans();
             sleep(QUIET);
             self.plans() == before
         });
-    }
-
-    fn wait(&self, what: &str, done: impl Fn() -> bool) {
-        let start = Instant::now();
-        while !done() {
-            assert!(start.elapsed() < DEADLINE, "gave up waiting for {what}");
-            // Each look is a scrape, which costs the controller something.
-            sleep((start.elapsed() / 50).max(Duration::from_millis(100)));
-        }
     }
 
     fn plans(&self) -> f64 {

@@ -1,0 +1,21 @@
+{{/* The rules of a role that may read all that valetctl and the page look at, and change nothing. */}}
+{{- define "valet.readerRules" -}}
+{{- range $group, $resources := dict
+  "" (list "events" "namespaces" "nodes" "persistentvolumes" "pods" "replicationcontrollers")
+  "apps" (list "daemonsets" "deployments" "replicasets" "statefulsets")
+  "assignments.kube-valet.io" (list "clusterpodassignmentrules" "nodeassignmentgroups" "podassignmentrules" "podevictionpolicies")
+  "batch" (list "cronjobs" "jobs")
+  "node.k8s.io" (list "runtimeclasses")
+  "policy" (list "poddisruptionbudgets")
+  "resource.k8s.io" (list "resourceclaims" "resourceclaimtemplates")
+  "scheduling.k8s.io" (list "priorityclasses") }}
+- apiGroups: [{{ quote $group }}]
+  resources: {{ toJson $resources }}
+  verbs: [get, list, watch]
+{{- end }}
+# For the webhook's scope.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  resourceNames: [valet]
+  verbs: [get, list, watch]
+{{- end }}

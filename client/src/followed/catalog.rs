@@ -1,0 +1,148 @@
+//! The catalog, for a program that may also write the rules and groups in it.
+
+use std::cell::{Ref, RefCell};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use serde_json::Value;
+use tokio::sync::Notify;
+use valet_planner::catalog::{Catalog, Group, Registration, Rule, RuleId, Scope, Source};
+
+use crate::{assume_cache::AssumeCache, cache::Cache, client::Client, event::Key, query::Query, resource::Resource};
+
+/// Thousands of rules may come at once.
+const RULE_BATCH: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy)]
+pub enum CatalogChange<'a> {
+    /// Or a class that a rule may name.
+    Rule,
+    Group,
+    Scope,
+    DeviceClaim {
+        namespace: &'a str,
+    },
+}
+
+#[derive(Default)]
+pub struct CatalogCache {
+    pub groups: AssumeCache<Arc<Group>>,
+    pub cluster_rules: AssumeCache<Arc<Rule>>,
+    pub namespaced_rules: AssumeCache<Arc<Rule>>,
+    catalog: RefCell<Catalog>,
+    /// The mutating webhook's configuration, which records its scope.
+    configuration: RefCell<Cache<Value>>,
+}
+
+impl CatalogCache {
+    pub async fn follow(&self, client: &Client, changed: impl Fn(CatalogChange)) {
+        let recheck_claims = Notify::new();
+        let rule_changed = || {
+            recheck_claims.notify_one();
+            changed(CatalogChange::Rule);
+        };
+        // From when a rule first selects pods by them.
+        let claims = async {
+            while !self.has_rule(Rule::reads_device_claims) {
+                recheck_claims.notified().await;
+                tokio::time::sleep(RULE_BATCH).await;
+            }
+            let set = |namespace: &str, claim: &_, classes| {
+                self.catalog.borrow_mut().device_claims.set(namespace, claim, classes);
+                changed(CatalogChange::DeviceClaim { namespace });
+            };
+            client.follow_claims(set).await;
+        };
+        self.catalog.borrow_mut().scope = Scope::chart_default();
+        tokio::join!(
+            self.namespaced_rules.follow(client.watch(Query::all(Resource::RULES)), rule_changed),
+            self.cluster_rules.follow(client.watch(Query::all(Resource::CLUSTER_RULES)), rule_changed),
+            self.groups.follow(client.watch(Query::all(Resource::GROUPS)), || changed(CatalogChange::Group)),
+            self.follow_scope(client, || changed(CatalogChange::Scope)),
+            client.follow_classes(
+                Resource::PRIORITY_CLASSES,
+                || (),
+                |all| {
+                    self.catalog.borrow_mut().priority_classes = all;
+                    changed(CatalogChange::Rule);
+                }
+            ),
+            client.follow_classes(
+                Resource::RUNTIME_CLASSES,
+                || (),
+                |all| {
+                    self.catalog.borrow_mut().runtime_classes = all;
+                    changed(CatalogChange::Rule);
+                }
+            ),
+            claims,
+        );
+    }
+
+    async fn follow_scope(&self, client: &Client, changed: impl Fn()) {
+        let query = Query::named(Resource::MUTATING_WEBHOOKS, None, Registration::CONFIGURATION).metadata_only();
+        let mut events = client.watch::<Value>(client.once_readable(query, "judgements of running pods", || ()).await);
+        while let Some(event) = events.next().await {
+            self.configuration.borrow_mut().apply(event, |_, _, new| {
+                let recorded = new.and_then(Scope::recorded_on).and_then(Result::ok);
+                self.catalog.borrow_mut().scope = recorded.unwrap_or_else(Scope::chart_default);
+                changed();
+            });
+        }
+    }
+
+    fn has_rule(&self, test: fn(&Rule) -> bool) -> bool {
+        [&self.cluster_rules, &self.namespaced_rules]
+            .iter()
+            .any(|rules| rules.read().iter().any(|(_, rule)| test(rule)))
+    }
+
+    /// Cheaper than [`Self::read`].
+    pub fn rule(&self, id: &RuleId) -> Option<Arc<Rule>> {
+        let rules = if id.namespace().is_some() { &self.namespaced_rules } else { &self.cluster_rules };
+        rules.read().get(&Key::new(id.namespace(), id.name())).cloned()
+    }
+
+    /// Whether the rules and the groups have been listed.
+    pub fn is_loaded(&self) -> bool {
+        self.groups.read().is_loaded()
+            && [&self.cluster_rules, &self.namespaced_rules].iter().all(|it| it.read().is_loaded())
+    }
+
+    /// Whether the scope has been listed too, and no relist is under way.
+    pub fn is_complete(&self) -> bool {
+        self.groups.read().is_complete()
+            && [&self.cluster_rules, &self.namespaced_rules].iter().all(|it| it.read().is_complete())
+            && self.configuration.borrow().is_complete()
+    }
+
+    /// The catalog, brought up to date with the three caches, whose records it shares. Must not be held across an `await`.
+    pub fn read(&self) -> Ref<'_, Catalog> {
+        let (groups, rules) = (self.groups.read(), [self.cluster_rules.read(), self.namespaced_rules.read()]);
+        let mut catalog = self.catalog.borrow_mut();
+        let mut cached = 0;
+        for (_, group) in groups.iter().inspect(|_| cached += 1) {
+            if !catalog.group(&group.name).is_some_and(|held| Arc::ptr_eq(held, group)) {
+                catalog.insert_group(group.clone());
+            }
+        }
+        for (_, rule) in rules.iter().flat_map(|rules| rules.iter()).inspect(|_| cached += 1) {
+            if !catalog.rule(&rule.id).is_some_and(|held| Arc::ptr_eq(held, rule)) {
+                catalog.insert_rule(rule.clone());
+            }
+        }
+        if catalog.groups().count() + catalog.rules().count() > cached {
+            let is_gone = |source: &Source| match source {
+                Source::Group(name) => groups.get(&Key::new(None, name)).is_none(),
+                Source::Rule(id) => rules.iter().all(|rules| rules.get(&Key::new(id.namespace(), id.name())).is_none()),
+            };
+            let held = catalog.groups().map(|group| Source::Group(group.name.clone()));
+            let held = held.chain(catalog.rules().map(|rule| Source::Rule(rule.id.clone())));
+            let gone: Vec<_> = held.filter(is_gone).collect();
+            gone.iter().for_each(|source| catalog.remove(source));
+        }
+        drop(catalog);
+        self.catalog.borrow()
+    }
+}

@@ -1,0 +1,27 @@
+//! Manifests from files or pasted text, each field with its line, and what applying them would make of a cluster's objects.
+//!
+//! This crate is internal to valet, and its interface may change in any release.
+#![doc(hidden)]
+
+mod budget;
+mod diagnostic;
+mod document;
+mod encoding;
+mod files;
+mod findings;
+mod hint;
+mod input;
+mod json;
+mod lines;
+pub mod overlay;
+mod scalar;
+mod text;
+mod tree;
+mod yaml;
+
+pub use diagnostic::{Diagnostic, Severity};
+pub use document::{Document, Object};
+pub use files::MAX_BYTES;
+pub use findings::Findings;
+pub use input::Input;
+pub use text::{count, printable};

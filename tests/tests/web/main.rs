@@ -1,0 +1,7 @@
+//! The page: in a real browser, and as viewers with few rights see it.
+
+mod access;
+mod browser;
+mod figures;
+mod site;
+mod walks;

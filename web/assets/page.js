@@ -1,0 +1,68 @@
+// Keeps the page current: it asks for the same address again, and changes only what differs.
+'use strict';
+
+const PAUSE_MS = 2000;
+const PATIENCE_MS = 10000;
+const ages = new Intl.RelativeTimeFormat('en', {style: 'short'});
+let tag = '';
+let currentAt = new Date();
+
+function showAges(root) {
+  for (const time of root.querySelectorAll('time[datetime]')) {
+    const then = new Date(time.dateTime);
+    const seconds = Math.max(0, (Date.now() - then) / 1000);
+    const [size, unit] = [[86400, 'day'], [3600, 'hour'], [60, 'minute']].find(([size]) => seconds >= 2 * size) ?? [1, 'second'];
+    const text = ages.format(-Math.floor(seconds / size), unit);
+    if (time.textContent !== text) time.textContent = text;
+    time.title = then.toLocaleString();
+  }
+}
+
+// Elements that stay keep their focus, their selection and what was typed into them.
+function update(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (old.nodeName !== fresh.nodeName || old.nodeType !== Node.ELEMENT_NODE) return old.replaceWith(fresh);
+  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const {name, value} of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  const [had, has] = [[...old.childNodes], [...fresh.childNodes]];
+  has.forEach((child, at) => (had[at] ? update(had[at], child) : old.append(child)));
+  had.slice(has.length).forEach(child => child.remove());
+}
+
+async function fetchPage() {
+  const answer = await fetch(location.href, {headers: {'If-None-Match': tag}, signal: AbortSignal.timeout(PATIENCE_MS)});
+  if (answer.status === 304) return;
+  const fresh = new DOMParser().parseFromString(await answer.text(), 'text/html');
+  if (answer.status >= 500 || !fresh.querySelector('main')) throw new Error(answer.statusText);
+  tag = answer.headers.get('ETag') ?? '';
+  showAges(fresh);
+  document.title = fresh.title;
+  for (const part of ['header', 'main']) update(document.querySelector(part), fresh.querySelector(part));
+}
+
+async function refresh() {
+  const offline = document.getElementById('offline');
+  if (!document.hidden && document.querySelector('main[data-live]')) {
+    try {
+      await fetchPage();
+      currentAt = new Date();
+      offline.hidden = true;
+    } catch {
+      offline.querySelector('time').dateTime = currentAt.toISOString();
+      offline.hidden = document.querySelector('nav a') === null;
+    }
+  }
+  showAges(document);
+  setTimeout(refresh, PAUSE_MS);
+}
+
+document.addEventListener('keydown', event => {
+  if (event.key !== '/' || event.ctrlKey || event.metaKey || event.target.closest('input, textarea, select')) return;
+  event.preventDefault();
+  const search = document.querySelector('input[type=search]');
+  if (search) search.focus();
+  else location.href = '/workloads';
+});
+
+showAges(document);
+setTimeout(refresh, PAUSE_MS);

@@ -1,0 +1,38 @@
+//! What all requests share.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::Result;
+use tokio::sync::Semaphore;
+use valet_client::Client;
+
+use crate::{follower::Follower, reviews::Reviews};
+
+const PAGES_AT_ONCE: usize = 2;
+
+pub struct App {
+    pub client: Client,
+    pub follower: Follower,
+    pub access: Access,
+    pub pages: Arc<Semaphore>,
+    /// Pasted YAML may take as much memory as a file, so one is read at a time.
+    pub previews: Arc<Semaphore>,
+}
+
+/// Who may see the page.
+pub enum Access {
+    /// Whoever has the token sees all.
+    Local {
+        token: String,
+        address: SocketAddr,
+    },
+    Kubernetes(Box<Reviews>),
+}
+
+impl App {
+    pub fn start(client: Client, access: Access) -> Result<Arc<Self>> {
+        let [pages, previews] = [PAGES_AT_ONCE, 1].map(|permits| Arc::new(Semaphore::new(permits)));
+        Ok(Arc::new(Self { follower: Follower::start(client.clone())?, client, access, pages, previews }))
+    }
+}

@@ -1,0 +1,153 @@
+//! `/pods/NAMESPACE/NAME`: why the pod is there, Pending, or not yet moved.
+
+use valet_manifests::count;
+use valet_planner::catalog::Source;
+use valet_planner::drift::{Attribution, Drift};
+use valet_planner::k8s::{BoundedPod, Phase, Pod};
+use valet_planner::report::{self, Cause, Explanation, PodRow, PodState, RuleHistory, RuleState};
+
+use super::{Empty, Page, Rendered, notice, tables};
+use crate::parts::{Badge, Cell, Facts, Finding, Link, Sentence, Table, Time, Tone};
+use crate::{links, sight::Sight};
+
+const MOST_LINES: usize = 12;
+
+pub fn page(sight: &Sight, found: Option<BoundedPod>) -> Rendered {
+    let Some(found) = found else { return notice::not_found(sight, "pod") };
+    let (mut page, namespace) = (Page::new(sight, &found.pod().name), found.pod().class.namespace.clone());
+    page.above = vec![Link::new("/workloads".into(), "Workloads"), links::namespace(&namespace)];
+    let Some(pod) = found.into_whole() else {
+        return page
+            .section("")
+            .add(Empty("The pod's scheduling fields are too large to show here.", "valetctl explain POD"))
+            .finish();
+    };
+    let (state, snapshot) = (&sight.snapshot.state, sight.snapshot);
+    let (explanation, workload) = (report::explain(state.view(), &pod), state.owners.workload_of(&pod));
+    let row = snapshot.workload(&workload).and_then(|it| it.pods.iter().find(|row| snapshot.pod(row).uid == pod.uid));
+    let is_misplaced = !explanation.misplaced.is_empty() || row.is_some_and(|row| row.state == PodState::Misplaced);
+    let badge = match pod.phase {
+        Phase::Unscheduled => Badge::of_pod(PodState::Pending),
+        Phase::Bound => Badge::of_pod(if is_misplaced { PodState::Misplaced } else { PodState::Placed }),
+        Phase::Terminating | Phase::Finished => Badge::new(Tone::Plain, "Ended"),
+    };
+    page.findings("", findings(sight, &pod, &explanation, row));
+    page.badge = Some(badge);
+
+    let mut facts = Facts::default();
+    if pod.class.owner.is_some() {
+        facts.add("Workload", links::workload(&workload));
+    }
+    facts.add("Node", sight.node_of(&pod));
+    let pools = sight.occupants_among(row.into_iter()).into_iter().filter(|it| it.pods > 0);
+    facts.add("Pools", Cell::Words(Sentence::list(pools.map(|it| links::whole_pool(&it.group, &it.pool)))));
+    pod.subset().into_iter().for_each(|subset| facts.add("Subset", subset));
+    facts.add("Created", Cell::Time(pod.created().map(Time)));
+    // What an exclusive pool adds names the pools of others.
+    if sight.viewer.cluster {
+        facts.add("Asks for", lines(sight, &explanation.asks, &namespace));
+    }
+    if !explanation.overridden.is_empty() {
+        facts.add("Its own, overridden", lines(sight, &explanation.overridden, &namespace));
+    }
+    page.section("").add(facts);
+
+    let owner = workload.to_string();
+    let splits = snapshot.inventory.splits.iter().filter(|it| it.namespace == namespace && it.owner == owner);
+    page.table("Its split", tables::splits(sight, splits));
+    match rules(sight, &explanation.rules, &namespace) {
+        none if none.is_empty() => {
+            page.section("Rules").add(Empty("No rule and no exclusive pool applies to this pod.", ""))
+        }
+        table => page.section("Rules").add(table),
+    };
+    page.table("Nodes", nodes(sight, &explanation, &namespace));
+    page.finish()
+}
+
+fn lines(sight: &Sight, lines: &[String], namespace: &str) -> Cell {
+    Cell::Lines(lines.iter().take(MOST_LINES).map(|line| sight.sentence(line, namespace)).collect())
+}
+
+fn findings(sight: &Sight, pod: &Pod, it: &Explanation, row: Option<&PodRow>) -> Vec<Finding> {
+    let (namespace, mut all) = (&pod.class.namespace, Vec::new());
+    let mut say = |tone, label, lines: Vec<Sentence>| {
+        all.extend((!lines.is_empty()).then(|| Finding { badge: Badge::new(tone, label), subject: None, lines }));
+    };
+    let words = |text: Option<String>| Vec::from_iter(text.map(|text| sight.sentence(&text, namespace)));
+    say(Tone::Bad, "Cause", it.causes.iter().take(MOST_LINES).map(|cause| sight.cause(cause, namespace)).collect());
+    let is_untried = pod.phase == Phase::Unscheduled && it.causes.is_empty() && it.scheduler.is_none();
+    say(Tone::Busy, "Waiting", words(is_untried.then(|| "the scheduler has not tried it yet".into())));
+    let drifted = row.and_then(|row| row.drifted.as_deref());
+    let fresh = (!it.misplaced.is_empty()).then(|| Drift::Misplaced(it.misplaced.clone()));
+    let label = if pod.phase == Phase::Unscheduled { "Outdated" } else { "Why" };
+    let drift = fresh.as_ref().or(drifted.map(|(drift, _)| drift));
+    say(Tone::Caution, label, drift.map(|drift| sight.drift(drift, namespace)).unwrap_or_default());
+    say(Tone::Busy, "Next", words(drifted.map(|(_, prospect)| prospect.to_string())));
+    let refusal = it.refused.as_ref().filter(|_| !matches!(drift, Some(Drift::ReplacementRefused(_))));
+    say(Tone::Bad, "Refused", words(refusal.map(|refusal| format!("a pod like it would be refused now: {refusal}"))));
+    // Older schedulers name every node's taints in their message.
+    let message =
+        it.scheduler.as_ref().filter(|_| sight.viewer.cluster || it.causes.is_empty()).map(ToString::to_string);
+    say(Tone::Plain, "Scheduler", Vec::from_iter(message.map(|text| Link::plain(&text).into())));
+    say(
+        Tone::Caution,
+        "Scope",
+        words(it.out_of_scope.as_ref().map(|why| format!("the webhook is not called for it: {why}"))),
+    );
+    all
+}
+
+fn rules(sight: &Sight, all: &[RuleHistory], namespace: &str) -> Table {
+    let touches = |rule: &RuleHistory| !matches!(rule.state, RuleState::Missed | RuleState::Invalid);
+    let is_listed =
+        |source: &Source| sight.viewer.cluster || matches!(source, Source::Rule(id) if id.namespace().is_some());
+    let mut shown =
+        Vec::from_iter(all.iter().filter(|rule| touches(rule) || is_listed(&rule.source) && sight.sees(&rule.source)));
+    shown.sort_by_key(|rule| !touches(rule));
+    let rows = shown.into_iter().map(|rule| {
+        let details = match &rule.source {
+            Source::Group(_) if !sight.viewer.cluster => vec!["keeps it out of exclusive pools".into()],
+            source if rule.state == RuleState::Outdated && !is_listed(source) => Vec::new(),
+            _ => rule.details(),
+        };
+        let details = Vec::from_iter(rule.note().map(String::from).into_iter().chain(details).take(6));
+        let tone = match rule.state {
+            RuleState::Applied => Tone::Good,
+            RuleState::Missed | RuleState::Audited => Tone::Plain,
+            RuleState::Refuses | RuleState::Invalid => Tone::Bad,
+            _ => Tone::Caution,
+        };
+        [
+            sight.source(&rule.source).into(),
+            Badge::new(tone, &format!("{:?}", rule.state)).into(),
+            lines(sight, &details, namespace),
+        ]
+    });
+    Table::new(["Rule", "State", "Detail"], rows)
+}
+
+fn nodes(sight: &Sight, it: &Explanation, namespace: &str) -> Table {
+    let which = |names: &[String]| match sight.viewer.cluster {
+        true => Cell::Words(Sentence::list(names.iter().map(|name| links::node(name)))),
+        false => (&*count(names.len(), "node")).into(),
+    };
+    let (by, from) = match Vec::from_iter(it.causes.iter().filter_map(Cause::in_short)) {
+        causes if causes.is_empty() => ("nothing in labels or taints".into(), ""),
+        causes => (causes.join(", "), "the scheduler"),
+    };
+    let fitting =
+        (!it.fitting.is_empty()).then(|| [it.fitting.len().into(), (*by).into(), from.into(), which(&it.fitting)]);
+    let excluded = it.excluded.iter().map(|exclusion| {
+        let by = match &exclusion.from {
+            _ if sight.viewer.cluster => exclusion.by.to_string(),
+            _ if exclusion.by.is_taint() => "a taint that it does not tolerate".into(),
+            Attribution::Valet(Source::Group(_)) => "an exclusive pool".into(),
+            Attribution::Valet(_) | Attribution::Pod => exclusion.by.to_string(),
+            _ => "its node affinity".into(),
+        };
+        let from = Cell::Words(sight.sentence(&exclusion.from.to_string(), namespace));
+        [exclusion.nodes.len().into(), (*by).into(), from, which(&exclusion.nodes)]
+    });
+    Table::new(["Nodes", "Excluded by", "From", "Which"], fitting.into_iter().chain(excluded))
+}

@@ -1,0 +1,95 @@
+//! The planner's reports on one state of the cluster.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use valet_client::{ClusterState, PastEvent};
+use valet_planner::eviction::{EvictionView, Policy};
+use valet_planner::k8s::{KeptPod, Pod, Workload};
+use valet_planner::report::{self, GroupRow, Inventory, NodeRow, OccupantRow, PodRow, PodState, WorkloadRow};
+
+use crate::parts::cut;
+
+pub struct Snapshot {
+    pub state: Arc<ClusterState>,
+    pods: Vec<Arc<KeptPod>>,
+    pub inventory: Inventory,
+    pub groups: Vec<GroupRow>,
+    /// By name.
+    pub nodes: Vec<NodeFacts>,
+    pub occupants: Vec<OccupantRow>,
+    pub policies: Vec<Arc<Policy>>,
+    /// The latest first.
+    pub moves: Vec<NodeMove>,
+}
+
+pub struct NodeFacts {
+    pub row: NodeRow,
+    pub pods: usize,
+    pub misplaced: usize,
+}
+
+/// What the controller's Event says of one or more moves.
+#[derive(Clone)]
+pub struct NodeMove {
+    pub group: String,
+    pub time: Timestamp,
+    pub message: String,
+}
+
+impl NodeMove {
+    pub fn of(event: PastEvent) -> Option<Self> {
+        Some(Self {
+            group: cut(&event.involved_object.name?),
+            time: event.last_timestamp?,
+            message: cut(&event.message),
+        })
+    }
+}
+
+impl Snapshot {
+    /// `pods` are those of the view.
+    pub fn new(
+        state: Arc<ClusterState>,
+        view: EvictionView,
+        pods: Vec<Arc<KeptPod>>,
+        policies: Vec<Arc<Policy>>,
+        moves: Vec<NodeMove>,
+    ) -> Self {
+        let inventory = report::inventory(view, &Vec::from_iter(policies.iter().map(Arc::as_ref)));
+        let mut counts = HashMap::<_, (usize, usize)>::new();
+        for row in inventory.workloads.iter().flat_map(|workload| &workload.pods) {
+            let (all, misplaced) = counts.entry(view.pods[row.at as usize].node.as_deref()).or_default();
+            (*all, *misplaced) = (*all + 1, *misplaced + usize::from(row.state == PodState::Misplaced));
+        }
+        let facts = state.nodes.iter().map(|node| {
+            let (pods, misplaced) = counts.get(&Some(&*node.name)).copied().unwrap_or_default();
+            NodeFacts { row: NodeRow::new(node, &state.catalog, view.usage), pods, misplaced }
+        });
+        Self {
+            nodes: facts.collect(),
+            groups: GroupRow::all(&state.catalog, &state.nodes, view.usage, view.now),
+            occupants: report::occupants(&state.catalog, &state.nodes, view.pods.iter().copied()),
+            state,
+            pods,
+            inventory,
+            policies,
+            moves,
+        }
+    }
+
+    pub fn pod(&self, row: &PodRow) -> &Pod {
+        &self.pods[row.at as usize].pod
+    }
+
+    pub fn workload(&self, workload: &Workload) -> Option<&WorkloadRow> {
+        let all = &self.inventory.workloads;
+        all.binary_search_by(|row| row.workload.cmp(workload)).ok().map(|at| &all[at])
+    }
+
+    /// The position of a node among the `nodes`, and among those of the `state`.
+    pub fn node_at(&self, name: &str) -> Option<usize> {
+        self.nodes.binary_search_by(|node| (*node.row.name).cmp(name)).ok()
+    }
+}
