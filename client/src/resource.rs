@@ -26,6 +26,8 @@ pub struct Resource {
     url_path: fn(&(), Option<&str>) -> String,
 }
 
+pub(crate) const REPLACING_KINDS: usize = 5;
+
 impl Resource {
     pub const NODES: Self = Self::of::<core::v1::Node>();
     pub const PODS: Self = Self::of::<core::v1::Pod>();
@@ -56,7 +58,7 @@ impl Resource {
     );
 
     /// The kinds that replace an evicted pod, in ways that valet knows.
-    pub const REPLACING_OWNERS: [Self; 5] = [
+    pub const REPLACING_OWNERS: [Self; REPLACING_KINDS] = [
         Self::DEPLOYMENTS,
         Self::of::<apps::ReplicaSet>(),
         Self::of::<core::v1::ReplicationController>(),

@@ -19,7 +19,7 @@ pub struct Workloads {
 pub struct Data {
     pub owners: Owners,
     pub budgets: Cache<DisruptionBudget>,
-    by_kind: [Cache<Arc<Owner>>; Resource::REPLACING_OWNERS.len()],
+    by_kind: [Cache<Arc<Owner>>; crate::resource::REPLACING_KINDS],
 }
 
 impl Workloads {

@@ -202,7 +202,9 @@ fn a_workload_comes_out_as_the_pods_that_its_controller_makes() {
         if predicted["kind"] == "DaemonSet" {
             // Each of its pods is tied to another node.
             real["spec"]["affinity"].take();
-            real["metadata"]["annotations"].as_object_mut().unwrap().remove("kube-valet.io/placement");
+            let words = &mut real["metadata"]["annotations"]["kube-valet.io/placement"];
+            let lines = words.as_str().unwrap().lines().filter(|line| !line.contains("metadata.name"));
+            *words = Vec::from_iter(lines).join("\n").into();
         }
         let template = predicted.pointer("/spec/template").or(predicted.pointer("/spec/jobTemplate/spec/template"));
         assert_eq!(scheduling(template.unwrap()), scheduling(&real), "{}", predicted["kind"]);

@@ -76,7 +76,7 @@ pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
     let lists = || web.metric("valet_watch_lists_total", &[("resource", "pods")]);
     let (before, began) = (lists(), Instant::now());
     population::expire_watches(&cluster, &etcd)?;
-    cluster.create(cluster_rule("after-the-relist", objects::rule(0)));
+    until("rules are served", || cluster.try_apply(cluster_rule("after-the-relist", objects::rule(0))).is_ok());
     until("the relist", || lists() > before);
     let rule = || web.http().send_with("GET", "/rules/cpar/after-the-relist", &headers[..1], "");
     until("a new snapshot", || rule().is_ok_and(|reply| reply.code == 200));
@@ -96,12 +96,12 @@ pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Three pools, a rule for each workload, one that misplaces a third of one workload, and some Pending pods.
+/// Three pools, many rules, and some Pending pods.
 fn populate(cluster: &Cluster, etcd: &Etcd, nodes: usize, pods: usize) -> anyhow::Result<()> {
     population::add_nodes(cluster, etcd, nodes)?;
     let controller = cluster.spawn_controller(&[]);
     cluster.create(pools(20));
-    let reason = || cluster.get("NodeAssignmentGroup", "work")["status"]["conditions"][0]["reason"].take();
+    let reason = || cluster.get("NodeAssignmentGroup", "work")["status"]["conditions"][0]["reason"].clone();
     until("every node is labelled", || reason() == "Satisfied");
     controller.stop();
 
