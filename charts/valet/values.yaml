@@ -128,6 +128,9 @@ webhook:
   processNamespaces: []
   # Namespaces that match one are out, whatever else is set.
   bypassNamespaces: []
+  # A label selector. Pods that do not match are out: they never wait for the webhook, and no rule or exclusive pool
+  # applies to them. Example: {matchExpressions: [{key: placement, operator: Exists}]}
+  objectSelector: {}
 
   tls:
     # selfManaged: the webhook issues and rotates its own certificates, and keeps caBundle right.
@@ -149,7 +152,7 @@ web:
   enabled: false
   replicaCount: 1
   image: {}
-  # The request covers 5,000 nodes and 150,000 pods, and the limit the largest text that can be pasted for a preview.
+  # At 5,000 nodes and 150,000 pods it takes up to 300 MiB. The limit covers the largest text that can be pasted.
   resources:
     requests: {cpu: 20m, memory: 160Mi}
     limits: {memory: 1Gi}

@@ -71,13 +71,9 @@ impl Cluster {
             }
         };
         let catalog_changed = |change: CatalogChange| match change {
-            CatalogChange::Rule => rules_changed(),
+            CatalogChange::Rule | CatalogChange::Scope => rules_changed(),
             CatalogChange::Group => {
                 changed();
-                self.recheck_rules.within(CHANGE_DELAY);
-            }
-            CatalogChange::Scope => {
-                self.pods_changed();
                 self.recheck_rules.within(CHANGE_DELAY);
             }
             CatalogChange::DeviceClaim { namespace } => pod_changed(PodChange::One { namespace, is_gated: true }),

@@ -91,7 +91,7 @@ pub mod rule_status {
         /// `group` looks one up by name.
         pub fn status_due<'a>(&self, group: impl Fn(&str) -> Option<&'a GroupSpec>, now: Timestamp) -> RuleStatus {
             let validity = Validity::of(&self.rule, |name| super::validate::named(group(name)), &[]);
-            let status = validity.status(&self.status.to_current(), self.rule.meta.generation, now);
+            let status = validity.status(&self.status.to_current(), None, self.rule.meta.generation, now);
             Frozen::from_current(&status).unwrap_or_default()
         }
     }

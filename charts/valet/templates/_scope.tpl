@@ -21,13 +21,14 @@
 
 {{/* The scope as JSON. The configuration is rendered from it, and valetctl reads it. */}}
 {{- define "valet.scope" -}}
-{{- dict
+{{- $scope := dict
   "excluded" (list "kube-system" .Release.Namespace | uniq)
   "honorIgnoreLabel" .Values.webhook.honorIgnoreLabel
   "optIn" .Values.webhook.optIn
   "processNamespaces" (include "valet.patterns" (list . "processNamespaces") | fromJsonArray)
-  "bypassNamespaces" (include "valet.patterns" (list . "bypassNamespaces") | fromJsonArray)
-  | toJson -}}
+  "bypassNamespaces" (include "valet.patterns" (list . "bypassNamespaces") | fromJsonArray) -}}
+{{- with .Values.webhook.objectSelector }}{{ $_ := set $scope "objectSelector" . }}{{ end -}}
+{{- toJson $scope -}}
 {{- end }}
 
 {{/*

@@ -45,6 +45,9 @@ webhooks:
         {{- if $scope.optIn }}
         - {key: kube-valet.io/enabled, operator: Exists}
         {{- end }}
+    {{- with $scope.objectSelector }}
+    objectSelector: {{ toJson . }}
+    {{- end }}
     {{- if or $scope.processNamespaces $scope.bypassNamespaces }}
     matchConditions:
       {{- with $scope.processNamespaces }}

@@ -7,7 +7,7 @@ use valet_api::keys::UNDO_ANNOTATION;
 use super::admit::admit;
 use super::manifest::{PodManifest, apply_defaults};
 use super::refusal::Refusal;
-use crate::catalog::{Catalog, Request, Source};
+use crate::catalog::{Catalog, Request, Skip, Source};
 use crate::k8s::{IncomingPod, Namespaces, Toleration};
 
 /// A pod as the API server would store it, as far as valet has a say.
@@ -26,7 +26,7 @@ pub struct Admitted {
 pub fn dry_run(catalog: &Catalog, namespaces: &Namespaces, manifest: &PodManifest) -> Result<Admitted, Refusal> {
     let mut admitted =
         Admitted { pod: manifest.pod.clone(), warnings: Vec::new(), applied: Vec::new(), is_unsatisfiable: false };
-    if catalog.scope.excludes(&manifest.namespace, &namespaces.labels_of(&manifest.namespace)).is_some() {
+    if manifest.skip(catalog, namespaces).is_some() {
         return Ok(admitted);
     }
     // After a webhook's change the API server fills in its defaults again, and if that is a change, calls again.
@@ -79,6 +79,12 @@ fn drop_redundant_tolerations(list: &mut Value) -> serde_json::Result<()> {
 }
 
 impl PodManifest {
+    #[doc(hidden)]
+    pub fn skip(&self, catalog: &Catalog, namespaces: &Namespaces) -> Option<Skip> {
+        let labels = valet_api::Labels::deserialize(&self.pod["metadata"]["labels"]).unwrap_or_default();
+        catalog.scope.skips(&self.namespace, &namespaces.labels_of(&self.namespace), &labels)
+    }
+
     /// Hands `pod` to `read` as a review of this manifest's pod would.
     pub(crate) fn review<T>(
         &self,

@@ -38,7 +38,7 @@ pub(crate) use rule::{Injection, Reach, winner};
 pub use rule_budget::RuleBudget;
 pub(crate) use rule_selector::BorrowedMiss;
 pub use rule_selector::Miss;
-pub use scope::{OutOfScope, Scope};
+pub use scope::{OutOfScope, Scope, Skip};
 pub use set::Catalog;
 pub use source::{RuleId, Source};
 pub(crate) use split::Split;

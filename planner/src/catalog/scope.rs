@@ -1,11 +1,14 @@
-//! Which namespaces the webhook is called for.
+//! Which pods the webhook is called for.
 //!
 //! The API server decides that, from the selectors in the webhook configuration. The chart records what it
 //! rendered them from, and this reads the record the same way.
 
 use regex_lite::Regex;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
+use valet_api::v1alpha1::LabelSelector;
 use valet_api::{Labels, keys};
+
+use crate::k8s::{Requirement, Selector};
 
 /// The chart's record of the webhook's scope.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -16,6 +19,12 @@ pub struct Scope {
     opt_in: bool,
     process_namespaces: Vec<Pattern>,
     bypass_namespaces: Vec<Pattern>,
+    #[serde(deserialize_with = "compiled")]
+    pub(super) object_selector: Selector,
+}
+
+fn compiled<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Selector, D::Error> {
+    Ok(Selector::compile(&Labels::new(), Some(&LabelSelector::deserialize(deserializer)?)))
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -45,6 +54,26 @@ pub enum OutOfScope {
     NotProcessed,
 }
 
+/// Why the webhook is not called for a pod.
+#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Skip {
+    #[error(transparent)]
+    Namespace(OutOfScope),
+    #[error("its labels do not match {0} in webhook.objectSelector")]
+    Labels(Requirement),
+}
+
+impl Skip {
+    /// What the reason speaks of.
+    pub fn subject(&self) -> &'static str {
+        match self {
+            Self::Namespace(_) => "namespace",
+            Self::Labels(_) => "pod",
+        }
+    }
+}
+
 impl Scope {
     /// What the chart installs when no value is set, as far as that is the same in every cluster.
     pub fn chart_default() -> Self {
@@ -57,6 +86,17 @@ impl Scope {
         let record = configuration["metadata"]["annotations"][keys::SCOPE_ANNOTATION].as_str()?;
         let unreadable = |error| format!("cannot read the annotation {}: {error}", keys::SCOPE_ANNOTATION);
         Some(serde_json::from_str(record).map_err(unreadable))
+    }
+
+    /// `None` if the webhook is called for a pod with these labels.
+    pub(crate) fn skips(&self, namespace: &str, namespace_labels: &Labels, labels: &Labels) -> Option<Skip> {
+        let by_labels = || self.object_selector.first_miss(labels).cloned().map(Skip::Labels);
+        self.excludes(namespace, namespace_labels).map(Skip::Namespace).or_else(by_labels)
+    }
+
+    /// A requirement of the `objectSelector` that some of the selected pods fail.
+    pub(crate) fn gap_in(&self, selected: &Selector) -> Option<&Requirement> {
+        self.object_selector.requirements().iter().find(|requirement| !selected.implies(requirement))
     }
 
     /// `None` if the namespace is in scope.
@@ -109,6 +149,34 @@ mod tests {
         assert_eq!(verdict(scope(), "my-team-prod", &[]), None);
         assert_eq!(verdict(scope(), "my-team-dev", &[]), Some(OutOfScope::Bypassed("-dev$".into())));
         assert_eq!(verdict(scope(), "other", &[]), Some(OutOfScope::NotProcessed));
+    }
+
+    #[test]
+    fn a_selector_has_a_gap_if_it_selects_a_pod_that_is_skipped() {
+        let selector = |text: &str| {
+            let expression = |words: &str| {
+                let words = Vec::from_iter(words.split(' '));
+                json!({"key": words[0], "operator": words[1], "values": words[2..]})
+            };
+            json!({"matchExpressions": Vec::from_iter(text.split(", ").map(expression))})
+        };
+        for (scope, rule, has_gap) in [
+            ("a Exists", "a In x", false),
+            ("a Exists", "b In x", true),
+            ("a Exists", "a NotIn x", true),
+            ("a In x y", "a In x", false),
+            ("a In x", "a In x y", true),
+            ("a In x", "a In x y, a NotIn y", false),
+            ("a In x", "a Exists", true),
+            ("a NotIn x", "a NotIn x y", false),
+            ("a NotIn x y", "a NotIn x", true),
+            ("a NotIn x", "a DoesNotExist", false),
+            ("a DoesNotExist", "a NotIn x", true),
+            ("a Exists, b Exists", "a In x", true),
+        ] {
+            let recorded: Scope = serde_json::from_value(json!({"objectSelector": selector(scope)})).unwrap();
+            assert_eq!(recorded.gap_in(&compiled(selector(rule)).unwrap()).is_some(), has_gap, "{rule} under {scope}");
+        }
     }
 
     #[test]

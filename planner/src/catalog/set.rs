@@ -142,7 +142,7 @@ impl Catalog {
     }
 
     pub(crate) fn reads_pod_identity(&self) -> bool {
-        self.identity_readers > 0
+        self.identity_readers > 0 || self.scope.object_selector.reads_identity()
     }
 
     #[doc(hidden)]
@@ -184,7 +184,7 @@ impl Catalog {
         if is_undecided && rule.status.observed_generation == rule.meta.generation {
             return rule.status.clone();
         }
-        validity.status(&rule.status, rule.meta.generation, now)
+        validity.status(&rule.status, self.scope.gap_in(&rule.selector.pod), rule.meta.generation, now)
     }
 
     pub(crate) fn named_group(&self, name: &str) -> NamedGroup<'_> {

@@ -5,7 +5,7 @@ use valet_api::v1alpha1::RuleStatus;
 
 use super::rule::Rule;
 use crate::Problem;
-use crate::k8s::{NamespaceLabels, condition};
+use crate::k8s::{NamespaceLabels, Requirement, condition};
 use crate::validation::{self, NamedGroup};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -55,10 +55,20 @@ impl Validity {
         }
     }
 
-    /// The status that should replace `stored`.
-    pub(crate) fn status(&self, stored: &RuleStatus, generation: Option<i64>, now: Timestamp) -> RuleStatus {
+    /// The status that should replace `stored`. Some of the rule's pods fail the requirement `gap` of the webhook's scope.
+    pub(crate) fn status(
+        &self,
+        stored: &RuleStatus,
+        gap: Option<&Requirement>,
+        generation: Option<i64>,
+        now: Timestamp,
+    ) -> RuleStatus {
         let ready = *self == Self::Valid;
         let message = if ready { "the rule is valid".to_owned() } else { condition::summary(self.problems()) };
+        let gap = gap.map(|it| {
+            format!("; it selects pods that the webhook never sees: those that fail {it} in webhook.objectSelector")
+        });
+        let message = message + gap.as_deref().unwrap_or_default();
         let mut status = RuleStatus::default();
         (status.observed_generation, status.last_match_time) = (generation, stored.last_match_time.clone());
         status.conditions = condition::with_ready(&stored.conditions, ready, self.reason(), message, generation, now);

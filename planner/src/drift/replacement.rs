@@ -60,7 +60,7 @@ impl<'a> Replacement<'a> {
         let labels = view.namespaces.labels_of(&class.namespace);
         let pod = AdmissionAttributes::replacing(&class, &labels, &view.catalog.device_claims);
         let budget = &mut Budget::new(FULL);
-        let plan = match view.catalog.scope.excludes(&class.namespace, &labels) {
+        let plan = match view.catalog.scope.skips(&class.namespace, &labels, &class.labels) {
             Some(_) => Ok(MutationPlan::empty(view.catalog)),
             None => MutationPlan::new(view.catalog, &pod, budget),
         };
@@ -130,7 +130,7 @@ impl<'a> Replacement<'a> {
     pub fn evaluate(&self, rules: fn(&Catalog, &AdmissionAttributes) -> Vec<Evaluation>) -> Vec<Evaluation> {
         let labels = self.view.namespaces.labels_of(&self.class.namespace);
         let catalog = self.view.catalog;
-        match catalog.scope.excludes(&self.class.namespace, &labels) {
+        match catalog.scope.skips(&self.class.namespace, &labels, &self.class.labels) {
             Some(_) => Vec::new(),
             None => rules(catalog, &AdmissionAttributes::replacing(&self.class, &labels, &catalog.device_claims)),
         }

@@ -42,7 +42,7 @@ impl<'a> Replacements<'a> {
             return None;
         }
         let labels = self.namespaces.get(&*class.namespace).copied();
-        if labels.is_some_and(|labels| self.catalog.scope.excludes(&class.namespace, labels).is_some()) {
+        if labels.is_some_and(|labels| self.catalog.scope.skips(&class.namespace, labels, &class.labels).is_some()) {
             return None;
         }
         let pod = AdmissionAttributes::replacing(class, labels.unwrap_or(&NO_LABELS), &self.catalog.device_claims);

@@ -1,6 +1,6 @@
 //! What a pod is judged against.
 
-use crate::catalog::{Catalog, OutOfScope};
+use crate::catalog::{Catalog, OutOfScope, Skip};
 use crate::k8s::{Namespaces, Node, Owners};
 
 #[derive(Clone, Copy)]
@@ -16,5 +16,10 @@ impl ClusterView<'_> {
     /// `None` if the webhook is called for the namespace.
     pub fn out_of_scope(&self, namespace: &str) -> Option<OutOfScope> {
         self.catalog.scope.excludes(namespace, &self.namespaces.labels_of(namespace))
+    }
+
+    pub(crate) fn skips(&self, pod: &crate::k8s::Pod) -> Option<Skip> {
+        let class = pod.exact_class();
+        self.catalog.scope.skips(&class.namespace, &self.namespaces.labels_of(&class.namespace), &class.labels)
     }
 }

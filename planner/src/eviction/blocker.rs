@@ -5,7 +5,7 @@ use std::fmt;
 use valet_api::v1alpha1::{Inclusion, MoveFailure};
 
 use crate::admission::Refusal;
-use crate::catalog::OutOfScope;
+use crate::catalog::Skip;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Blocker {
@@ -15,7 +15,7 @@ pub enum Blocker {
     NotIncluded(Inclusion),
     JobWouldFail,
     /// `None` if the webhook's selectors leave the pod out, though its recorded scope does not.
-    OutOfScope(Option<OutOfScope>),
+    OutOfScope(Option<Skip>),
     WebhookUnavailable(String),
     Refused(Refusal),
     WouldReturn,
@@ -123,7 +123,9 @@ impl fmt::Display for Blocker {
             Self::NotIncluded(Inclusion::LocalStorage) => "the pod would lose what it keeps on its node's disk",
             Self::NotIncluded(_) => "the pod is marked as not to be evicted",
             Self::JobWouldFail => "one more failed pod would fail the Job, and an evicted pod counts as one",
-            Self::OutOfScope(Some(why)) => return write!(f, "the webhook is not called for the namespace: {why}"),
+            Self::OutOfScope(Some(why)) => {
+                return write!(f, "the webhook is not called for the {}: {why}", why.subject());
+            }
             Self::OutOfScope(None) => "the webhook's selectors leave the pod out",
             Self::WebhookUnavailable(why) => why,
             Self::Refused(refusal) => return write!(f, "a replacement would be refused: {refusal}"),

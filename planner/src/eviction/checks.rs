@@ -60,7 +60,7 @@ impl<'a> Checker<'a> {
     /// The conditions that waiting does not change.
     pub fn clear(&mut self, pod: &Pod, workload: &WorkloadPods, spec: &PolicySpec) -> Result<Clearance, Blocker> {
         check_protections(pod, workload, spec)?;
-        if let Some(why) = self.view.cluster.out_of_scope(workload.namespace) {
+        if let Some(why) = self.view.cluster.skips(pod) {
             return Err(Blocker::OutOfScope(Some(why)));
         }
         let method = self.method(pod, workload, spec.single_replica);

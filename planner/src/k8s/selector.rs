@@ -42,6 +42,16 @@ impl Selector {
         self.0.iter().any(|requirement| POD_IDENTITY_LABELS.contains(&requirement.key.as_str()))
     }
 
+    /// Whether all that it selects meets the requirement.
+    pub(crate) fn implies(&self, other: &Requirement) -> bool {
+        /// Stands for every value that neither names. No label can have it.
+        const UNNAMED: &str = " ";
+        let own = Vec::from_iter(self.0.iter().filter(|it| it.key == other.key));
+        let listed = own.iter().find(|it| it.operator == Operator::In).map_or(&other.values, |it| &it.values);
+        let mut values = listed.iter().chain([UNNAMED]).map(Some).chain([None]);
+        values.all(|value| other.allows(value) || !own.iter().all(|it| it.allows(value)))
+    }
+
     pub(super) fn and(mut self, further: impl Iterator<Item = Requirement>) -> Self {
         self.0.extend(further);
         self

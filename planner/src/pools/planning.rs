@@ -100,7 +100,10 @@ impl<'a, 'p> Planner<'a, 'p> {
             waiting: vec![false; cluster.nodes.len()],
         };
         for group in &cluster.groups {
-            let outcome = planner.group(group);
+            let mut outcome = planner.group(group);
+            if let Some(catalog) = cluster.catalog {
+                status::note_scope(&mut outcome.status, group, &catalog.scope);
+            }
             planner.plan.groups.push(outcome);
         }
         planner.lift_startup_taints();

@@ -9,8 +9,8 @@ use super::dependents::GroupPods;
 use super::group_node::GroupNode;
 use super::solver::DesiredState;
 use super::steps::Step;
-use crate::catalog::{Group, GroupMode, Membership};
-use crate::k8s::condition;
+use crate::catalog::{Group, GroupMode, Membership, Scope};
+use crate::k8s::{Selector, condition};
 use crate::text;
 
 /// More would not fit a line of `kubectl get`.
@@ -93,6 +93,18 @@ pub(super) fn planned(
     };
     let message = Vec::from_iter(std::iter::once(message).chain(notes(nodes, progress, pods))).join("; ");
     status(group, nodes, statuses, reason, message, pods.now)
+}
+
+/// An exclusive pool has to see every pod.
+pub(super) fn note_scope(status: &mut GroupStatus, group: &Group, scope: &Scope) {
+    // The status of a group that is orphaning its nodes is the stored one.
+    if group.closed.is_some()
+        && group.mode != GroupMode::Orphaning
+        && let (Some(gap), Some(ready)) = (scope.gap_in(&Selector::default()), status.conditions.first_mut())
+    {
+        ready.message +=
+            &format!("; its exclusive pools do not keep out pods that fail {gap} in webhook.objectSelector");
+    }
 }
 
 /// What the group waits for or works around.

@@ -12,7 +12,7 @@ use super::pending;
 use super::rule_history::RuleHistory;
 use super::splits::PodSplit;
 use crate::admission::{self, PodManifest, Refusal, Undo, summary};
-use crate::catalog::{OutOfScope, Request, Source};
+use crate::catalog::{Request, Skip, Source};
 use crate::drift::{Attributor, ClusterView, Drift, Replacement, RuleChange, Violation, applied_effects};
 use crate::k8s::{DEFAULT_SCHEDULER, IncomingPod, NodeShapes, Phase, Pod, SchedulingSpec};
 
@@ -23,9 +23,9 @@ pub struct Explanation {
     pub scheduler: Option<SchedulerNote>,
     /// The node that the pod is bound to.
     pub node: Option<String>,
-    /// Why the webhook is not called for the pod's namespace.
+    /// Why the webhook is not called for the pod.
     #[serde(serialize_with = "as_text::optional")]
-    pub out_of_scope: Option<OutOfScope>,
+    pub out_of_scope: Option<Skip>,
     /// Why the pod, or one like it, would be refused today.
     #[serde(serialize_with = "as_text::optional")]
     pub refused: Option<Refusal>,
@@ -73,7 +73,7 @@ impl fmt::Display for SchedulerNote {
 
 /// For a pod that is yet to be created.
 pub fn foresee(view: ClusterView, manifest: &PodManifest) -> Explanation {
-    let out_of_scope = view.out_of_scope(&manifest.namespace);
+    let out_of_scope = manifest.skip(view.catalog, view.namespaces);
     let evaluate = |pod: &IncomingPod, request: &Request| admission::evaluate(view.catalog, pod, request);
     let evaluations = out_of_scope.is_none().then(|| manifest.review(view.namespaces, manifest.pod(), evaluate).ok());
     let evaluations = evaluations.flatten().unwrap_or_default();
@@ -123,7 +123,7 @@ pub fn explain_without_nodes(view: ClusterView, pod: &Pod) -> Explanation {
 fn by_rules(replacement: &Replacement, pod: &Pod) -> Explanation {
     let (today, recorded) = (replacement.evaluate(admission::evaluate_all), Vec::from_iter(replacement.recorded()));
     Explanation {
-        out_of_scope: replacement.view.out_of_scope(&pod.class.namespace),
+        out_of_scope: replacement.view.skips(pod),
         refused: replacement.admitted.as_ref().err().cloned(),
         rules: RuleHistory::of_existing_pod(replacement.view.catalog, today, &recorded, pod.created()),
         has_split: replacement.split.is_some(),

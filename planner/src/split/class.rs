@@ -68,7 +68,8 @@ impl<'a> Classes<'a> {
     fn judge(&mut self, class: &PodClass) -> Verdict {
         let labels = self.namespace_labels;
         let pod = AdmissionAttributes::replacing(class, labels, &self.catalog.device_claims);
-        let is_known = !class.is_stripped && self.catalog.scope.excludes(&class.namespace, labels).is_none();
+        let is_known =
+            !class.is_stripped && self.catalog.scope.skips(&class.namespace, labels, &class.labels).is_none();
         let Some(plan) = is_known.then(|| MutationPlan::new(self.catalog, &pod, &mut self.budget).ok()).flatten()
         else {
             return Verdict { split: None, is_as_admitted: false };

@@ -107,6 +107,7 @@ fn bad_values_are_refused_by_name() {
         (json!({"port": 443}), "port"),
         (json!({"port": 8080}), "webhook.port and webhook.adminPort must differ"),
         (json!({"optIn": "false"}), "optIn"),
+        (json!({"objectSelector": {"app": "web"}}), "objectSelector"),
         (json!({"tls": {"mode": "certManager"}}), "mode"),
         (json!({"tls": {"lifetime": "1 year"}}), "lifetime"),
         (json!({"tls": {"caBundle": "LS0tLS1CRUdJTg=="}}), "caBundle"),

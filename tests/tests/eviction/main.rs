@@ -8,6 +8,7 @@ mod failures;
 mod observer;
 mod outages;
 mod site;
+mod skipped;
 
 use std::collections::BTreeMap;
 

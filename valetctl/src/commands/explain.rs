@@ -206,7 +206,9 @@ fn render(entry: &Entry, nodes: usize) -> String {
     it.scheduler.iter().for_each(|message| say(Tone::Caution, "Scheduler", message));
     let knows_rules = !entry.missing_rights.contains(&MissingRight::Rules);
     match &it.out_of_scope {
-        Some(why) => say(Tone::Caution, "Scope", &format!("the webhook is not called for this namespace: {why}")),
+        Some(why) => {
+            say(Tone::Caution, "Scope", &format!("the webhook is not called for this {}: {why}", why.subject()))
+        }
         None if knows_rules => say(Tone::Good, "Scope", &"the webhook is called for this namespace"),
         None => {
             let applied = Vec::from_iter(it.rules.iter().map(|rule| rule.source.to_string()));

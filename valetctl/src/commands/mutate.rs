@@ -10,6 +10,7 @@ use similar::TextDiff;
 use valet_api::keys::OWNER_LABEL;
 use valet_client::ClusterState;
 use valet_planner::admission::{self, Admitted, Refusal};
+use valet_planner::catalog::Skip;
 
 use crate::exit_status::ExitStatus;
 use crate::load;
@@ -121,6 +122,13 @@ fn admit(state: &ClusterState, workload: &WorkloadManifest) -> Option<Admitted> 
     let tell = |severity, field: &str, message: &str| {
         output::remark(output::finding(&workload.diagnostic(severity, field, message)))
     };
+    if let Some(why @ Skip::Labels(_)) = workload.pod.skip(&state.catalog, &state.namespaces) {
+        output::remark(format!(
+            "the webhook is not called for the pod of {} {}: {why}",
+            workload.object.kind,
+            workload.object.name()
+        ));
+    }
     match admission::dry_run(&state.catalog, &state.namespaces, &workload.pod) {
         Ok(admitted) => {
             admitted.warnings.iter().for_each(|it| tell(Severity::Warning, "spec", it.trim_start_matches("valet: ")));

@@ -93,7 +93,9 @@ fn findings(sight: &Sight, pod: &Pod, it: &Explanation, row: Option<&PodRow>) ->
     say(
         Tone::Caution,
         "Scope",
-        words(it.out_of_scope.as_ref().map(|why| format!("the webhook is not called for it: {why}"))),
+        words(
+            it.out_of_scope.as_ref().map(|why| format!("the webhook is not called for the {}: {why}", why.subject())),
+        ),
     );
     all
 }

@@ -54,6 +54,7 @@ pub fn run(contenders: &[Contender], rules: usize, effort: usize, targets: &mut 
     ratio("p99 against the floor", valet.p99 / floor.p99, 1.25);
     ratio("p50 with no match, against no patch", unmatched.p50 / no_patch.p50, 1.1);
     ratio("p99 with no match, against no patch", unmatched.p99 / no_patch.p99, 1.1);
+    ratio("p50 of a skipped pod, against no mutation", of(Kind::Skipped).p50 / of(Kind::Nothing).p50, 1.02);
     if rules >= 100 {
         let limit = if rules >= 1000 { 0.25 } else { 1.0 };
         ratio("added delay against a policy for each rule", added(Kind::Valet) / added(Kind::Policies), limit);

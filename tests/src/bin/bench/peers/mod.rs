@@ -19,6 +19,8 @@ const TERMS: &str = "/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnored
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Nothing,
+    Skipped,
+    SkippedByPolicy,
     NoPatch,
     Unmatched,
     Appending,
@@ -32,13 +34,27 @@ pub enum Kind {
 
 use Kind::*;
 
-const KINDS: [Kind; 10] =
-    [Nothing, NoPatch, Unmatched, Appending, Floor, Valet, Policies, PolicyWithMap, OpaScanning, OpaKeyed];
+const KINDS: [Kind; 12] = [
+    Nothing,
+    Skipped,
+    SkippedByPolicy,
+    NoPatch,
+    Unmatched,
+    Appending,
+    Floor,
+    Valet,
+    Policies,
+    PolicyWithMap,
+    OpaScanning,
+    OpaKeyed,
+];
 
 impl Kind {
     pub fn title(self) -> &'static str {
         match self {
             Nothing => "no mutation",
+            Skipped => "valet, skipped by objectSelector",
+            SkippedByPolicy => "one policy, skipped by objectSelector",
             NoPatch => "webhook with no patch",
             Unmatched => "valet, no rule matches",
             Appending => "fixed patch: two appends",
@@ -52,7 +68,7 @@ impl Kind {
     }
 
     pub fn mutates(self) -> bool {
-        !matches!(self, Nothing | NoPatch | Unmatched)
+        !matches!(self, Nothing | Skipped | SkippedByPolicy | NoPatch | Unmatched)
     }
 
     fn namespace(self) -> String {
@@ -129,10 +145,11 @@ impl Field {
     pub fn contenders(&self) -> Vec<Contender<'_>> {
         policy::one_for_each(&self.crowded, &Policies.namespace(), self.rules);
         policy::with_map(&self.cluster, &PolicyWithMap.namespace(), self.rules);
+        policy::skipping(&self.cluster, &SkippedByPolicy.namespace(), other_teams(self.rules));
         let contenders = KINDS.map(|kind| {
             let webhook = match kind {
-                Nothing | Policies | PolicyWithMap => None,
-                Valet | Unmatched => Some(self.cluster.webhook()),
+                Nothing | SkippedByPolicy | Policies | PolicyWithMap => None,
+                Valet | Skipped | Unmatched => Some(self.cluster.webhook()),
                 NoPatch => Some(self.fixed_answer(None)),
                 Appending => Some(self.appending()),
                 Floor => Some(self.floor()),
@@ -162,6 +179,9 @@ impl Field {
         let mut entry = self.registration.clone();
         entry["name"] = format!("{name}.bench.test").into();
         entry["namespaceSelector"]["matchLabels"] = json!({"kubernetes.io/metadata.name": name});
+        if contender.kind == Skipped {
+            entry["objectSelector"] = other_teams(self.rules);
+        }
         entry["clientConfig"] = json!({
             "service": {"namespace": "default", "name": "bench", "port": port, "path": path},
             "caBundle": entry["clientConfig"]["caBundle"],
@@ -206,6 +226,12 @@ impl Field {
         args.extend(patch.map(str::to_owned));
         listening(Program::start(self.cluster.sandbox(), "floor", binary("bench-floor"), args, None, Some(port)))
     }
+}
+
+/// Lists as many teams as there are rules, and not the pod's.
+fn other_teams(rules: usize) -> Value {
+    let teams = Vec::from_iter((rules..2 * rules).map(|i| objects::team(i).0));
+    json!({"matchExpressions": [{"key": "team", "operator": "In", "values": teams}]})
 }
 
 fn listening(program: Program) -> Program {

@@ -25,6 +25,11 @@ pub fn one_for_each(cluster: &Cluster, namespace: &str, rules: usize) {
     }
 }
 
+pub fn skipping(cluster: &Cluster, namespace: &str, selector: Value) {
+    cluster.apply(policy("skipping", namespace, "'any'", json!({"matchConstraints": {"objectSelector": selector}})));
+    cluster.apply(binding("skipping", &Value::Null));
+}
+
 /// The map is a custom resource, which CEL reads in place. A ConfigMap would be converted for each pod.
 pub fn with_map(cluster: &Cluster, namespace: &str, rules: usize) {
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
