@@ -160,6 +160,8 @@ impl<T: Record> CachedObjects<T> {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use serde_json::json;
     use valet_planner::k8s::Node;
 
@@ -169,19 +171,19 @@ mod tests {
         Key::new(None, "a")
     }
 
-    fn node(version: u32, pool: &str) -> Node {
+    fn node(version: u32, pool: &str) -> Arc<Node> {
         let metadata = json!({"name": "a", "resourceVersion": version.to_string(), "labels": {"pool": pool}});
         serde_json::from_value(json!({"metadata": metadata})).unwrap()
     }
 
-    fn loaded() -> AssumeCache<Node> {
+    fn loaded() -> AssumeCache<Arc<Node>> {
         let cache = AssumeCache::default();
         let woken = [Event::Listing, Event::Applied(key(), node(8, "old")), Event::Listed].map(|it| cache.apply(it));
         assert_eq!(woken, [false, false, true]);
         cache
     }
 
-    fn pool(cache: &AssumeCache<Node>) -> Option<String> {
+    fn pool(cache: &AssumeCache<Arc<Node>>) -> Option<String> {
         cache.read().get(&key()).map(|node| node.labels["pool"].clone())
     }
 

@@ -82,12 +82,6 @@ impl<V: PartialEq> Cache<V> {
         self.entries.len()
     }
 
-    pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &V> {
-        // No name sorts before the empty one, or after this character.
-        let [first, last] = ["", "\u{7f}"].map(|name| Key::new(Some(namespace), name));
-        self.entries.range(first..last).map(|(_, entry)| &entry.record)
-    }
-
     /// In the order of the keys.
     pub fn iter(&self) -> impl Iterator<Item = (&Key, &V)> {
         self.entries.iter().map(|(key, entry)| (key, &entry.record))

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// An object's namespace and name, in one allocation: there may be 150,000.
+/// An object's namespace and name, in one allocation.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key(Box<str>);
 

@@ -22,7 +22,7 @@ use crate::{client::Client, query::Query, resource::Resource};
 pub struct ClusterState {
     pub catalog: Catalog,
     pub namespaces: Namespaces,
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<Arc<Node>>,
     pub owners: Owners,
 }
 
@@ -150,7 +150,7 @@ impl Client {
         )
     }
 
-    pub async fn nodes(&self) -> Result<Vec<Node>, CallError> {
+    pub async fn nodes(&self) -> Result<Vec<Arc<Node>>, CallError> {
         self.list(Query::all(Resource::NODES)).await
     }
 

@@ -9,7 +9,7 @@ use valet_planner::k8s::Node;
 
 use crate::assume_cache::Record;
 
-impl Record for Node {
+impl Record for Arc<Node> {
     fn resource_version(&self) -> &str {
         &self.resource_version
     }
@@ -17,7 +17,7 @@ impl Record for Node {
         self.plans_like(other)
     }
     fn carry_over(&mut self, previous: Option<&Self>) {
-        self.follow(previous, Timestamp::now());
+        Arc::make_mut(self).follow(previous.map(Arc::as_ref), Timestamp::now());
     }
 }
 

@@ -25,7 +25,7 @@ const POD_CHURN_DELAY: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub struct Cluster {
-    pub nodes: AssumeCache<Node>,
+    pub nodes: AssumeCache<Arc<Node>>,
     pub catalog: CatalogCache,
     pub policies: AssumeCache<Arc<Policy>>,
     pub namespaces: Namespaces,
@@ -137,9 +137,10 @@ impl Cluster {
     pub fn plan(&self, unwritable: &UnwritableNodes, now: Timestamp) -> Plan {
         let (nodes, catalog, pods) = (self.nodes.read(), self.catalog.read(), self.pods.usage());
         let (volumes, namespaces, memory) = (self.pods.volumes(), self.namespaces.labels(), self.memory.take());
-        let namespaces = namespaces.as_ref().map(|all| all.by_name());
+        let (namespaces, last_known) = (namespaces.as_ref().map(|all| all.by_name()), self.pods.last_known_usage());
         let snapshot =
-            Snapshot::new(nodes.iter().map(|(_, node)| node), catalog.groups_with_finalizer(), pods.as_deref())
+            Snapshot::new(nodes.iter().map(|(_, node)| &**node), catalog.groups_with_finalizer(), pods.as_deref())
+                .with_last_known_pods(last_known.as_deref())
                 .with_volumes(volumes.as_deref())
                 .with_rules(&catalog, namespaces.as_deref())
                 .with_unwritable(unwritable)

@@ -95,7 +95,7 @@ impl<'a> Splitter<'a> {
             all.for_each(|namespace| splits.within(namespace, Depth::Everything, Duration::ZERO));
         }
         let (catalog, nodes, no_labels) = (cluster.catalog.read(), cluster.nodes.read(), Labels::new());
-        let nodes = Vec::from_iter(nodes.iter().map(|(_, node)| node));
+        let nodes = Vec::from_iter(nodes.iter().map(|(_, node)| &**node));
         let next = || [Depth::Gates, Depth::Everything].into_iter().find_map(|it| Some((splits.take(it)?, it)));
         let mut has_news = false;
         while let Some((namespace, depth)) = next() {

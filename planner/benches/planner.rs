@@ -7,7 +7,7 @@ use std::cell::LazyCell;
 use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
 
 fn planner(criterion: &mut Criterion) {
-    for pair in cases::PAIRS {
+    for pair in cases::pairs() {
         let mut group = criterion.benchmark_group(format!("{} (within {}x)", pair.name, pair.limit));
         group.sample_size(20);
         for size in pair.sizes {

@@ -587,7 +587,8 @@ pub mod diagnose {
         fn view<T>(&self, sites: &[Site], owners: &Owners, ask: impl FnOnce(ClusterView) -> T) -> T {
             let mut nodes: Vec<_> = sites.iter().map(|site| site.node.clone()).collect();
             nodes.iter_mut().zip(sites).for_each(|(node, site)| node.name.clone_from(&site.name));
-            ask(ClusterView { catalog: &self.0, namespaces: &self.1, nodes: &nodes, owners })
+            let nodes = &Vec::from_iter(nodes.into_iter().map(Into::into));
+            ask(ClusterView { catalog: &self.0, namespaces: &self.1, nodes, owners })
         }
     }
 

@@ -109,6 +109,11 @@ impl Cluster {
 
     /// Starts one more replica, without waiting for it: see [`Program::wait_ready`].
     pub fn spawn_webhook(&self, extra: &[&str]) -> Program {
+        self.spawn_webhook_from(binary("valet-webhook"), extra)
+    }
+
+    /// The same from another build.
+    pub fn spawn_webhook_from(&self, program: PathBuf, extra: &[&str]) -> Program {
         let mut replicas = self.webhooks.lock().unwrap();
         let direct = replicas.is_empty() && self.service.is_none();
         let port = if direct { self.webhook_port } else { self.sandbox.port() };
@@ -121,7 +126,7 @@ impl Cluster {
             args.extend(owned(&["--cert-secret=valet-webhook-tls", "--cert-name=127.0.0.1", "--webhook-config=valet"]));
         }
         args.extend([self.options.webhook_args.clone(), owned(extra)].concat());
-        let program = self.spawn_server("valet-webhook", replicas.len(), args, Some(port));
+        let program = self.spawn_server("valet-webhook", program, replicas.len(), args, Some(port));
         replicas.push(program.clone());
         program
     }
@@ -130,7 +135,7 @@ impl Cluster {
     pub fn spawn_controller(&self, extra: &[&str]) -> Program {
         let mut replicas = self.controllers.lock().unwrap();
         let args = [self.options.controller_args.clone(), owned(extra)].concat();
-        let program = self.spawn_server("valet-controller", replicas.len(), args, None);
+        let program = self.spawn_server("valet-controller", binary("valet-controller"), replicas.len(), args, None);
         replicas.push(program.clone());
         program
     }
@@ -138,7 +143,13 @@ impl Cluster {
     /// Starts `valet-web`, whose role needs the chart's `web.enabled`.
     pub fn spawn_web(&self) -> Program {
         let port = self.sandbox.port();
-        self.spawn_server("valet-web", port.into(), vec![format!("--listen=127.0.0.1:{port}")], Some(port))
+        self.spawn_server(
+            "valet-web",
+            binary("valet-web"),
+            port.into(),
+            vec![format!("--listen=127.0.0.1:{port}")],
+            Some(port),
+        )
     }
 
     /// The same, and waits until it is ready.
@@ -162,7 +173,14 @@ impl Cluster {
         (ui, url)
     }
 
-    fn spawn_server(&self, name: &str, index: usize, mut args: Vec<String>, port: Option<u16>) -> Program {
+    fn spawn_server(
+        &self,
+        name: &str,
+        program: PathBuf,
+        index: usize,
+        mut args: Vec<String>,
+        port: Option<u16>,
+    ) -> Program {
         let admin = self.sandbox.port();
         // A test may bring a kubeconfig of its own, to put a proxy in between.
         if !args.iter().any(|arg| arg.starts_with("--kubeconfig")) {
@@ -172,7 +190,7 @@ impl Cluster {
         args.push(format!("--namespace={NAMESPACE}"));
         args.push(format!("--admin-listen=127.0.0.1:{admin}"));
         let log = format!("{name}-{index}");
-        Program::start(&self.sandbox, &log, binary(name), args, Some(admin), port)
+        Program::start(&self.sandbox, &log, program, args, Some(admin), port)
     }
 
     /// What the webhook configurations point at, without a path.

@@ -8,10 +8,11 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use futures::StreamExt;
 use jiff::Timestamp;
+use serde::Deserialize;
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep};
 use valet_client::followed::{CatalogCache, Namespaces, Pods, Workloads};
-use valet_client::{AssumeCache, Client, ClusterState, Event, Key, PastEvent, Query, Resource};
+use valet_client::{AssumeCache, Client, ClusterState, Event, Key, PastEvent, Query, Record, Resource};
 use valet_planner::eviction::{EvictionView, Policy};
 use valet_planner::k8s::{KeptPod, Node};
 
@@ -79,10 +80,30 @@ impl Follower {
     }
 }
 
+/// A heartbeat leaves the record as it is, so that the cache and the snapshot go on sharing it. The page writes no node,
+/// and so needs no current version.
+#[derive(Clone, Deserialize)]
+struct SeenNode(Arc<Node>);
+
+impl Record for SeenNode {
+    fn resource_version(&self) -> &str {
+        self.0.resource_version()
+    }
+    fn is_equivalent(&self, other: &Self) -> bool {
+        self.0.is_equivalent(&other.0)
+    }
+    fn carry_over(&mut self, previous: Option<&Self>) {
+        self.0.carry_over(previous.map(|node| &node.0));
+        if let Some(same) = previous.filter(|previous| self.is_equivalent(previous)) {
+            *self = same.clone();
+        }
+    }
+}
+
 #[derive(Default)]
 struct Caches {
     catalog: CatalogCache,
-    nodes: AssumeCache<Node>,
+    nodes: AssumeCache<SeenNode>,
     policies: AssumeCache<Arc<Policy>>,
     namespaces: Namespaces,
     pods: Pods,
@@ -182,7 +203,7 @@ impl Caches {
         let state = Arc::new(ClusterState {
             catalog: self.catalog.read().clone(),
             namespaces: labels.by_name().into_iter().collect(),
-            nodes: self.nodes.to_vec(),
+            nodes: self.nodes.read().iter().map(|(_, node)| node.0.clone()).collect(),
             owners: workloads.owners.clone(),
         });
         let budgets = Vec::from_iter(workloads.budgets.iter().map(|(_, budget)| budget.clone()));

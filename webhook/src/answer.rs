@@ -37,18 +37,16 @@ impl From<review::Error> for HttpError {
     }
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct ReviewJson<'a> {
-    api_version: &'static str,
-    kind: &'static str,
-    response: ResponseJson<'a>,
+/// A decision as JSON, which any number of reviews can be answered with.
+pub(crate) struct EncodedResponse {
+    outcome: ReviewOutcome,
+    /// An object, without the `uid`.
+    json: Vec<u8>,
 }
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct ResponseJson<'a> {
-    uid: &'a str,
     allowed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     patch_type: Option<&'static str>,
@@ -75,19 +73,17 @@ impl AdmissionResponse {
 
     /// The AdmissionReview that answers request `uid`.
     pub(crate) fn answer(&self, uid: &str) -> Result<Answer, HttpError> {
+        self.encode()?.answer(uid)
+    }
+
+    pub(crate) fn encode(&self) -> Result<EncodedResponse, HttpError> {
         let outcome = match self {
             Self::Allow { patch: Some(_), .. } => ReviewOutcome::Patched,
             Self::Allow { patch: None, .. } => ReviewOutcome::Allowed,
             Self::Deny { .. } => ReviewOutcome::Denied,
         };
-        let json = self.encode(uid).map_err(|error| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
-        Ok(Answer { outcome, json })
-    }
-
-    fn encode(&self, uid: &str) -> serde_json::Result<Vec<u8>> {
         let response = match self {
             Self::Allow { patch, warnings } => ResponseJson {
-                uid,
                 allowed: true,
                 patch_type: patch.as_ref().map(|_| "JSONPatch"),
                 patch: patch.as_ref().map(|patch| BASE64_STANDARD.encode(patch)),
@@ -95,14 +91,32 @@ impl AdmissionResponse {
                 ..ResponseJson::default()
             },
             Self::Deny { code, message, warnings } => ResponseJson {
-                uid,
                 status: Some(Status { code: code.as_u16(), message }),
                 warnings,
                 ..ResponseJson::default()
             },
         };
-        let mut body = Vec::with_capacity(256 + response.patch.as_ref().map_or(0, String::len));
-        serde_json::to_writer(&mut body, &ReviewJson { api_version: API_VERSION, kind: KIND, response })?;
-        Ok(body)
+        let mut json = Vec::with_capacity(64 + response.patch.as_ref().map_or(0, String::len));
+        serde_json::to_writer(&mut json, &response).map_err(unwritable)?;
+        Ok(EncodedResponse { outcome, json })
     }
+}
+
+impl EncodedResponse {
+    pub(crate) fn bytes(&self) -> usize {
+        self.json.capacity()
+    }
+
+    pub(crate) fn answer(&self, uid: &str) -> Result<Answer, HttpError> {
+        let mut json = Vec::with_capacity(128 + uid.len() + self.json.len());
+        let opening = [r#"{"apiVersion":""#, API_VERSION, r#"","kind":""#, KIND, r#"","response":{"uid":"#];
+        opening.iter().for_each(|text| json.extend_from_slice(text.as_bytes()));
+        serde_json::to_writer(&mut json, uid).map_err(unwritable)?;
+        [b",", &self.json[1..], b"}"].iter().for_each(|text| json.extend_from_slice(text));
+        Ok(Answer { outcome: self.outcome, json })
+    }
+}
+
+fn unwritable(error: serde_json::Error) -> HttpError {
+    HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, error)
 }

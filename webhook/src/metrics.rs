@@ -94,9 +94,9 @@ impl Metrics {
         self.durations[endpoint as usize].observe(took.as_secs_f64());
     }
 
-    pub(crate) fn matched(&self, applied: Vec<Source>, audited: Vec<Source>) {
-        applied.into_iter().for_each(|source| self.matches.count(source));
-        audited.into_iter().for_each(|source| self.audits.count(source));
+    pub(crate) fn matched(&self, applied: &[Source], audited: &[Source]) {
+        applied.iter().cloned().for_each(|source| self.matches.count(source));
+        audited.iter().cloned().for_each(|source| self.audits.count(source));
     }
 
     pub(crate) fn forget(&self, source: Source) {

@@ -4,13 +4,14 @@ use hyper::StatusCode;
 use serde::de::IgnoredAny;
 use valet_planner::{
     Labels,
-    admission::{Admission, Refusal},
+    admission::Refusal,
     catalog::{self, Source},
     k8s::IncomingPod,
 };
 
 use crate::{
     answer::{AdmissionResponse, Answer, HttpError},
+    like_pods::Admitted,
     metrics::Metrics,
     review::{self, Request},
 };
@@ -66,28 +67,25 @@ pub(crate) fn attributes<'a>(request: &'a Request<IncomingPod>, labels: Option<&
     catalog::Request { namespace, namespace_labels: labels.unwrap_or(&NO_LABELS), username }
 }
 
-/// Call it under the catalog's lock, or a rule's series could come back after its deletion.
-pub(crate) fn response(decision: Result<Admission, Refusal>, namespace: &str, metrics: &Metrics) -> AdmissionResponse {
-    match decision {
-        Ok(admission) => {
-            let names = |sources: &[Source]| Vec::from_iter(sources.iter().map(Source::to_string)).join(",");
-            tracing::debug!(
-                namespace,
-                rules = names(&admission.applied),
-                audit = names(&admission.audited),
-                "admitted a pod"
-            );
-            metrics.matched(admission.applied, admission.audited);
-            AdmissionResponse::Allow { patch: admission.patch, warnings: admission.warnings }
-        }
-        Err(refusal @ Refusal::Unreadable { .. }) => {
-            // The cause is not logged, because it quotes the pod.
-            tracing::info!(namespace, "refused a pod that cannot be read");
-            AdmissionResponse::deny(StatusCode::BAD_REQUEST, refusal)
-        }
-        Err(refusal) => {
-            tracing::info!(namespace, reason = refusal.to_string(), "refused a pod");
-            AdmissionResponse::deny(StatusCode::FORBIDDEN, refusal)
-        }
-    }
+/// The answer for an admitted pod. Call it under the catalog's lock, or a rule's series could come back after its
+/// deletion.
+pub(crate) fn admit<O>(admitted: &Admitted, request: &Request<O>, metrics: &Metrics) -> Result<Answer, HttpError> {
+    let Admitted { response, applied, audited } = admitted;
+    let names = |sources: &[Source]| Vec::from_iter(sources.iter().map(Source::to_string)).join(",");
+    tracing::debug!(namespace = &*request.namespace, rules = names(applied), audit = names(audited), "admitted a pod");
+    metrics.matched(applied, audited);
+    response.answer(&request.uid)
+}
+
+pub(crate) fn refuse<O>(refusal: Refusal, request: &Request<O>) -> Result<Answer, HttpError> {
+    let namespace = &*request.namespace;
+    let code = if matches!(refusal, Refusal::Unreadable { .. }) {
+        // The cause is not logged, because it quotes the pod.
+        tracing::info!(namespace, "refused a pod that cannot be read");
+        StatusCode::BAD_REQUEST
+    } else {
+        tracing::info!(namespace, reason = refusal.to_string(), "refused a pod");
+        StatusCode::FORBIDDEN
+    };
+    AdmissionResponse::deny(code, refusal).answer(&request.uid)
 }

@@ -81,9 +81,12 @@ pub fn parse<'a, O: Deserialize<'a>>(body: &'a [u8]) -> Result<Request<'a, O>, E
 
 /// serde limits the depth of what it decodes, but not of what it skips or keeps raw.
 fn is_too_deep(json: &[u8]) -> bool {
-    // Counting is vectorised, and clears most reviews without the walk below.
-    let openers = |chunk: &[u8]| chunk.iter().map(|byte| u8::from(matches!(byte, b'[' | b'{'))).sum::<u8>();
-    if json.chunks(128).map(|chunk| usize::from(openers(chunk))).sum::<usize>() <= MOST_DEPTH {
+    // Counting is vectorised, and clears most reviews without the walk below. Managed fields are mostly `{}`, and all
+    // of those together add one level at most.
+    let opens = |(byte, next): (&u8, &u8)| u8::from((*byte == b'[') | ((*byte == b'{') & (*next != b'}')));
+    let chunks = json.chunks(128).zip(json.get(1..).unwrap_or_default().chunks(128));
+    let openers = chunks.map(|(bytes, next)| usize::from(bytes.iter().zip(next).map(opens).sum::<u8>()));
+    if openers.sum::<usize>() < MOST_DEPTH {
         return false;
     }
     let mut depth = 0_usize;

@@ -5,14 +5,20 @@ use std::{sync::Arc, time::Duration};
 use hyper::{StatusCode, Uri};
 use serde::de::IgnoredAny;
 use valet_client::Client;
-use valet_planner::{admission, catalog::RuleBudget};
+use valet_planner::{
+    Labels,
+    admission::{self, Likeness},
+    catalog::RuleBudget,
+    k8s::IncomingPod,
+};
 use valet_runtime::{Readiness, Runtime};
 
 use crate::{
     answer::{AdmissionResponse, Answer, HttpError},
     body::BufferedBody,
-    catalog::WatchedCatalog,
+    catalog::{InForce, WatchedCatalog},
     claims, lease,
+    like_pods::Admitted,
     metrics::{Endpoint, Metrics},
     mutate::{self, Parsed},
     namespaces::Namespaces,
@@ -80,26 +86,47 @@ impl Reviewer {
             Parsed::Answered(answer) => return Ok(Some(answer)),
         };
         let mut labels = None;
-        let response = loop {
+        loop {
             {
                 // One lock covers both the test and the decision, or a rule that reads namespaces could arrive
                 // between them.
-                let catalog = self.catalog.read();
-                if labels.is_some() || !catalog.reads_namespaces() {
-                    let attributes = mutate::attributes(&request, labels.as_deref());
-                    if !admission::claims_to_fetch(&catalog, &pod, &attributes).is_empty() {
-                        return Ok(None);
-                    }
-                    let Some(decision) = admission::admit_quickly(&catalog, &pod, &attributes) else { return Ok(None) };
-                    break mutate::response(decision, &request.namespace, &self.metrics);
+                let in_force = self.catalog.read();
+                if labels.is_some() || !in_force.catalog.reads_namespaces() {
+                    return self.decide_quickly(&in_force, &request, &pod, labels.as_deref()).transpose();
                 }
             }
-            match self.namespaces.labels(&request.namespace).await? {
-                None => break mutate::no_namespace(&request.namespace),
-                found => labels = found,
+            labels = self.namespaces.labels(&request.namespace).await?;
+            if labels.is_none() {
+                return mutate::no_namespace(&request.namespace).answer(&request.uid).map(Some);
             }
-        };
-        response.answer(&request.uid).map(Some)
+        }
+    }
+
+    fn decide_quickly(
+        &self,
+        InForce { catalog, like_pods }: &InForce,
+        request: &review::Request<IncomingPod>,
+        pod: &IncomingPod,
+        labels: Option<&Labels>,
+    ) -> Option<Result<Answer, HttpError>> {
+        let attributes = mutate::attributes(request, labels);
+        let likeness = Likeness::of(catalog, pod, &attributes);
+        if let Some(admitted) = likeness.as_ref().and_then(|likeness| like_pods.get(likeness)) {
+            return Some(mutate::admit(&admitted, request, &self.metrics));
+        }
+        if !admission::claims_to_fetch(catalog, pod, &attributes).is_empty() {
+            return None;
+        }
+        Some(match admission::admit_quickly(catalog, pod, &attributes)? {
+            Err(refusal) => mutate::refuse(refusal, request),
+            Ok(admission) => Admitted::new(admission).and_then(|admitted| {
+                let answer = mutate::admit(&admitted, request, &self.metrics);
+                if let Some(likeness) = likeness {
+                    like_pods.insert(likeness, admitted);
+                }
+                answer
+            }),
+        })
     }
 
     async fn review_slowly(
@@ -147,16 +174,15 @@ impl Reviewer {
                                 wanted,
                             ))?);
                         }
-                        let mut decision = admission::admit(&catalog, &pod, &attributes);
+                        let mut admitted = match admission::admit(&catalog, &pod, &attributes) {
+                            Ok(admission) => Admitted::new(admission)?,
+                            Err(refusal) => return mutate::refuse(refusal, &request),
+                        };
                         // A rule that was deleted meanwhile must not get its series back.
                         let current = this.catalog.read();
-                        if let Ok(admission) = &mut decision {
-                            admission.applied.retain(|source| current.contains(source));
-                            admission.audited.retain(|source| current.contains(source));
-                        }
-                        let response = mutate::response(decision, &request.namespace, &this.metrics);
-                        drop(current);
-                        response.answer(&request.uid)
+                        admitted.applied.retain(|source| current.catalog.contains(source));
+                        admitted.audited.retain(|source| current.catalog.contains(source));
+                        mutate::admit(&admitted, &request, &this.metrics)
                     }
                 };
                 turn.run(work).await

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod namespaces;
+mod pod_cache;
 mod pods;
 mod workloads;
 

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use tokio::{sync::watch, time::timeout};
-use valet_planner::k8s::{BoundedPod, ClusterUsage, KeptPod, PersistentVolume, Pod, PodUsage, Volumes};
+use valet_planner::k8s::{BoundedPod, ClusterUsage, KeptPod, PersistentVolume, Pod, Volumes};
 
+use super::pod_cache::{PodCache, Record};
 use crate::{cache::Cache, client::Client, event::Event, event::Key, query::Query, resource::Resource};
 
 /// How long the watch stays open after the last group stops needing pods. Listing every pod is expensive, and pods
@@ -49,24 +50,12 @@ pub enum PodChange<'a> {
 
 #[derive(Default)]
 pub struct Data {
-    pods: Cache<Record>,
+    pods: PodCache,
     usage: ClusterUsage,
     stored_volumes: Cache<PersistentVolume>,
     volumes: Volumes,
     /// Whether the watch has kept whole pods since it began.
     keeps_whole: bool,
-}
-
-/// Every change reaches the usage, though not every one calls for a plan.
-struct Record {
-    usage: PodUsage,
-    whole: Option<Arc<KeptPod>>,
-}
-
-impl PartialEq for Record {
-    fn eq(&self, other: &Self) -> bool {
-        self.usage.is_identical(&other.usage) && self.whole == other.whole
-    }
 }
 
 impl Pods {
@@ -91,6 +80,11 @@ impl Pods {
     /// unseen.
     pub fn usage(&self) -> Option<Ref<'_, ClusterUsage>> {
         Ref::filter_map(self.data.borrow(), |data| data.pods.is_complete().then_some(&data.usage)).ok()
+    }
+
+    /// The same as far as it is known, also during a relist.
+    pub fn last_known_usage(&self) -> Option<Ref<'_, ClusterUsage>> {
+        Ref::filter_map(self.data.borrow(), |data| data.pods.is_loaded().then_some(&data.usage)).ok()
     }
 
     /// `None` until every volume has been listed.
@@ -157,21 +151,21 @@ impl Pods {
 
 impl Data {
     pub fn pods(&self) -> Vec<&Pod> {
-        self.pods.iter().filter_map(|(_, record)| Some(&record.whole.as_ref()?.pod)).collect()
+        self.pods.whole(|kept| &kept.pod)
     }
 
     /// By namespace and name, as [`Self::pods`] are.
     pub fn shared(&self) -> Vec<Arc<KeptPod>> {
-        self.pods.iter().filter_map(|(_, record)| record.whole.clone()).collect()
+        self.pods.whole(Arc::clone)
     }
 
     pub fn pods_in(&self, namespace: &str) -> Vec<&Pod> {
-        self.pods.in_namespace(namespace).filter_map(|record| Some(&record.whole.as_ref()?.pod)).collect()
+        self.pods.whole_in(namespace).map(|kept| &kept.pod).collect()
     }
 
     fn apply_volume(&mut self, event: Event<PersistentVolume>) -> bool {
         let mut changed = matches!(event, Event::Listed);
-        self.stored_volumes.apply(event, |_, old, new| {
+        self.stored_volumes.apply(event.filter_map(|volume| Some(self.volumes.share(volume))), |_, old, new| {
             old.into_iter().for_each(|volume| self.volumes.remove(volume));
             new.into_iter().for_each(|volume| self.volumes.add(volume));
             changed = true;
@@ -182,22 +176,17 @@ impl Data {
     /// `None` if nothing has changed, and otherwise whether the usage has.
     fn apply(&mut self, event: Event<BoundedPod>) -> Option<bool> {
         let mut change = matches!(event, Event::Listed).then_some(true);
-        let known =
-            if let Event::Applied(key, _) = &event { self.pods.get(key).and_then(|it| it.whole.clone()) } else { None };
         let event = event.filter_map(|pod| match self.keeps_whole {
-            true => {
-                let (usage, whole) = self.usage.share_whole(pod);
-                // Someone may hold the old record, and a relist would then keep every pod twice.
-                Some(Record { usage, whole: known.filter(|known| **known == whole).or_else(|| Some(Arc::new(whole))) })
-            }
-            false => Some(Record { usage: self.usage.share(pod.usage().unless_nothing()?), whole: None }),
+            true => Some(self.usage.share_whole(pod)).map(|(usage, whole)| (usage, Some(whole))),
+            false => Some((self.usage.share(pod.usage().unless_nothing()?), None)),
         });
-        self.pods.apply(event, |_, old, new| {
-            let [old_whole, new_whole] = [old, new].map(|record| record.and_then(|it| it.whole.as_deref()));
-            let [old, new] = [old, new].map(|record| record.map(|it| &it.usage).filter(|usage| !usage.is_nothing()));
-            new.into_iter().for_each(|pod| self.usage.add(pod));
+        // Every change reaches the usage, though not every one calls for a plan.
+        self.pods.apply(event, |old, new| {
+            let [old_whole, new_whole] = [old, new].map(|record| record.and_then(Record::whole).map(Arc::as_ref));
+            let [old, new] = [old, new].map(|record| record.map(Record::usage).filter(|usage| !usage.is_nothing()));
+            new.iter().for_each(|pod| self.usage.add(pod));
             self.usage.replace_whole(old_whole, new_whole);
-            old.into_iter().for_each(|pod| self.usage.remove(pod));
+            old.iter().for_each(|pod| self.usage.remove(pod));
             change = change.max(Some(old != new));
         });
         change

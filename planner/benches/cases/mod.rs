@@ -1,5 +1,7 @@
 //! The planner's work at a small and at a large size. Criterion times each case; `make bench` interleaves each pair.
 
+mod crowd;
+mod growth;
 pub mod objects;
 
 use std::hint::black_box;
@@ -24,7 +26,11 @@ pub struct Pair {
     pub prepare: fn(usize) -> Work,
 }
 
-pub const PAIRS: [Pair; 5] = [
+pub fn pairs() -> impl Iterator<Item = Pair> {
+    PAIRS.into_iter().chain(growth::PAIRS)
+}
+
+const PAIRS: [Pair; 5] = [
     Pair { name: "review, rules by label", sizes: [1, 10_000], limit: 1.25, prepare: |n| review(by_label(n), 1) },
     Pair { name: "review, rules by namespace", sizes: [1, 10_000], limit: 1.25, prepare: |n| review(local(n), 1) },
     Pair {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 pub const INSTANCE_TYPE: &str = "node.kubernetes.io/instance-type";
-const ZONE: &str = "topology.kubernetes.io/zone";
+pub const ZONE: &str = "topology.kubernetes.io/zone";
 
 /// The label value that rule `i` selects, and the instance type that it forbids.
 pub fn team(i: usize) -> (String, String) {
@@ -97,6 +97,38 @@ pub fn node(name: &str, i: usize) -> Value {
         "status": {
             "capacity": resources, "allocatable": resources, "conditions": conditions.map(condition),
             "addresses": [{"type": "InternalIP", "address": "10.0.0.1"}, {"type": "Hostname", "address": name}],
+        },
+    })
+}
+
+/// The spec of a group with a fixed pool of so many percent, an elastic one, and PackLeft for the rest.
+pub fn pools(percent: usize, nodes: usize) -> Value {
+    let burst = json!({"name": "burst", "numDesired": 1, "maxDesired": nodes / 5, "elastic": {"idleSeconds": 600}});
+    json!({
+        "assignments": [{"name": "batch", "percentDesired": percent}, burst],
+        "defaultAssignment": {"name": "rest", "schedulingMode": "PackLeft"},
+    })
+}
+
+/// A rule's `scheduling` that keeps pods out of one of the three zones.
+pub fn evacuation() -> Value {
+    json!({"nodeAntiAffinity": [{"key": ZONE, "values": ["zone-0"]}]})
+}
+
+/// A rule's `scheduling` that splits pods evenly over the zones.
+pub fn split() -> Value {
+    let subset = |zone| json!({"name": zone, "nodeSelector": {ZONE: zone}, "weight": 1});
+    json!({"split": {"subsets": (["zone-0", "zone-1", "zone-2"].map(subset))}})
+}
+
+/// Bound to the claim of that name. Only nodes with this label can reach it.
+pub fn volume(namespace: &str, name: &str, key: &str, value: &str) -> Value {
+    let term = json!({"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]});
+    json!({
+        "apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name},
+        "spec": {
+            "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "local": {"path": "/data"},
+            "claimRef": {"namespace": namespace, "name": name}, "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
         },
     })
 }

@@ -168,6 +168,11 @@ impl Pool {
         self.selector.matches(&node.labels)
     }
 
+    /// The keys of the labels that [`Self::selects`] reads.
+    pub fn selects_by(&self) -> impl Iterator<Item = &str> {
+        self.selector.requirements().iter().map(|it| &*it.key)
+    }
+
     fn new(assignment: &Assignment) -> Self {
         let effect = (assignment.mode == Mode::LabelAndTaint).then_some(match assignment.taint_effect {
             TaintEffect::PreferNoSchedule => "PreferNoSchedule",

@@ -178,10 +178,14 @@ impl RuleSelector {
         }
     }
 
+    pub fn reads_containers(&self) -> bool {
+        !(self.resources.is_empty() && self.images.is_empty())
+    }
+
     /// About how many comparisons [`Self::check`] makes with the pod's containers and claims.
     pub fn comparisons_with(&self, pod: &AdmissionAttributes, enforced: bool) -> usize {
         let of_claims = 4 * self.device_classes.len() * pod.device_claims.len();
-        if self.resources.len() + self.images.len() == 0 || self.miss_by_metadata(pod, enforced).is_some() {
+        if !self.reads_containers() || self.miss_by_metadata(pod, enforced).is_some() {
             return of_claims;
         }
         let Containers { resources, images } = pod.containers();

@@ -37,6 +37,7 @@ pub struct Catalog {
     index: Index,
     namespace_readers: usize,
     identity_readers: usize,
+    container_readers: usize,
     splits: usize,
     groups: BTreeMap<Arc<str>, Arc<Group>>,
     /// The groups with an exclusive or audited pool, which every review has to look at.
@@ -52,6 +53,7 @@ impl Catalog {
         let buckets = if rule.is_live() { self.index.insert(&rule) } else { Vec::new() };
         self.namespace_readers += usize::from(rule.reads_namespaces());
         self.identity_readers += usize::from(rule.reads_pod_identity());
+        self.container_readers += usize::from(rule.selector.reads_containers());
         self.splits += usize::from(rule.has_split());
         self.rules.insert(rule.id.clone(), (rule, buckets));
     }
@@ -104,6 +106,7 @@ impl Catalog {
             self.index.remove(&rule, &buckets);
             self.namespace_readers -= usize::from(rule.reads_namespaces());
             self.identity_readers -= usize::from(rule.reads_pod_identity());
+            self.container_readers -= usize::from(rule.selector.reads_containers());
             self.splits -= usize::from(rule.has_split());
         }
     }
@@ -139,6 +142,10 @@ impl Catalog {
     /// Whether any rule looks at the labels of a pod's namespace.
     pub fn reads_namespaces(&self) -> bool {
         self.namespace_readers > 0
+    }
+
+    pub(crate) fn reads_containers(&self) -> bool {
+        self.container_readers > 0
     }
 
     pub(crate) fn reads_pod_identity(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Judges many pods, doing the work once for each class of like pods and node.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -27,6 +28,9 @@ pub struct Detector<'a> {
     places: HashMap<(Arc<PodClass>, History), usize>,
     /// Like pods mostly come in a row, and a class takes long to hash.
     last: Option<(Arc<PodClass>, History, usize)>,
+    /// For that class alone. Those of all classes would take as much memory as the pods do.
+    by_node: HashMap<&'a str, Option<Drift>>,
+    judged: usize,
     /// In the units of a review's budget: all so far, and that for the `classes`.
     work: usize,
     remembered_work: usize,
@@ -34,19 +38,21 @@ pub struct Detector<'a> {
 
 struct Verdicts<'a> {
     replacement: Rc<Replacement<'a>>,
-    /// `None` stands for the pods that are not bound.
-    by_node: HashMap<Option<&'a str>, Option<Drift>>,
+    /// For the pods that are not bound.
+    held: OnceCell<Option<Drift>>,
 }
 
 impl<'a> Detector<'a> {
     pub fn new(view: ClusterView<'a>) -> Self {
         Self {
             view,
-            nodes: view.nodes.iter().map(|node| (node.name.as_str(), node)).collect(),
+            nodes: view.nodes.iter().map(|node| (node.name.as_str(), &**node)).collect(),
             shapes: Rc::new(NodeShapes::new(view.nodes)),
             classes: Vec::new(),
             places: HashMap::default(),
             last: None,
+            by_node: HashMap::default(),
+            judged: 0,
             work: 0,
             remembered_work: 0,
         }
@@ -59,20 +65,25 @@ impl<'a> Detector<'a> {
             Phase::Unscheduled => None,
             Phase::Terminating | Phase::Finished => return None,
         };
-        let (shapes, mut work) = (self.shapes.clone(), 0);
-        let Verdicts { replacement, by_node } = self.verdicts(pod);
-        let judge = || {
-            let drift = node.map_or_else(|| replacement.held(&shapes), |node| replacement.misplaced_on(node));
-            let tests = if node.is_some() { 1 } else { shapes.for_specs([&*replacement.class.spec]).count() };
-            work = tests * replacement.admitted.as_ref().map_or(0, of_spec) / 4;
-            drift
+        let at = self.place(pod);
+        let (Verdicts { replacement, held }, shapes) = (&self.classes[at], &self.shapes);
+        let mut charge = |tests: usize| {
+            self.judged += 1;
+            self.work += tests * replacement.admitted.as_ref().map_or(0, of_spec) / 4;
         };
-        let drift = by_node.entry(node.map(|node| node.name.as_str())).or_insert_with(judge).clone();
-        self.work += work;
-        match node {
-            Some(node) => self.without_latecomer(drift?, pod, node),
-            None => drift,
-        }
+        let Some(node) = node else {
+            let judge = || {
+                charge(shapes.for_specs([&*replacement.class.spec]).count());
+                replacement.held(shapes)
+            };
+            return held.get_or_init(judge).clone();
+        };
+        let judge = || {
+            charge(1);
+            replacement.misplaced_on(node)
+        };
+        let drift = self.by_node.entry(&node.name).or_insert_with(judge).clone()?;
+        self.without_latecomer(drift, pod, node)
     }
 
     /// When a pod was bound is its own, and so no part of its class's verdict.
@@ -87,7 +98,8 @@ impl<'a> Detector<'a> {
     }
 
     pub(crate) fn replacement(&mut self, pod: &Pod) -> Rc<Replacement<'a>> {
-        self.verdicts(pod).replacement.clone()
+        let at = self.place(pod);
+        self.classes[at].replacement.clone()
     }
 
     pub(crate) fn node_of(&self, pod: &Pod) -> Option<&'a Node> {
@@ -101,25 +113,29 @@ impl<'a> Detector<'a> {
 
     /// The rules and groups that select the pod today, whether to apply, to audit or to refuse.
     pub fn selecting(&mut self, pod: &Pod) -> Vec<Source> {
-        self.verdicts(pod).replacement.selecting()
+        self.replacement(pod).selecting()
     }
 
-    /// How many replacements it remembers, and how many verdicts.
+    /// How many replacements it remembers, and how many verdicts it has reached.
     pub fn work_done(&self) -> (usize, usize) {
-        (self.classes.len(), self.classes.iter().map(|verdicts| verdicts.by_node.len()).sum())
+        (self.classes.len(), self.judged)
     }
 
-    fn verdicts(&mut self, pod: &Pod) -> &mut Verdicts<'a> {
+    /// Among the `classes`.
+    fn place(&mut self, pod: &Pod) -> usize {
         // A pod that is pinned and not bound has only its pin to say which node it is for.
         let is_apart = self.view.catalog.reads_pod_identity() || (pod.is_pinned() && pod.node.is_none());
         let class = if is_apart { pod.exact_class() } else { pod.class.clone() };
         let history = history(self.view.catalog, &class, pod.created());
         let at = match self.last.take() {
             Some((last, its_history, at)) if Arc::ptr_eq(&last, &class) && its_history == history => at,
-            _ => self.place_of((class.clone(), history.clone())),
+            _ => {
+                self.by_node = HashMap::default();
+                self.place_of((class.clone(), history.clone()))
+            }
         };
         self.last = Some((class, history, at));
-        &mut self.classes[at]
+        at
     }
 
     fn place_of(&mut self, key: (Arc<PodClass>, History)) -> usize {
@@ -133,7 +149,7 @@ impl<'a> Detector<'a> {
             // Finding what has changed, and who is to blame, each take about as long again.
             self.work += CLASS_WORK + 3 * replacement.work;
             self.remembered_work += CLASS_WORK + replacement.work;
-            self.classes.push(Verdicts { replacement, by_node: HashMap::default() });
+            self.classes.push(Verdicts { replacement, held: OnceCell::new() });
             self.classes.len() - 1
         })
     }

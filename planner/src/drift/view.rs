@@ -1,5 +1,7 @@
 //! What a pod is judged against.
 
+use std::sync::Arc;
+
 use crate::catalog::{Catalog, OutOfScope, Skip};
 use crate::k8s::{Namespaces, Node, Owners};
 
@@ -7,7 +9,7 @@ use crate::k8s::{Namespaces, Node, Owners};
 pub struct ClusterView<'a> {
     pub catalog: &'a Catalog,
     pub namespaces: &'a Namespaces,
-    pub nodes: &'a [Node],
+    pub nodes: &'a [Arc<Node>],
     /// May lack any owner. Templates only matter for pods without the undo annotation, and for naming who added a clause.
     pub owners: &'a Owners,
 }

@@ -30,6 +30,7 @@ pub(super) struct Checker<'a> {
     pub census: Census,
     /// By namespace, each with the evictions that it has left.
     budgets: HashMap<&'a str, Vec<(&'a DisruptionBudget, u32)>>,
+    work: usize,
 }
 
 impl<'a> Checker<'a> {
@@ -38,18 +39,14 @@ impl<'a> Checker<'a> {
         for budget in view.budgets.unwrap_or_default() {
             budgets.entry(&*budget.namespace).or_default().push((budget, budget.allowed));
         }
-        Self {
-            view,
-            detector: Detector::new(view.cluster),
-            destinations: Destinations::new(view),
-            census: view.census(),
-            budgets,
-        }
+        let detector = Detector::new(view.cluster);
+        let destinations = Destinations::new(view, detector.shapes.clone());
+        Self { view, detector, destinations, census: view.census(), budgets, work: 0 }
     }
 
     /// About how many nanoseconds it has taken so far.
     pub fn work(&self) -> usize {
-        self.detector.work() + self.destinations.work
+        self.work + self.detector.work() + self.destinations.work()
     }
 
     /// `None` for a pod that is where it should be.
@@ -68,7 +65,7 @@ impl<'a> Checker<'a> {
             Err(blocker) if blocker.is_lack_of_room() && !spec.require_room => None,
             found => Some(found?),
         };
-        self.destinations.work += BUDGET_WORK * self.budgets.get(workload.namespace).map_or(0, Vec::len);
+        self.work += BUDGET_WORK * self.budgets.get(workload.namespace).map_or(0, Vec::len);
         let method = method?;
         match self.budgets_of(pod).count() {
             0 if !workload.is_known_kind => Err(Blocker::NoBudget),

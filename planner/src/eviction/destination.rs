@@ -3,7 +3,6 @@
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use foldhash::HashMap;
 use valet_api::keys::{ASSIGNMENT_PREFIX, LEAVING_PREFIX};
@@ -15,13 +14,10 @@ use crate::admission::of_spec;
 use crate::catalog::{Catalog, Group, Keys};
 use crate::drift::Replacement;
 use crate::k8s::{
-    Fit, NODE_TAINT_PREFIX, Node, NodeShapes, Operator, PersistentVolume, Pod, Resources, SchedulingSpec, Taint, Uid,
-    stable_hash,
+    Fit, NODE_TAINT_PREFIX, Node, NodeSet, NodeShapes, Operator, PersistentVolume, Pod, Rooms, SchedulingSpec, Shapes,
+    Taint, Uid,
 };
-use crate::pools::{self, Headroom, Snapshot};
-
-/// Each list of nodes may take 60 kB.
-const REMEMBERED_LISTS: usize = 64;
+use crate::pools::{self, AsMember, Headroom, Snapshot};
 
 /// A node by position, and the elastic pool that has to take it first.
 #[derive(Clone, Copy)]
@@ -30,41 +26,50 @@ pub(super) struct Destination {
     pool: Option<usize>,
 }
 
-/// The nodes that some labels and taints allow.
-struct Allowed {
-    /// Whether they are available or not.
-    all: Vec<u32>,
-    available: Vec<u32>,
+/// Where some scheduling fields and volumes let a pod go, whatever the room.
+struct Allowed<'a> {
+    shapes: Shapes<'a>,
+    available: Rc<NodeSet>,
+    /// For each elastic pool, among the nodes that it may take.
+    once_taken: OnceCell<Vec<Rc<NodeSet>>>,
+    /// What to say if none of them has room.
+    blocker: OnceCell<Blocker>,
 }
 
 /// What was worked out for the last class of pods.
 struct LastClass<'a> {
     replacement: Rc<Replacement<'a>>,
-    allowed: Rc<Allowed>,
     relations: Rc<Relations>,
-    /// Requests that no node has room for.
-    too_large: Option<Arc<Resources>>,
-    /// Where in `allowed.available` the last search ended.
+    without_volumes: Option<Rc<Allowed<'a>>>,
+    /// Where the last search ended.
     cursor: usize,
+}
+
+/// What an elastic pool may grow by.
+struct Growth {
+    as_member: AsMember,
+    candidates: BTreeSet<usize>,
+    /// How many more of them it may take.
+    left: usize,
+    /// Once that is none, those that it has taken.
+    taken: BTreeSet<usize>,
 }
 
 pub(super) struct Destinations<'a> {
     view: EvictionView<'a>,
     positions: HashMap<&'a str, usize>,
-    shapes: NodeShapes<'a>,
-    /// For each node, once it has been asked for.
-    room: Vec<Option<Resources>>,
+    shapes: Rc<NodeShapes<'a>>,
+    /// Worked out when first needed, as the three after it are.
+    rooms: Option<Rooms>,
+    offered: OnceCell<BTreeSet<&'a str>>,
+    growth: OnceCell<Vec<Growth>>,
+    neighbours: OnceCell<Neighbours<'a>>,
     moved: HashMap<Uid, usize>,
     /// The nodes that elastic pools will take for those moves, each with its pool.
     taken: HashMap<usize, usize>,
-    /// By a hash of the labels and taints asked for.
-    allowed: HashMap<u64, Rc<Allowed>>,
     last: Option<LastClass<'a>>,
-    offered: OnceCell<BTreeSet<&'a str>>,
-    headroom: OnceCell<Vec<Headroom>>,
-    neighbours: OnceCell<Neighbours<'a>>,
-    /// About how many nanoseconds it has taken so far.
-    pub work: usize,
+    /// About how many nanoseconds it has taken so far, apart from the search for room.
+    work: usize,
 }
 
 /// The controller opens a node that PackLeft has closed, as soon as a pod waits for it.
@@ -92,76 +97,88 @@ fn is_a_pools(catalog: &Catalog, taint: &Taint) -> bool {
     taint.key.starts_with(LEAVING_PREFIX) || catalog.group_of_key(&taint.key).is_some()
 }
 
+fn rooms_of<'r>(rooms: &'r mut Option<Rooms>, view: EvictionView) -> &'r mut Rooms {
+    rooms.get_or_insert_with(|| Rooms::new(view.cluster.nodes.iter().map(|node| view.usage.room(node))))
+}
+
+fn reaches(volumes: &[PersistentVolume], node: &Node) -> bool {
+    volumes.iter().all(|volume| volume.is_reached_from(node))
+}
+
 impl<'a> Destinations<'a> {
-    pub fn new(view: EvictionView<'a>) -> Self {
-        let nodes = view.cluster.nodes;
+    pub fn new(view: EvictionView<'a>, shapes: Rc<NodeShapes<'a>>) -> Self {
         Self {
             view,
-            positions: nodes.iter().enumerate().map(|(at, node)| (&*node.name, at)).collect(),
-            shapes: NodeShapes::new(nodes),
-            room: vec![None; nodes.len()],
+            positions: view.cluster.nodes.iter().enumerate().map(|(at, node)| (&*node.name, at)).collect(),
+            shapes,
+            rooms: None,
+            offered: OnceCell::new(),
+            growth: OnceCell::new(),
+            neighbours: OnceCell::new(),
             moved: HashMap::default(),
             taken: HashMap::default(),
-            allowed: HashMap::default(),
             last: None,
-            offered: OnceCell::new(),
-            headroom: OnceCell::new(),
-            neighbours: OnceCell::new(),
             work: 0,
         }
+    }
+
+    /// About how many nanoseconds it has taken so far.
+    pub fn work(&self) -> usize {
+        self.work + self.rooms.as_ref().map_or(0, Rooms::work)
     }
 
     /// `stays`: the pod runs until its replacement is Ready.
     pub fn find(&mut self, pod: &Pod, replacement: &Rc<Replacement<'a>>, stays: bool) -> Result<Destination, Blocker> {
         let admitted = replacement.admitted.as_ref().map_err(|refusal| Blocker::Refused(refusal.clone()))?;
-        let (view, volumes) = (self.view, self.view.volumes.limiting(pod.lasting_claims()));
-        let (catalog, nodes) = (view.cluster.catalog, view.cluster.nodes);
-        let mut class = self.last.take().filter(|last| Rc::ptr_eq(&last.replacement, replacement));
-        let class = class.take().unwrap_or_else(|| self.begin_class(pod, replacement, admitted));
-        let (class, requests) = (self.last.insert(class), &pod.requests);
+        let (view, nodes) = (self.view, self.view.cluster.nodes);
+        let volumes = view.volumes.limiting(pod.lasting_claims());
+        let class = self.last.take().filter(|last| Rc::ptr_eq(&last.replacement, replacement));
+        let mut class = class.unwrap_or_else(|| self.begin_class(pod, replacement, admitted));
+        let allowed = match volumes[..] {
+            [] => class.without_volumes.get_or_insert_with(|| self.allowed(admitted, &[])).clone(),
+            _ => self.allowed(admitted, &volumes),
+        };
+        let (relations, class) = (class.relations.clone(), self.last.insert(class));
         let offered =
             self.offered.get_or_init(|| nodes.iter().flat_map(|it| it.allocatable.iter()).map(|it| it.0).collect());
-        let requests = requests.without_extended(|name| offered.contains(name));
+        let requests = &pod.requests.without_extended(|name| offered.contains(name));
 
-        let neighbours = self.neighbours.get_or_init(|| Neighbours::new(view, &self.positions));
-        let (relations, allowed) = (class.relations.clone(), class.allowed.clone());
-        let replaced = Replaced { pod, admitted, stays, moved: &self.moved };
-        let open = neighbours.open_nodes(&relations, replaced, &mut self.work);
-        let reaches = |node: &Node| volumes.iter().all(|volume| volume.is_reached_from(node));
-        let mut takes = |at: usize, node: &Node| {
-            self.work += open.price() + 100 * volumes.len();
-            self.room[at].get_or_insert_with(|| view.usage.room(node)).covers(&requests)
-                && reaches(node)
-                && open.contains(at, node)
+        let neighbours = self.neighbours.get_or_init(|| Neighbours::new(view, &self.positions, self.shapes.clone()));
+        let open =
+            neighbours.open_nodes(&relations, Replaced { pod, admitted, stays, moved: &self.moved }, &mut self.work);
+        let mut is_open = |at: usize, node: &Node| {
+            self.work += open.price();
+            open.contains(at, node)
         };
+        let (rooms, cursor) = (rooms_of(&mut self.rooms, view), class.cursor);
+        let before_cursor = rooms.all(&allowed.available, 0, requests).take_while(|&at| at < cursor);
+        let mut with_room = rooms.all(&allowed.available, cursor, requests).chain(before_cursor);
+        if let Some(node) = with_room.find(|&at| !self.taken.contains_key(&at) && is_open(at, &nodes[at])) {
+            class.cursor = node;
+            return Ok(Destination { node, pool: None });
+        }
+        drop(with_room);
 
-        let is_like_its_class = volumes.is_empty() && relations.is_empty();
-        if !(is_like_its_class && class.too_large.as_ref() == Some(&pod.requests)) {
-            let from_cursor = (class.cursor..allowed.available.len()).chain(0..class.cursor);
-            let mut found = from_cursor.map(|step| (step, allowed.available[step] as usize));
-            if let Some((step, node)) = found.find(|&(_, at)| !self.taken.contains_key(&at) && takes(at, &nodes[at])) {
-                class.cursor = step;
-                return Ok(Destination { node, pool: None });
-            }
-            class.too_large = Some(pod.requests.clone());
-        }
-
-        let (mut has_node, mut has_volumes) = (!allowed.all.is_empty(), false);
-        for (pool, headroom) in self.headroom.get_or_init(|| headroom(view)).iter().enumerate() {
-            let may_grow = self.taken.values().filter(|&&taker| taker == pool).count() < headroom.count;
-            for node in headroom.nodes.iter().filter(|node| fits_now(catalog, admitted, node)) {
-                let at = self.positions[&*node.name];
-                if self.taken.get(&at).map_or(may_grow, |&taker| taker == pool) && takes(at, node) {
-                    return Ok(Destination { node: at, pool: Some(pool) });
-                }
-                (has_node, has_volumes) = (true, has_volumes || reaches(node));
+        let growth = self.growth.get_or_init(|| growth(view, &self.positions));
+        let once_taken = allowed.once_taken.get_or_init(|| {
+            let set = |(pool, it): (usize, &Growth)| {
+                let fits = |node: &Node| fits_now(view.cluster.catalog, admitted, node) && reaches(&volumes, node);
+                let fitting = allowed.shapes.choose(|node| fits(&it.as_member.applied_to(node)));
+                let (is_full, id) = (it.left == 0, 2 * pool);
+                rooms.set(&fitting.among(id + usize::from(is_full), if is_full { &it.taken } else { &it.candidates }))
+            };
+            growth.iter().enumerate().map(set).collect()
+        });
+        for (pool, (set, Growth { as_member, .. })) in once_taken.iter().zip(growth).enumerate() {
+            let is_free = |at: &usize| self.taken.get(at).is_none_or(|&taker| taker == pool);
+            let mut with_room = rooms.all(set, 0, requests).filter(is_free);
+            if let Some(node) =
+                with_room.find(|&at| relations.is_empty() || is_open(at, &as_member.applied_to(&nodes[at])))
+            {
+                return Ok(Destination { node, pool: Some(pool) });
             }
         }
-        if has_volumes || allowed.all.iter().any(|&at| reaches(&nodes[at as usize])) {
-            return Err(Blocker::NoRoom);
-        }
-        self.work += nodes.len() * 100;
-        Err(self.dead_end(replacement, admitted, &volumes, has_node.then_some(&allowed.all)))
+        Err(allowed.blocker.get_or_init(|| self.blocker(replacement, admitted, &volumes, &allowed.shapes)).clone())
     }
 
     fn begin_class(
@@ -170,47 +187,53 @@ impl<'a> Destinations<'a> {
         replacement: &Rc<Replacement<'a>>,
         admitted: &SchedulingSpec,
     ) -> LastClass<'a> {
-        let (view, constraints) = (self.view, admitted.node_constraints());
-        let catalog = view.cluster.catalog;
-        if self.allowed.len() >= REMEMBERED_LISTS {
-            self.allowed.clear();
-        }
-        let allowed = self.allowed.entry(stable_hash(&constraints)).or_insert_with(|| {
-            let shapes = self.shapes.for_specs([admitted]);
-            let may_fit = |node: &Node| fits_once_available(catalog, Fit::new(admitted), node);
-            let all = shapes.positions(may_fit);
-            let available = shapes.positions(|node| may_fit(node) && fits_now(catalog, admitted, node));
-            self.work += shapes.work + shapes.count() * of_spec(&constraints) / 4 + 4 * all.len();
-            Rc::new(Allowed { all, available })
-        });
-        let neighbours = self.neighbours.get_or_init(|| Neighbours::new(view, &self.positions));
+        let neighbours =
+            self.neighbours.get_or_init(|| Neighbours::new(self.view, &self.positions, self.shapes.clone()));
         let relations = Rc::new(neighbours.relations(pod, admitted, &mut self.work));
-        LastClass { replacement: replacement.clone(), allowed: allowed.clone(), relations, too_large: None, cursor: 0 }
+        LastClass { replacement: replacement.clone(), relations, without_volumes: None, cursor: 0 }
     }
 
-    /// Why no node would do, whatever its room. `allowed` are the nodes that only fail a volume, if there are any.
-    fn dead_end(
+    fn allowed(&mut self, admitted: &SchedulingSpec, volumes: &[PersistentVolume]) -> Rc<Allowed<'a>> {
+        let (catalog, shapes) = (self.view.cluster.catalog, self.shapes.for_all([admitted], volumes, []));
+        self.work += shapes.work + shapes.count() * (of_spec(admitted) / 4 + 100 * volumes.len());
+        let fitting = shapes.choose(|node| fits_now(catalog, admitted, node) && reaches(volumes, node));
+        let available = rooms_of(&mut self.rooms, self.view).set(&fitting);
+        Rc::new(Allowed { shapes, available, once_taken: OnceCell::new(), blocker: OnceCell::new() })
+    }
+
+    /// For a pod that no node takes: whether one would if it had room, and if not, why.
+    fn blocker(
         &self,
         replacement: &Replacement,
         admitted: &SchedulingSpec,
         volumes: &[PersistentVolume],
-        allowed: Option<&Vec<u32>>,
+        shapes: &Shapes,
     ) -> Blocker {
-        let (catalog, nodes, own) = (self.view.cluster.catalog, self.view.cluster.nodes, &replacement.incoming);
+        let (catalog, own) = (self.view.cluster.catalog, &replacement.incoming);
+        let mut allowed =
+            Vec::from_iter(shapes.nodes().filter(|it| fits_once_available(catalog, Fit::new(admitted), it)));
+        for Growth { as_member, candidates, .. } in self.growth.get().into_iter().flatten() {
+            let fitting = shapes.choose(|node| fits_now(catalog, admitted, &as_member.applied_to(node)));
+            allowed.extend(fitting.nodes_among(candidates));
+        }
+        if allowed.iter().any(|node| reaches(volumes, node)) {
+            return Blocker::NoRoom;
+        }
+
         let is_not_foreign = |it: &Taint| is_a_pools(catalog, it) || it.key.starts_with(NODE_TAINT_PREFIX);
         let fits_by_itself = |node: &Node| {
             let is_ignored = |taint: &Taint| is_not_foreign(taint) || Keys::packing_group_of(taint, node).is_some();
             Fit::new(own).with_volumes(volumes).ignoring_taints(&is_ignored).fits(node)
         };
         let mut own_keys = own.node_selector.keys().chain(own.requirements().map(|it| &it.key));
-        let by_valet = own_keys.any(|key| key.starts_with(ASSIGNMENT_PREFIX)) || nodes.iter().any(fits_by_itself);
-        if let Some(allowed) = allowed {
-            let is_out_of_reach =
-                |it: &&PersistentVolume| !allowed.iter().any(|&at| it.is_reached_from(&nodes[at as usize]));
+        let by_valet = own_keys.any(|key| key.starts_with(ASSIGNMENT_PREFIX))
+            || self.shapes.for_all([own], volumes, []).nodes().any(fits_by_itself);
+        if !allowed.is_empty() {
+            let is_out_of_reach = |it: &&PersistentVolume| !allowed.iter().any(|node| it.is_reached_from(node));
             let volume = volumes.iter().find(is_out_of_reach).or(volumes.first());
-            return Blocker::Volume { name: volume.map(|it| it.name.clone()).unwrap_or_default(), by_valet };
+            return Blocker::Volume { name: volume.map(|it| it.name.to_string()).unwrap_or_default(), by_valet };
         }
-        match catalog.groups().find(|group| needs_empty_pool(admitted, group, nodes)) {
+        match catalog.groups().find(|group| needs_empty_pool(admitted, group, &self.shapes)) {
             Some(group) => Blocker::EmptyPool(group.name.to_string()),
             None => Blocker::NoNode { by_valet },
         }
@@ -218,8 +241,16 @@ impl<'a> Destinations<'a> {
 
     /// Sets room aside for a pod like this one.
     pub fn reserve(&mut self, pod: &Pod, Destination { node, pool }: Destination) {
-        self.room_on(node).subtract(&pod.requests);
-        self.taken.extend(pool.map(|pool| (node, pool)));
+        rooms_of(&mut self.rooms, self.view).take(node, &pod.requests);
+        if let Some((pool, all)) = pool.zip(self.growth.get_mut())
+            && self.taken.insert(node, pool).is_none()
+        {
+            all[pool].left = all[pool].left.saturating_sub(1);
+            if all[pool].left == 0 {
+                all[pool].taken = self.taken.iter().filter(|(_, taker)| **taker == pool).map(|(at, _)| *at).collect();
+                self.last = None;
+            }
+        }
     }
 
     /// The same, and other pods meet this one there.
@@ -231,28 +262,34 @@ impl<'a> Destinations<'a> {
     /// Frees the room that the pod has now, for looking beyond the end of its move.
     pub fn vacate(&mut self, pod: &Pod) {
         if let Some(&at) = pod.node.as_deref().and_then(|name| self.positions.get(name)) {
-            self.room_on(at).add(&pod.requests);
-            self.last.iter_mut().for_each(|last| last.too_large = None);
+            rooms_of(&mut self.rooms, self.view).give(at, &pod.requests);
         }
-    }
-
-    fn room_on(&mut self, at: usize) -> &mut Resources {
-        self.room[at].get_or_insert_with(|| self.view.usage.room(&self.view.cluster.nodes[at]))
     }
 }
 
-fn headroom(view: EvictionView) -> Vec<Headroom> {
+fn growth(view: EvictionView, positions: &HashMap<&str, usize>) -> Vec<Growth> {
     let (cluster, namespaces) = (view.cluster, view.cluster.namespaces.labels());
-    let snapshot = Snapshot::new(cluster.nodes, cluster.catalog.groups(), Some(view.usage));
-    pools::headroom(snapshot.with_volumes(Some(view.volumes)).with_rules(cluster.catalog, Some(&namespaces)), view.now)
+    let snapshot = Snapshot::new(cluster.nodes.iter().map(AsRef::as_ref), cluster.catalog.groups(), Some(view.usage));
+    let snapshot = snapshot.with_volumes(Some(view.volumes)).with_rules(cluster.catalog, Some(&namespaces));
+    let of = |Headroom { count, nodes, as_member }| Growth {
+        as_member,
+        candidates: nodes.iter().map(|name| positions[&**name]).collect(),
+        left: count,
+        taken: BTreeSet::new(),
+    };
+    pools::headroom(snapshot, view.now).into_iter().map(of).collect()
 }
 
 /// Whether the group has `existingLabel`, and the pod requires pools of it that are all without a node. A name that the
 /// group does not list is a mistake, and no pool.
-fn needs_empty_pool(spec: &SchedulingSpec, group: &Group, nodes: &[Node]) -> bool {
+fn needs_empty_pool(spec: &SchedulingSpec, group: &Group, shapes: &NodeShapes) -> bool {
     group.existing_label().is_some_and(|key| {
         (spec.has_chosen(key) || spec.requirements().any(|it| it.key == key && it.operator == Operator::Exists))
             && (group.pools.is_empty() || group.pools.iter().any(|pool| spec.allows_label(key, pool)))
-            && !nodes.iter().filter_map(|node| node.label(key)).any(|pool| spec.allows_label(key, pool))
+            && !shapes
+                .for_all([], &[], [key])
+                .nodes()
+                .filter_map(|node| node.label(key))
+                .any(|pool| spec.allows_label(key, pool))
     })
 }

@@ -1,11 +1,12 @@
 //! The scheduler's filters that depend on other pods: pod affinity and anti-affinity, spread, and host ports.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
 use super::view::EvictionView;
-use crate::k8s::{Fit, Node, Phase, Pod, PodClass, PodTerm, SchedulingSpec, Uid};
+use crate::k8s::{Fit, Node, NodeShapes, Phase, Pod, PodClass, PodTerm, SchedulingSpec, Uid};
 
 /// About how many nanoseconds it takes to look up a node's label and count it.
 const LOOKUP: usize = 60;
@@ -19,6 +20,9 @@ pub(super) struct Neighbours<'a> {
     with_host_ports: Vec<usize>,
     /// The required anti-affinity of each class, under each namespace that it lists, or else under `None`.
     repelling: HashMap<Option<String>, Vec<(Rc<PodTerm>, usize)>>,
+    shapes: Rc<NodeShapes<'a>>,
+    /// How many domains a topology key has on a choice of nodes, by the id of that.
+    domains: RefCell<HashMap<(u64, String), usize>>,
 }
 
 /// The classes that bear on the replacements of one class.
@@ -28,6 +32,8 @@ pub(super) struct Relations {
     anti_affinity: Vec<(PodTerm, Vec<usize>)>,
     affinity: Vec<(PodTerm, Vec<usize>)>,
     spread: Vec<(PodTerm, Vec<usize>)>,
+    /// For each of the `spread`, how many domains count.
+    domains: Vec<usize>,
     /// The terms of other classes that may select it.
     repelled_by: Vec<(Rc<PodTerm>, usize)>,
     same_ports: Vec<usize>,
@@ -56,9 +62,9 @@ pub(super) struct Replaced<'r> {
 }
 
 impl<'a> Neighbours<'a> {
-    pub fn new(view: EvictionView<'a>, positions: &HashMap<&str, usize>) -> Self {
-        let (by_namespace, repelling) = (HashMap::default(), HashMap::default());
-        let mut all = Self { view, classes: Vec::new(), by_namespace, with_host_ports: Vec::new(), repelling };
+    pub fn new(view: EvictionView<'a>, positions: &HashMap<&str, usize>, shapes: Rc<NodeShapes<'a>>) -> Self {
+        let (classes, by_namespace, with_host_ports, repelling, domains) = Default::default();
+        let mut all = Self { view, classes, by_namespace, with_host_ports, repelling, shapes, domains };
         let mut known = HashMap::<*const PodClass, usize>::default();
         for &pod in view.pods.iter().filter(|pod| pod.phase != Phase::Finished) {
             let class = *known.entry(&*pod.class).or_insert_with(|| all.add_class(pod));
@@ -95,7 +101,9 @@ impl<'a> Neighbours<'a> {
             PodTerm::binding(constraints, pod).into_iter().map(of).collect()
         };
         let anti_affinity = with_classes(&admitted.affinity.pod_anti.required);
-        let (affinity, spread) = (with_classes(&admitted.affinity.pod.required), with_classes(&admitted.spread));
+        let (affinity, spread): (_, Vec<_>) =
+            (with_classes(&admitted.affinity.pod.required), with_classes(&admitted.spread));
+        let domains = spread.iter().map(|(term, _)| self.count_domains(term, admitted, work)).collect();
 
         let others = [Some(namespace.clone()), None].map(|key| self.repelling.get(&key));
         let others = others.into_iter().flatten().flatten().inspect(|(term, _)| *work += term.price);
@@ -104,7 +112,17 @@ impl<'a> Neighbours<'a> {
         let clashes = |at: &usize| self.classes[*at][0].0.class.host_ports.iter().any(|port| ports.contains(port));
         let same_ports =
             self.with_host_ports.iter().copied().take_while(|_| !ports.is_empty()).filter(clashes).collect();
-        Relations { anti_affinity, affinity, spread, repelled_by: repelled_by.cloned().collect(), same_ports }
+        Relations { anti_affinity, affinity, spread, domains, repelled_by: repelled_by.cloned().collect(), same_ports }
+    }
+
+    fn count_domains(&self, term: &PodTerm, admitted: &SchedulingSpec, work: &mut usize) -> usize {
+        let (nodes, shapes) = (self.view.cluster.nodes, self.shapes.for_specs([admitted]));
+        let counted = shapes.choose(|node| counts_for_spread(term, admitted, node));
+        *work += shapes.work + shapes.count() * 3 * LOOKUP;
+        *self.domains.borrow_mut().entry((counted.id, term.topology_key.clone())).or_insert_with(|| {
+            *work += nodes.len() * 2 * LOOKUP;
+            HashSet::from_iter(counted.positions().filter_map(|at| nodes[at].label(&term.topology_key))).len()
+        })
     }
 
     pub fn open_nodes<'r>(&'r self, relations: &'r Relations, it: Replaced<'r>, work: &mut usize) -> OpenNodes<'r> {
@@ -114,26 +132,28 @@ impl<'a> Neighbours<'a> {
             let others = all.filter(|(other, _)| it.stays || other.uid != it.pod.uid);
             Vec::from_iter(others.filter_map(|&(other, at)| Some((other, it.moved.get(&other.uid).copied().or(at)?))))
         };
-        let mut selected = |(term, classes): &'r (PodTerm, Vec<usize>)| {
-            let pods = placed(classes, if term.reads_identity() { term.price } else { 0 }).into_iter();
+        let mut selected = |(term, classes): &'r (PodTerm, Vec<usize>), price: usize| {
+            let pods = placed(classes, price + if term.reads_identity() { term.price } else { 0 }).into_iter();
             Vec::from_iter(pods.filter(|(other, _)| !term.reads_identity() || term.selects(other)))
         };
         let domain = |term: &'r PodTerm, at: usize| Some((&*term.topology_key, nodes[at].label(&term.topology_key)?));
 
         let mut open = OpenNodes::default();
         for own in &relations.anti_affinity {
-            open.closed.extend(selected(own).into_iter().filter_map(|(_, at)| domain(&own.0, at)));
+            open.closed.extend(selected(own, 0).into_iter().filter_map(|(_, at)| domain(&own.0, at)));
         }
         for own @ (term, _) in &relations.affinity {
             let values: HashSet<_> =
-                selected(own).into_iter().filter_map(|(_, at)| Some(domain(term, at)?.1)).collect();
+                selected(own, 0).into_iter().filter_map(|(_, at)| Some(domain(term, at)?.1)).collect();
             // The first of a set of pods that attract each other may go anywhere.
             let is_first = values.is_empty() && term.selects(it.pod);
             open.needed.push((&term.topology_key, (!is_first).then_some(values)));
         }
-        for own @ (term, _) in &relations.spread {
-            let pods = selected(own).into_iter().filter(|(other, _)| other.is_active()).map(|(_, at)| at);
-            open.closed.extend(skewed(term, it, nodes, pods).map(|value| (&*term.topology_key, value)));
+        for (own @ (term, _), &domains) in relations.spread.iter().zip(&relations.domains) {
+            let pods = selected(own, 3 * LOOKUP).into_iter().filter(|(other, _)| other.is_active());
+            open.closed.extend(
+                skewed(term, it, domains, pods.map(|(_, at)| &*nodes[at])).map(|value| (&*term.topology_key, value)),
+            );
             open.needed.push((&term.topology_key, None));
         }
         for (term, class) in relations.repelled_by.iter().filter(|(term, _)| term.selects(it.pod)) {
@@ -141,27 +161,27 @@ impl<'a> Neighbours<'a> {
         }
         open.ports_taken = placed(&relations.same_ports, 0).into_iter().map(|(_, at)| at).collect();
         open.closed_keys = open.closed.iter().map(|(key, _)| *key).collect();
-        *work += relations.spread.len() * nodes.len() * 3 * LOOKUP;
         open
     }
 }
 
-/// The domains in which one more pod would break a spread constraint. `pods` are the nodes of the pods that it counts.
+fn counts_for_spread(term: &PodTerm, admitted: &SchedulingSpec, node: &Node) -> bool {
+    (!term.honors_node_affinity || Fit::new(admitted).ignoring_taints(&|_| true).fits(node))
+        && (!term.honors_taints || node.taints.iter().all(|taint| admitted.tolerates(taint)))
+}
+
+/// Those of so many `domains` in which one more pod would break a spread constraint. `pods` are the nodes of the pods
+/// that it selects. An empty domain is never among them, since `maxSkew` is 1 at least.
 fn skewed<'r>(
     term: &PodTerm,
     it: Replaced,
-    nodes: &'r [Node],
-    pods: impl Iterator<Item = usize>,
+    domains: usize,
+    pods: impl Iterator<Item = &'r Node>,
 ) -> impl Iterator<Item = &'r str> {
-    let by_labels = Fit::new(it.admitted).ignoring_taints(&|_| true);
-    let counts_node = |node: &Node| {
-        (!term.honors_node_affinity || by_labels.fits(node))
-            && (!term.honors_taints || node.taints.iter().all(|taint| it.admitted.tolerates(taint)))
-    };
-    let domains = Vec::from_iter(nodes.iter().map(|node| node.label(&term.topology_key).filter(|_| counts_node(node))));
-    let mut counts: HashMap<_, usize> = domains.iter().flatten().map(|&value| (value, 0)).collect();
-    pods.filter_map(|at| domains[at]).for_each(|value| *counts.entry(value).or_default() += 1);
-    let fewest = counts.values().copied().min().filter(|_| counts.len() >= term.min_domains).unwrap_or(0);
+    let mut counts = HashMap::<_, usize>::default();
+    let counted = pods.filter(|node| counts_for_spread(term, it.admitted, node));
+    counted.filter_map(|node| node.label(&term.topology_key)).for_each(|value| *counts.entry(value).or_default() += 1);
+    let fewest = counts.values().copied().min().filter(|_| counts.len() >= domains.max(term.min_domains)).unwrap_or(0);
     let (added, most) = (usize::from(term.selects(it.pod)), fewest + term.max_skew);
     counts.into_iter().filter(move |(_, count)| count + added > most).map(|(value, _)| value)
 }

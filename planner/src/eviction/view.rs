@@ -1,5 +1,7 @@
 //! All that a move is decided from.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use crate::drift::ClusterView;
@@ -23,7 +25,12 @@ pub struct EvictionView<'a> {
 impl EvictionView<'_> {
     pub(crate) fn census(&self) -> Census {
         let Self { cluster, volumes, now, .. } = *self;
-        let view = SplitView { catalog: cluster.catalog, nodes: &Vec::from_iter(cluster.nodes), volumes, now };
+        let view = SplitView {
+            catalog: cluster.catalog,
+            nodes: &Vec::from_iter(cluster.nodes.iter().map(Arc::as_ref)),
+            volumes,
+            now,
+        };
         Census::new(view, cluster.namespaces, self.pods, self.splits)
     }
 }

@@ -49,3 +49,10 @@ pub struct KeptPod {
     pub pod: Pod,
     pub(super) class: Option<Arc<SizedClass>>,
 }
+
+impl KeptPod {
+    /// Of a bound pod, the same as before it was kept, unless its class has been stripped.
+    pub fn usage(&self) -> PodUsage {
+        PodUsage::with_class(&self.pod, |_| self.class.clone())
+    }
+}

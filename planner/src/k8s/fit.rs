@@ -146,7 +146,7 @@ impl<'a> Fit<'a> {
         for PersistentVolume { name, terms, .. } in
             self.volumes.iter().filter(|volume| !any_matches(&volume.terms, labels))
         {
-            fail(&|| vec![FilterFailure::Volume { name: name.clone(), unmet: closest_unmet(terms, labels) }])?;
+            fail(&|| vec![FilterFailure::Volume { name: name.to_string(), unmet: closest_unmet(terms, labels) }])?;
         }
         ControlFlow::Continue(())
     }

@@ -2,6 +2,7 @@
 
 use std::borrow::{Borrow, Cow};
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{Hash, Hasher};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -66,7 +67,7 @@ impl<'a> Annotations<'a> {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Hash, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct IncomingOwner {
     pub api_version: Option<String>,
@@ -141,6 +142,41 @@ impl<'a> IncomingPod<'a> {
     #[doc(hidden)]
     pub fn set_claims(&mut self, fetched: DeviceClaims) {
         self.fetched_claims = Some(fetched);
+    }
+
+    /// It names every field, so that a new one cannot be forgotten here.
+    pub(crate) fn hash_without_containers(&self, state: &mut impl Hasher) {
+        let Self { metadata, spec, fetched_claims: _, is_from_manifest } = self;
+        (metadata.is_some(), spec.is_some(), is_from_manifest).hash(state);
+        if let Some(Metadata { labels, annotations, owner_references }) = metadata {
+            (labels, owner_references, annotations.as_ref().map(|all| all.0.len())).hash(state);
+            for (key, value) in annotations.iter().flat_map(|all| &all.0) {
+                (&key.0, value.map(RawValue::get)).hash(state);
+            }
+        }
+        if let Some(Spec {
+            node_name,
+            service_account_name,
+            runtime_class_name,
+            priority_class_name,
+            priority,
+            preemption_policy,
+            resource_claims,
+            scheduler_name,
+            scheduling_gates,
+            node_selector,
+            affinity,
+            tolerations,
+            topology_spread_constraints,
+            containers: _,
+            init_containers: _,
+        }) = spec
+        {
+            (node_name, service_account_name, runtime_class_name, priority_class_name, scheduler_name).hash(state);
+            (priority, preemption_policy, resource_claims, scheduling_gates).hash(state);
+            let texts = [node_selector, affinity, tolerations, topology_spread_constraints];
+            texts.map(|text| text.map(RawValue::get)).hash(state);
+        }
     }
 
     pub(crate) fn has_annotation(&self, key: &str) -> bool {

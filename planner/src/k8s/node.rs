@@ -272,7 +272,8 @@ impl From<RawNode> for Node {
         Self {
             name: raw.metadata.name,
             resource_version: raw.metadata.resource_version.unwrap_or_default(),
-            labels: raw.metadata.labels.unwrap_or_default(),
+            // Built at once, a map has full nodes. Built entry by entry, it takes half as much again.
+            labels: raw.metadata.labels.into_iter().flatten().collect(),
             taints,
             whole_taints,
             cordoned,

@@ -2,28 +2,35 @@
 //!
 //! A cluster of thousands of nodes has few such shapes, so a question about labels and taints takes one test for each.
 
+use std::borrow::Borrow;
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use foldhash::quality::RandomState;
 use valet_api::keys::PACK_LEFT_PREFIX;
 
 use super::node::Node;
+use super::requirement::Operator;
 use super::resources::Resources;
 use super::scheduling::SchedulingSpec;
+use super::volume::PersistentVolume;
 
 /// Each way of sorting takes 4 bytes for each node, and more where every node is a shape of its own.
 const REMEMBERED: usize = 32;
 const WORK_PER_NODE: usize = 500;
+/// Every node has a value of its own, so this label names nodes rather than sorts them.
+const HOSTNAME: &str = "kubernetes.io/hostname";
 
 pub(crate) struct NodeShapes<'a> {
-    nodes: &'a [Node],
+    nodes: Rc<[&'a Node]>,
     /// By a hash of the label keys that are read.
     by_keys: RefCell<HashMap<u64, Rc<[Shape]>>>,
-    positions: OnceCell<HashMap<&'a str, u32>>,
-    hasher: foldhash::quality::RandomState,
+    /// Each node's position under its name and under its hostname, sorted.
+    names: OnceCell<Vec<(&'a str, u32)>>,
+    hasher: RandomState,
 }
 
 struct Shape {
@@ -34,9 +41,11 @@ struct Shape {
 
 /// The shapes for some specs. A node that one of them names is a shape of its own.
 pub(crate) struct Shapes<'a> {
-    nodes: &'a [Node],
+    nodes: Rc<[&'a Node]>,
     all: Rc<[Shape]>,
     named: BTreeSet<u32>,
+    /// The hash of the keys, and what made it.
+    id: (u64, RandomState),
     /// About how many nanoseconds it took to get them.
     pub work: usize,
 }
@@ -51,39 +60,73 @@ pub(crate) struct Sample<'a, 's> {
     apart: Option<&'s BTreeSet<u32>>,
 }
 
+/// The shapes that have passed a test.
+pub(crate) struct Choice<'a, 's> {
+    /// Choices with the same id have the same nodes.
+    pub id: u64,
+    samples: Vec<Sample<'a, 's>>,
+    among: Option<&'s BTreeSet<usize>>,
+}
+
 impl<'a> NodeShapes<'a> {
-    pub fn new(nodes: &'a [Node]) -> Self {
-        Self { nodes, by_keys: RefCell::default(), positions: OnceCell::new(), hasher: Default::default() }
+    pub fn new<N: Borrow<Node> + 'a>(nodes: impl IntoIterator<Item = &'a N>) -> Self {
+        let nodes = nodes.into_iter().map(Borrow::borrow).collect();
+        Self { nodes, by_keys: RefCell::default(), names: OnceCell::new(), hasher: RandomState::default() }
     }
 
     /// Nodes of one shape have the same taints, availability and PackLeft states, and agree on all that the specs read.
     pub fn for_specs<'s>(&self, specs: impl IntoIterator<Item = &'s SchedulingSpec>) -> Shapes<'a> {
-        let (mut keys, mut named) = (BTreeSet::new(), BTreeSet::new());
+        self.for_all(specs, &[], [])
+    }
+
+    /// They also agree on all that the volumes read, and on the labels with these keys.
+    pub fn for_all<'s>(
+        &self,
+        specs: impl IntoIterator<Item = &'s SchedulingSpec>,
+        volumes: &'s [PersistentVolume],
+        keys: impl IntoIterator<Item = &'s str>,
+    ) -> Shapes<'a> {
+        let (mut keys, mut named) = (BTreeSet::from_iter(keys), BTreeSet::new());
+        let mut terms = Vec::from_iter(volumes.iter().flat_map(|volume| &*volume.terms));
         for spec in specs {
-            keys.extend(spec.node_selector.keys());
-            keys.extend(spec.terms().iter().flat_map(|term| &term.match_expressions).map(|it| &it.key));
-            let names = spec.terms().iter().flat_map(|term| &term.match_fields).flat_map(|it| it.values.iter());
-            named.extend(names.filter_map(|name| self.position(name)));
+            keys.extend(spec.node_selector.keys().map(String::as_str).filter(|key| *key != HOSTNAME));
+            named.extend(spec.node_selector.get(HOSTNAME).into_iter().flat_map(|name| self.named(name)));
+            terms.extend(spec.terms());
+        }
+        for term in terms {
+            let (by_name, by_label): (Vec<_>, Vec<_>) = (term.match_expressions.iter())
+                .partition(|it| it.key == HOSTNAME && !matches!(it.operator, Operator::Gt | Operator::Lt));
+            keys.extend(by_label.into_iter().map(|it| &*it.key));
+            let names = by_name.into_iter().chain(&term.match_fields).flat_map(|it| it.values.iter());
+            named.extend(names.flat_map(|name| self.named(name)));
         }
         let (mut known, id) = (self.by_keys.borrow_mut(), self.hasher.hash_one(&keys));
         if known.len() >= REMEMBERED && !known.contains_key(&id) {
             known.clear();
         }
         let work = if known.contains_key(&id) { 0 } else { self.nodes.len() * WORK_PER_NODE };
-        Shapes { nodes: self.nodes, all: known.entry(id).or_insert_with(|| self.sort(&keys)).clone(), named, work }
+        let all = known.entry(id).or_insert_with(|| self.sort(&keys)).clone();
+        Shapes { nodes: self.nodes.clone(), all, named, id: (id, self.hasher.clone()), work }
     }
 
-    fn position(&self, name: &str) -> Option<u32> {
-        self.positions.get_or_init(|| self.nodes.iter().map(|node| &*node.name).zip(0..).collect()).get(name).copied()
+    fn named(&self, name: &str) -> impl Iterator<Item = u32> {
+        let names = self.names.get_or_init(|| {
+            let of = |(node, at): (&&'a Node, u32)| [Some((&*node.name, at)), node.label(HOSTNAME).map(|it| (it, at))];
+            let mut names = Vec::from_iter(self.nodes.iter().zip(0..).flat_map(of).flatten());
+            names.sort_unstable();
+            names
+        });
+        let first = names.partition_point(|(other, _)| *other < name);
+        names[first..].iter().take_while(move |(other, _)| *other == name).map(|(_, at)| *at)
     }
 
-    fn sort(&self, keys: &BTreeSet<&String>) -> Rc<[Shape]> {
+    fn sort(&self, keys: &BTreeSet<&str>) -> Rc<[Shape]> {
         let (mut shapes, mut places) = (Vec::new(), HashMap::default());
-        for (at, node) in (0..).zip(self.nodes) {
+        for (at, node) in (0..).zip(&*self.nodes) {
             let mut hasher = self.hasher.build_hasher();
-            let matter = node.labels.iter().filter(|(key, _)| keys.contains(key) || key.starts_with(PACK_LEFT_PREFIX));
-            matter.for_each(|label| label.hash(&mut hasher));
-            node.is_available().hash(&mut hasher);
+            let matters = |key: &str| keys.contains(key) || key.starts_with(PACK_LEFT_PREFIX);
+            node.labels.iter().filter(|(key, _)| matters(key)).for_each(|label| label.hash(&mut hasher));
+            (node.is_available(), node.labels.contains_key(HOSTNAME)).hash(&mut hasher);
             node.scheduling_taints().for_each(|taint| taint.hash(&mut hasher));
             let place = *places.entry(hasher.finish()).or_insert_with(|| {
                 shapes.push(Shape { members: Vec::new(), largest: Resources::default() });
@@ -104,31 +147,83 @@ impl<'a> Shapes<'a> {
     pub fn samples(&self) -> impl Iterator<Item = Sample<'a, '_>> {
         let shared = self.all.iter().filter_map(|Shape { members, largest }| {
             let first = members.iter().find(|at| !self.named.contains(at))?;
-            Some(Sample { node: &self.nodes[*first as usize], largest, members, apart: Some(&self.named) })
+            Some(Sample { node: self.nodes[*first as usize], largest, members, apart: Some(&self.named) })
         });
         shared.chain(self.named.iter().map(|at| {
-            let node = &self.nodes[*at as usize];
+            let node = self.nodes[*at as usize];
             Sample { node, largest: &node.allocatable, members: std::slice::from_ref(at), apart: None }
         }))
-    }
-
-    /// The positions of the nodes that pass, in order. One node of each shape is tested.
-    pub fn positions(&self, passes: impl Fn(&Node) -> bool) -> Vec<u32> {
-        let mut all = Vec::from_iter(self.samples().filter(|it| passes(it.node)).flat_map(Sample::members));
-        // The stable sort merges runs that are in order already.
-        all.sort();
-        all
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &'a Node> {
         self.samples().map(|sample| sample.node)
     }
+
+    /// One node of each shape is tested.
+    pub fn choose(&self, passes: impl Fn(&Node) -> bool) -> Choice<'a, '_> {
+        let samples = Vec::from_iter(self.samples().filter(|it| passes(it.node)));
+        let marks = Vec::from_iter(samples.iter().map(|it| (it.members[0], it.apart.is_some())));
+        Choice { id: self.id.1.hash_one((self.id.0, &self.named, marks)), samples, among: None }
+    }
+}
+
+impl<'a, 's> Choice<'a, 's> {
+    /// Only the nodes at these positions. Whenever `id` is the same, so must they be.
+    pub fn among(self, id: usize, positions: &'s BTreeSet<usize>) -> Self {
+        Self { id: super::stable_hash((self.id, id)), among: Some(positions), ..self }
+    }
+
+    /// Shape by shape.
+    pub fn positions(&self) -> impl Iterator<Item = usize> {
+        let all = self.samples.iter().flat_map(|sample| sample.members());
+        all.filter(|at| self.among.is_none_or(|among| among.contains(at)))
+    }
+
+    /// One node for each of the shapes that are found at these positions.
+    pub fn nodes_among(&self, positions: &BTreeSet<usize>) -> impl Iterator<Item = &'a Node> {
+        self.samples.iter().filter(|it| it.members().any(|at| positions.contains(&at))).map(|it| it.node)
+    }
 }
 
 impl<'s> Sample<'_, 's> {
     /// The positions of the nodes that it stands for.
-    fn members(self) -> impl Iterator<Item = u32> + 's {
+    fn members(self) -> impl Iterator<Item = usize> + 's {
         let apart = self.apart;
-        self.members.iter().copied().filter(move |at| apart.is_none_or(|apart| !apart.contains(at)))
+        self.members.iter().filter(move |at| apart.is_none_or(|apart| !apart.contains(at))).map(|&at| at as usize)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+    use crate::Labels;
+    use crate::k8s::{Fit, REQUIRED};
+
+    #[test]
+    fn a_hostname_sets_apart_only_the_nodes_that_have_it() {
+        let hostnames = ["h0", "twin", "twin", "", "4", "h5", "h6"];
+        let node = |(at, hostname): (usize, &str)| {
+            let labels = Labels::from_iter((!hostname.is_empty()).then(|| (HOSTNAME.into(), hostname.into())));
+            Node::new(&format!("n{at}"), labels, Vec::new())
+        };
+        let nodes = Vec::from_iter(hostnames.into_iter().enumerate().map(node));
+        let requiring = |operator: &str, values: &[&str]| {
+            let term = json!({"matchExpressions": [{"key": HOSTNAME, "operator": operator, "values": values}]});
+            json!({"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [term]}}}})
+        };
+        for (spec, count, expected) in [
+            (json!({"nodeSelector": {HOSTNAME: "h0"}}), 3, &[0][..]),
+            (requiring("In", &["twin", "n0"]), 5, &[1, 2]),
+            (requiring("NotIn", &["h0"]), 3, &[1, 2, 3, 4, 5, 6]),
+            (requiring("DoesNotExist", &[]), 2, &[3]),
+            (requiring("Gt", &["3"]), 6, &[4]),
+        ] {
+            let spec: SchedulingSpec = from_value(spec).unwrap();
+            let shapes = NodeShapes::new(&nodes).for_specs([&spec]);
+            let fitting = BTreeSet::from_iter(shapes.choose(|node| Fit::new(&spec).fits(node)).positions());
+            assert_eq!((shapes.count(), &Vec::from_iter(fitting)[..]), (count, expected), "{spec:?}");
+        }
     }
 }

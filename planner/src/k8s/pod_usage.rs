@@ -91,7 +91,10 @@ impl From<&Pod> for PodUsage {
 impl PodUsage {
     /// `class_bytes` is `None` for a class that was too large to decode.
     pub(super) fn new(pod: &Pod, class_bytes: Option<usize>) -> Self {
-        let sized = |class| class_bytes.map(|bytes| Arc::new(SizedClass { class, bytes }));
+        Self::with_class(pod, |class| class_bytes.map(|bytes| Arc::new(SizedClass { class, bytes })))
+    }
+
+    pub(super) fn with_class(pod: &Pod, sized: impl Fn(Arc<PodClass>) -> Option<Arc<SizedClass>>) -> Self {
         let requests = pod.requests.clone();
         Self(match (pod.phase, &pod.node, &pod.not_scheduled) {
             (Phase::Bound | Phase::Terminating, Some(node), _) => {

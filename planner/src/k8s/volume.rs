@@ -1,8 +1,11 @@
 //! Where a volume can be used.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use serde::Deserialize;
 
+use super::interner::Interner;
 use super::node::Node;
 use super::requirement::{Required, Term};
 use super::uid::stable_hash;
@@ -11,9 +14,9 @@ use super::uid::stable_hash;
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(from = "RawVolume")]
 pub struct PersistentVolume {
-    pub name: String,
+    pub name: Arc<str>,
     /// A node must match one of these. With none, any node will do.
-    pub(super) terms: Vec<Term>,
+    pub(super) terms: Arc<[Term]>,
     /// The claim that it is bound to.
     claim: Option<ClaimId>,
     /// It offers neither ReadWriteOnce nor ReadWriteOncePod, so no claim that is bound to it asks for those.
@@ -43,31 +46,42 @@ impl ClaimId {
 
 /// The volumes that are bound, by their claims.
 #[derive(Clone, Debug, Default)]
-pub struct Volumes(HashMap<ClaimId, PersistentVolume>);
+pub struct Volumes {
+    by_claim: HashMap<ClaimId, PersistentVolume>,
+    terms: Interner<[Term]>,
+}
 
 impl Volumes {
+    /// An equal volume that shares its terms with those seen before, such as the others of its zone.
+    pub fn share(&mut self, mut volume: PersistentVolume) -> PersistentVolume {
+        self.terms.share(&mut volume.terms);
+        volume
+    }
+
     pub fn add(&mut self, volume: &PersistentVolume) {
-        self.0.extend(volume.claim.map(|claim| (claim, volume.clone())));
+        self.by_claim.extend(volume.claim.map(|claim| (claim, volume.clone())));
     }
 
     pub fn remove(&mut self, volume: &PersistentVolume) {
-        if let Some(claim) = volume.claim.filter(|claim| self.0.get(claim).is_some_and(|it| it.name == volume.name)) {
-            self.0.remove(&claim);
+        if let Some(claim) =
+            volume.claim.filter(|claim| self.by_claim.get(claim).is_some_and(|it| it.name == volume.name))
+        {
+            self.by_claim.remove(&claim);
         }
     }
 
     /// The volumes of these claims that not every node can reach.
     pub(crate) fn limiting(&self, claims: &[ClaimId]) -> Vec<PersistentVolume> {
-        claims.iter().filter_map(|claim| self.0.get(claim)).filter(|it| !it.terms.is_empty()).cloned().collect()
+        claims.iter().filter_map(|claim| self.by_claim.get(claim)).filter(|it| !it.terms.is_empty()).cloned().collect()
     }
 
     /// Whether pods on two nodes may use all of these claims at once.
     pub(crate) fn are_shared(&self, claims: &[ClaimId]) -> bool {
-        claims.iter().all(|claim| self.0.get(claim).is_some_and(|volume| volume.is_shared))
+        claims.iter().all(|claim| self.by_claim.get(claim).is_some_and(|volume| volume.is_shared))
     }
 
     pub(crate) fn count_bound(&self, claims: &[ClaimId]) -> usize {
-        claims.iter().filter(|claim| self.0.contains_key(claim)).count()
+        claims.iter().filter(|claim| self.by_claim.contains_key(claim)).count()
     }
 }
 
@@ -116,6 +130,6 @@ impl From<RawVolume> for PersistentVolume {
         let claim =
             raw.spec.claim_ref.filter(|_| !is_released).map(|claim| ClaimId::new(&claim.namespace, &claim.name));
         let is_shared = raw.spec.access_modes.is_some_and(|modes| modes.iter().all(|mode| mode.ends_with("Many")));
-        Self { name: raw.metadata.name, terms: required.unwrap_or_default().terms, claim, is_shared }
+        Self { name: raw.metadata.name.into(), terms: required.unwrap_or_default().terms.into(), claim, is_shared }
     }
 }

@@ -5,12 +5,13 @@ use std::cell::OnceCell;
 use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
 
+use super::as_member::AsMember;
 use super::group_node::GroupNode;
 use super::memory::NodeUse;
 use super::snapshot::Snapshot;
 use crate::catalog::{Layout, Membership};
 use crate::drift::{Replacements, came_in_spite_of_leaving, depends_on_label, depends_on_membership};
-use crate::k8s::{ClusterUsage, Fit, Node, PersistentVolume, SchedulingSpec, Taint, Volumes, WorkloadPod};
+use crate::k8s::{ClusterUsage, Fit, Node, NodeShapes, PersistentVolume, SchedulingSpec, Volumes, WorkloadPod};
 
 /// A StatefulSet's pod is missing for a moment between its deletion and its successor.
 pub(super) const REMEMBERED: SignedDuration = SignedDuration::from_secs(60);
@@ -37,7 +38,10 @@ pub(super) struct Harm {
 pub(super) struct GroupPods<'a, 'p> {
     layout: &'a Layout,
     nodes: &'a [GroupNode<'a>],
+    shapes: OnceCell<NodeShapes<'a>>,
     pub usage: Option<&'p ClusterUsage>,
+    /// Good enough to choose the node that does the least harm, but not to tell that a node is no longer needed.
+    last_known: Option<&'p ClusterUsage>,
     pub volumes: Option<&'p Volumes>,
     replacements: Option<&'a Replacements<'p>>,
     /// For each node, the unscheduled pods that only it can take.
@@ -61,7 +65,9 @@ impl<'a, 'p> GroupPods<'a, 'p> {
         let mut pods = Self {
             layout,
             nodes,
+            shapes: OnceCell::new(),
             usage,
+            last_known: cluster.last_known_pods(),
             volumes,
             replacements,
             stranded: Vec::new(),
@@ -144,7 +150,7 @@ impl<'a, 'p> GroupPods<'a, 'p> {
     }
 
     fn workload(&self, at: usize) -> impl Iterator<Item = &'p WorkloadPod> + use<'p> {
-        self.usage.map(|usage| usage.workload_pods(self.nodes[at].object)).into_iter().flatten()
+        self.last_known.map(|usage| usage.workload_pods(self.nodes[at].object)).into_iter().flatten()
     }
 
     /// A pod with a claim may take minutes to stop, and its successor may need the node then. On a node that is not
@@ -170,24 +176,26 @@ impl<'a, 'p> GroupPods<'a, 'p> {
 
     fn is_tied(&self, pod: &WorkloadPod, at: usize) -> bool {
         let volumes = self.limiting(pod);
-        let is_alternative = |other: &usize| *other != at && self.nodes[*other].is_available();
-        !volumes.is_empty()
-            && self.depends(pod, at)
-            && pod
-                .class()
-                .is_some_and(|class| !self.reaching(&class.spec, &volumes).any(|other| is_alternative(&other)))
+        let is_alone = |spec| self.reaching(spec, &volumes, true, 2).into_iter().all(|other| other == at);
+        !volumes.is_empty() && self.depends(pod, at) && pod.class().is_some_and(|class| is_alone(&class.spec))
     }
 
-    /// The nodes with the group's label that the pod's labels and volumes allow.
-    fn reaching<'s>(
-        &'s self,
-        spec: &'s SchedulingSpec,
-        volumes: &'s [PersistentVolume],
-    ) -> impl Iterator<Item = usize> + use<'s> {
-        let fit = Fit::new(spec).with_volumes(volumes).ignoring_taints(&|_| true);
-        let is_member = |node: &GroupNode| node.membership != Membership::Unassigned;
-        let nodes: &'s [GroupNode<'s>] = self.nodes;
-        (0..nodes.len()).filter(move |&at| is_member(&nodes[at]) && fit.fits(nodes[at].object))
+    /// Of the group's nodes.
+    pub fn shapes(&self) -> &NodeShapes<'a> {
+        self.shapes.get_or_init(|| NodeShapes::new(self.nodes.iter().map(|node| node.object)))
+    }
+
+    /// At `most` so many of the nodes with the group's label that the pod's labels and volumes allow.
+    fn reaching(
+        &self,
+        spec: &SchedulingSpec,
+        volumes: &[PersistentVolume],
+        available: bool,
+        most: usize,
+    ) -> Vec<usize> {
+        let (fit, key) = (Fit::new(spec).with_volumes(volumes).ignoring_taints(&|_| true), &*self.layout.keys.member);
+        let passes = |node: &Node| node.is_available() == available && node.label(key).is_some() && fit.fits(node);
+        self.shapes().for_all([spec], volumes, [key]).choose(passes).positions().take(most).collect()
     }
 
     fn find_stranded(&self) -> Vec<usize> {
@@ -198,13 +206,13 @@ impl<'a, 'p> GroupPods<'a, 'p> {
             if volumes.as_ref().is_some_and(Vec::is_empty) {
                 continue;
             }
-            let reaching = self.reaching(spec, volumes.as_deref().unwrap_or_default());
-            let (available, unavailable): (Vec<_>, Vec<_>) = reaching.partition(|&at| self.nodes[at].is_available());
+            let reaching =
+                |available, most| self.reaching(spec, volumes.as_deref().unwrap_or_default(), available, most);
+            let available = reaching(true, 2);
             let needed = match available.len() {
-                _ if volumes.is_none() => unavailable,
-                0 => unavailable,
-                1 => available,
-                _ => continue,
+                2.. if volumes.is_some() => continue,
+                1 if volumes.is_some() => available,
+                _ => reaching(false, usize::MAX),
             };
             for at in needed.into_iter().filter(|&at| depends_on_membership(spec, self.nodes[at].object, self.layout)) {
                 stranded[at] += pending.since.values().sum::<usize>();
@@ -228,45 +236,9 @@ impl<'a, 'p> GroupPods<'a, 'p> {
             let is_placed = |state: &AsMember| state.allows(&replacement, node.object) && !state.evicts(&class.spec);
             let (was, is) = (is_placed(&before), is_placed(&after));
             harm.misplaced += isize::from(was) - isize::from(is);
-            let loses_label = depends_on_label(&class.spec, node.object, after.key, after.value);
+            let loses_label = depends_on_label(&class.spec, node.object, &after.key, after.value.as_deref());
             harm.hurts_any |= (was && !is) || loses_label || (after.evicts(&class.spec) && !before.evicts(&class.spec));
         }
         harm
-    }
-}
-
-/// The label and the taint that go with a membership.
-pub(super) struct AsMember<'a> {
-    key: &'a str,
-    value: Option<&'a str>,
-    taint: Option<Taint>,
-}
-
-impl<'a> AsMember<'a> {
-    pub fn new(layout: &'a Layout, membership: Membership) -> Self {
-        let key = &layout.keys.member;
-        let taint = layout.taint(membership).map(|(value, effect)| Taint::new(key, value, effect));
-        Self { key, value: layout.pool(membership).map(|pool| &*pool.name), taint }
-    }
-
-    /// The node as it would be with this membership.
-    pub fn applied_to(&self, node: &Node) -> Node {
-        let mut member = node.clone();
-        member.labels.remove(self.key);
-        member.labels.extend(self.value.map(|value| (self.key.to_owned(), value.to_owned())));
-        member.set_taints(node.taints.iter().filter(|it| it.key != self.key).chain(&self.taint).cloned().collect());
-        member
-    }
-
-    /// Whether the pod could be on the node if it had this membership, whatever its other taints.
-    pub fn allows(&self, spec: &SchedulingSpec, node: &Node) -> bool {
-        self.taint.as_ref().is_none_or(|taint| spec.tolerates(taint))
-            && Fit::new(spec).ignoring_taints(&|_| true).with_label(self.key, self.value).fits(node)
-    }
-
-    fn evicts(&self, spec: &SchedulingSpec) -> bool {
-        self.taint.as_ref().filter(|taint| taint.effect == "NoExecute").is_some_and(|taint| {
-            spec.tolerations.iter().find(|it| it.tolerates(taint)).is_none_or(|it| it.toleration_seconds.is_some())
-        })
     }
 }

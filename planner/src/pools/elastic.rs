@@ -2,15 +2,19 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use jiff::Timestamp;
 
-use super::dependents::AsMember;
+use super::as_member::AsMember;
 use super::growth_trial::{Stage, Trial, Trials};
 use super::moves::Reason;
 use super::solver::Solver;
 use crate::catalog::{Keys, Layout, Membership};
-use crate::k8s::{ClusterUsage, Fit, Node, PendingPods, PersistentVolume, Resources, SchedulingSpec, Taint, Volumes};
+use crate::k8s::{
+    ClusterUsage, Fit, Node, NodeSet, NodeShapes, PendingPods, PersistentVolume, Resources, Rooms, SchedulingSpec,
+    Taint, Volumes,
+};
 
 /// Like pods that became unschedulable in the same second.
 pub(super) struct Batch<'p> {
@@ -61,10 +65,12 @@ pub(super) fn resize(solver: &mut Solver, layout: &Layout, batches: &mut [Batch]
     let mut outcome = Elasticity::default();
     let Some(usage) = solver.pods.usage else { return outcome };
     for pool in (0..layout.pools.len()).filter(|&pool| layout.pools[pool].idle_limit.is_some()) {
-        let members = solver.members[pool].iter().filter(|&&at| solver.nodes[at].is_available());
-        let room = members.map(|&at| (at, usage.room(solver.nodes[at].object))).collect();
-        let as_member = AsMember::new(layout, Membership::Pool(pool));
-        let mut growth = Growth { solver, layout, usage, pool, as_member, room, reserved: BTreeSet::new(), free: None };
+        let is_usable = |at: usize| solver.members[pool].contains(&at) && solver.nodes[at].is_available();
+        let room = |at: usize| if is_usable(at) { usage.room(solver.nodes[at].object) } else { Resources::default() };
+        let (rooms, as_member) =
+            (Rooms::new((0..solver.nodes.len()).map(room)), AsMember::new(layout, Membership::Pool(pool)));
+        let mut growth =
+            Growth { solver, layout, usage, pool, as_member, rooms, reserved: BTreeSet::new(), free: None };
         for batch in batches.iter_mut().filter(|batch| batch.unplaced > 0) {
             growth.serve(batch, earlier, &mut outcome);
         }
@@ -79,8 +85,8 @@ pub(super) fn resize(solver: &mut Solver, layout: &Layout, batches: &mut [Batch]
 pub(crate) struct Headroom {
     /// How many of the `nodes` it may take.
     pub count: usize,
-    /// Each as it would be as a member.
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<String>,
+    pub as_member: AsMember,
 }
 
 /// Members that the pool is about to get count as nodes that it may take.
@@ -91,7 +97,7 @@ pub(super) fn headroom(solver: &Solver, layout: &Layout) -> Vec<Headroom> {
         let count = layout.pools[pool].max.saturating_sub(solver.size(pool).count).saturating_add(joining.len());
         let as_member = AsMember::new(layout, Membership::Pool(pool));
         let nodes = joining.into_iter().chain(free_nodes(solver, pool)).filter(|_| count > 0);
-        Headroom { count, nodes: nodes.map(|at| as_member.applied_to(solver.nodes[at].object)).collect() }
+        Headroom { count, nodes: nodes.map(|at| solver.nodes[at].object.name.clone()).collect(), as_member }
     };
     (0..layout.pools.len()).filter(|&pool| layout.pools[pool].idle_limit.is_some()).map(of).collect()
 }
@@ -112,13 +118,44 @@ struct Growth<'s, 'a, 'p> {
     layout: &'s Layout,
     usage: &'p ClusterUsage,
     pool: usize,
-    as_member: AsMember<'s>,
-    /// For each available member, what the pods that were served so far leave of it.
-    room: BTreeMap<usize, Resources>,
+    as_member: AsMember,
+    /// What the pods that were served so far leave of each available member. Other nodes have none.
+    rooms: Rooms,
     /// The members that pods are about to need.
     reserved: BTreeSet<usize>,
-    /// The nodes that the pool may grow by, best first, with their room. Worked out when first needed.
-    free: Option<Vec<(usize, Resources)>>,
+    /// Worked out when first needed.
+    free: Option<FreeNodes<'a>>,
+}
+
+/// The nodes that a pool may grow by, best first.
+struct FreeNodes<'a> {
+    positions: Vec<usize>,
+    shapes: NodeShapes<'a>,
+    rooms: Rooms,
+}
+
+/// The nodes that one of the pods would fit as members of the pool, and only as members, whatever their room.
+fn fitting(
+    layout: &Layout,
+    pool: usize,
+    as_member: &AsMember,
+    batch: &Batch,
+    shapes: &NodeShapes,
+    rooms: &mut Rooms,
+) -> Rc<NodeSet> {
+    let fits = |node: &Node| {
+        let is_passing = |taint: &Taint| {
+            layout.keys.is_pool_taint(taint)
+                || layout.startup_taint.as_ref() == Some(&taint.key)
+                || Keys::packing_group_of(taint, node).is_some()
+        };
+        let fit = Fit::new(batch.spec).with_volumes(&batch.volumes).ignoring_taints(&is_passing);
+        let leftover = layout.pool(layout.leftover(node)).map(|default| &*default.name);
+        let fits_with = |value| fit.with_label(&layout.keys.member, value).fits(node);
+        as_member.allows(batch.spec, node) && fits_with(Some(&layout.pools[pool].name)) && !fits_with(leftover)
+    };
+    let of_default = layout.default.iter().flat_map(|default| default.selects_by());
+    rooms.set(&shapes.for_all([batch.spec], &batch.volumes, of_default).choose(fits))
 }
 
 impl Growth<'_, '_, '_> {
@@ -129,9 +166,14 @@ impl Growth<'_, '_, '_> {
             return;
         }
         let id = (name.clone(), batch.pending.key.clone(), batch.since);
-        let member_named = |name: &str| self.room.keys().copied().find(|&at| nodes[at].object.name == name);
-        let has_room =
-            |name: &str| member_named(name).is_some_and(|at| self.fits(batch, at, &self.usage.room(nodes[at].object)));
+        let fitting =
+            fitting(self.layout, self.pool, &self.as_member, batch, self.solver.pods.shapes(), &mut self.rooms);
+        let member_named = |name: &str| {
+            let at = nodes.binary_search_by(|node| (*node.object.name).cmp(name)).ok()?;
+            (self.solver.members[self.pool].contains(&at) && nodes[at].is_available()).then_some(at)
+        };
+        let fits = |at: usize| fitting.contains(at) && self.usage.room(nodes[at].object).covers(&batch.requests);
+        let has_room = |name: &str| member_named(name).is_some_and(fits);
         let mut stage = earlier.get(&id).and_then(|trial| trial.next(batch.pods, batch.bound_claims, has_room, now));
 
         if stage == Some(Stage::Futile) {
@@ -142,15 +184,20 @@ impl Growth<'_, '_, '_> {
             }
             if stage.as_ref().is_some_and(|it| matches!(it, Stage::Fitting { until } if *until <= now)) {
                 let is_empty = |at: &usize| !nodes[*at].occupancy.has_workload_pods;
-                let empty =
-                    self.room.iter().find(|(at, room)| is_empty(at) && self.fits(batch, **at, room)).map(|(at, _)| *at);
+                let empty = self.rooms.all(&fitting, 0, &batch.requests).find(is_empty);
                 if let Some(at) = empty.or_else(|| self.grow(batch)) {
                     self.reserved.insert(at);
                     stage = Some(Stage::grown(&nodes[at].object.name, true, now));
                 }
             }
             let unplaced = batch.unplaced;
-            Vec::from_iter(self.room.keys().copied()).into_iter().for_each(|at| self.place(batch, at));
+            let mut from = 0;
+            while batch.unplaced > 0
+                && let Some(at) = self.rooms.next(&fitting, from, &batch.requests)
+            {
+                self.place(batch, at);
+                from = at;
+            }
             stage = match stage {
                 Some(Stage::Fitting { .. }) | None if batch.unplaced == unplaced => None,
                 stage => stage.or_else(|| Some(Stage::fitting(now))),
@@ -168,60 +215,36 @@ impl Growth<'_, '_, '_> {
         }
     }
 
-    /// Whether one of the pods would fit the node as a member, and only as a member.
-    fn fits(&self, batch: &Batch, at: usize, room: &Resources) -> bool {
-        let (node, layout) = (self.solver.nodes[at].object, self.layout);
-        if !room.covers(&batch.requests) || !self.as_member.allows(batch.spec, node) {
-            return false;
-        }
-        let is_passing = |taint: &Taint| {
-            layout.keys.is_pool_taint(taint)
-                || layout.startup_taint.as_ref() == Some(&taint.key)
-                || Keys::packing_group_of(taint, node).is_some()
-        };
-        let fit = Fit::new(batch.spec).with_volumes(&batch.volumes).ignoring_taints(&is_passing);
-        let leftover = layout.pool(layout.leftover(node)).map(|default| &*default.name);
-        let fits_with = |value| fit.with_label(&layout.keys.member, value).fits(node);
-        fits_with(Some(&layout.pools[self.pool].name)) && !fits_with(leftover)
-    }
-
     /// Sets room aside on a member for as many of the pods as fit.
     fn place(&mut self, batch: &mut Batch, at: usize) {
-        if batch.unplaced == 0 || !self.room.get(&at).is_some_and(|room| self.fits(batch, at, room)) {
-            return;
-        }
         self.reserved.insert(at);
-        let room = self.room.entry(at).or_default();
-        while batch.unplaced > 0 && room.covers(&batch.requests) {
-            room.subtract(&batch.requests);
+        while batch.unplaced > 0 && self.rooms.of(at).covers(&batch.requests) {
+            self.rooms.take(at, &batch.requests);
             batch.unplaced -= 1;
         }
     }
 
     /// Takes a free node that one of the pods fits.
     fn grow(&mut self, batch: &Batch) -> Option<usize> {
-        let (pool, nodes) = (self.pool, self.solver.nodes);
-        if self.solver.size(pool).count >= self.layout.pools[pool].max {
+        let (pool, nodes, size) = (self.pool, self.solver.nodes, self.solver.size(self.pool));
+        if size.count >= self.layout.pools[pool].max {
             return None;
         }
-        let mut free = self.free.take().unwrap_or_else(|| self.free_nodes());
-        let size = self.solver.size(pool);
-        let mut fitting = free.iter().enumerate().filter(|(_, (at, room))| self.fits(batch, *at, room));
+        let FreeNodes { positions, shapes, rooms } = self.free.get_or_insert_with(|| {
+            let positions = free_nodes(self.solver, pool);
+            let objects = || positions.iter().map(|&at| nodes[at].object);
+            let (shapes, rooms) = (NodeShapes::new(objects()), Rooms::new(objects().map(|it| self.usage.room(it))));
+            FreeNodes { positions, shapes, rooms }
+        });
+        let fitting = fitting(self.layout, pool, &self.as_member, batch, shapes, rooms);
         let best = match self.layout.pools[pool].spread_by {
-            Some(_) => fitting.min_by_key(|(_, (at, _))| size.level(size.zone(nodes[*at].object))),
-            None => fitting.next(),
-        };
-        let taken = best.map(|(position, _)| position).map(|position| free.remove(position));
-        self.free = Some(free);
-        let (at, room) = taken?;
-        self.solver.join(pool, at, Some(Reason::Growth));
-        self.room.insert(at, room);
-        Some(at)
-    }
-
-    fn free_nodes(&self) -> Vec<(usize, Resources)> {
-        let free = free_nodes(self.solver, self.pool).into_iter();
-        free.map(|at| (at, self.usage.room(self.solver.nodes[at].object))).collect()
+            Some(_) => (rooms.all(&fitting, 0, &batch.requests))
+                .min_by_key(|&free| size.level(size.zone(nodes[positions[free]].object))),
+            None => rooms.next(&fitting, 0, &batch.requests),
+        }?;
+        self.solver.join(pool, positions[best], Some(Reason::Growth));
+        self.rooms.give(positions[best], &rooms.take_all(best));
+        Some(positions[best])
     }
 
     /// Returns when the next member will have been idle for long enough.

@@ -66,9 +66,10 @@ pub(super) fn group_nodes<'a>(layout: &Layout, all: &[&'a Node], cluster: &Snaps
         let not_ready = layout.graces.not_ready;
         let not_ready = in_outage.map_or(not_ready, |(outage, since)| outage.grace(not_ready, since));
         let unavailability = node.unavailability(Graces { not_ready, ..layout.graces }, now);
-        let (membership, occupancy) = (layout.membership_of(node), cluster.pods.map(|pods| pods.occupancy(node)));
+        let (membership, occupancy) =
+            (layout.membership_of(node), cluster.last_known_pods().map(|pods| pods.occupancy(node)));
         let is_selected = layout.pool(membership).is_none_or(|pool| pool.selects(node));
-        let is_empty = occupancy.is_some_and(|occupancy| !occupancy.has_workload_pods);
+        let is_empty = cluster.pods.is_some() && occupancy.is_some_and(|occupancy| !occupancy.has_workload_pods);
         GroupNode {
             index,
             object: node,

@@ -78,12 +78,14 @@ impl<'p> GroupPlanner<'_, 'p> {
         let stop = self.stop(nodes, &target, &all_steps);
         let mut progress = Progress { stop, futile: elasticity.futile, ..Progress::default() };
         let (mut steps, draining) = self.release(all_steps, nodes, &pods, &mut progress);
-        let recent_moves = match progress.stop {
-            Some(_) => None,
-            None => self.pace(&mut steps, &draining, nodes, &target),
-        };
-        steps.extend(draining);
-        steps.iter_mut().for_each(|step| step.held |= progress.stop.is_some());
+        let is_relisting = matches!(progress.stop, Some(Stop::Pods)) && self.cluster.last_known_pods().is_some();
+        let failed = nodes.iter().filter(|node| is_relisting && !node.is_available() && !node.counts);
+        let failed = BTreeSet::from_iter(failed.filter_map(|node| node.membership.pool()));
+        let is_let_through = |step: &Step| step.is_safe_failover(layout, &failed);
+        let stopped = Vec::from_iter(steps.extract_if(.., |step| progress.stop.is_some() && !is_let_through(step)));
+        let paces = progress.stop.is_none() || !steps.is_empty();
+        let recent_moves = paces.then(|| self.pace(&mut steps, &draining, nodes, &target)).flatten();
+        steps.extend(stopped.into_iter().chain(draining).map(|step| Step { held: true, ..step }));
         let mut status = status::planned(group, nodes, &target, &steps, &progress, &pods);
         status.recent_moves = recent_moves.unwrap_or(status.recent_moves);
 

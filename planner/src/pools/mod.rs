@@ -4,6 +4,7 @@
 //! nodes should have, and `elastic` adds to them for pods that wait. `steps` takes the difference, and `release` and
 //! `pace` hold back what may not happen yet. [`plan`] does that for all groups at once.
 
+mod as_member;
 mod dependents;
 mod desired;
 mod elastic;
@@ -32,6 +33,7 @@ mod unschedulable;
 mod unwritable;
 mod write;
 
+pub(crate) use as_member::AsMember;
 pub(crate) use elastic::Headroom;
 pub use memory::PoolMemory;
 pub use moves::{Move, Reason};

@@ -1,6 +1,7 @@
 //! Plans all groups at once, so that each node gets one write.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -39,11 +40,11 @@ pub(crate) fn headroom(cluster: Snapshot, now: Timestamp) -> Vec<Headroom> {
 }
 
 /// Makes the nodes what they would be after the writes.
-pub(super) fn apply(writes: &[NodeWrite], nodes: &mut [Node]) {
+pub(super) fn apply(writes: &[NodeWrite], nodes: &mut [Arc<Node>]) {
     let writes: HashMap<_, _> = writes.iter().map(|write| (write.node.as_str(), write)).collect();
     for node in nodes {
         if let Some(write) = writes.get(node.name.as_str()) {
-            write.apply(node);
+            write.apply(Arc::make_mut(node));
         }
     }
 }
@@ -51,13 +52,12 @@ pub(super) fn apply(writes: &[NodeWrite], nodes: &mut [Node]) {
 /// The groups of the circles that would move nodes for ever.
 fn unstable<'a>(cluster: &Snapshot<'a>, now: Timestamp) -> BTreeSet<&'a str> {
     let never_settles = |circle: &Vec<&Group>| {
-        let mut nodes: Vec<_> = cluster.nodes.iter().copied().cloned().collect();
+        let mut nodes: Vec<_> = cluster.nodes.iter().copied().cloned().map(Arc::new).collect();
         // A member that waits for its pods would hide that it is to move, so no pod is left on the nodes.
         let no_pods = Default::default();
         (0..ROUNDS_TO_SETTLE + circle.len()).all(|_| {
-            let writes =
-                Planner::run(&Snapshot::new(&nodes, circle.clone(), Some(&no_pods)), now, false, &BTreeSet::new())
-                    .writes;
+            let cluster = Snapshot::new(nodes.iter().map(Arc::as_ref), circle.clone(), Some(&no_pods));
+            let writes = Planner::run(&cluster, now, false, &BTreeSet::new()).writes;
             apply(&writes, &mut nodes);
             writes.iter().any(NodeWrite::changes_labels)
         })

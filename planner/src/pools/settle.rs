@@ -1,5 +1,7 @@
 //! Plans to a fixed point: what the controller would come to, however long pacing takes.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use super::moves::Move;
@@ -14,8 +16,8 @@ const MAX_ROUNDS: usize = 16;
 
 #[derive(Clone, Debug)]
 pub struct Settled {
-    /// As they would end up, in the order given.
-    pub nodes: Vec<Node>,
+    /// As they would end up, in the order given. Those that no plan writes are the same ones.
+    pub nodes: Vec<Arc<Node>>,
     /// By group and node. Those that wait for pods, and those of a stopped group, are `held`.
     pub moves: Vec<Move>,
     pub groups: Vec<GroupPlan>,
@@ -24,7 +26,7 @@ pub struct Settled {
 pub fn settle(
     catalog: &Catalog,
     namespaces: &Namespaces,
-    nodes: &[Node],
+    nodes: &[Arc<Node>],
     pods: &ClusterUsage,
     volumes: Option<&Volumes>,
     now: Timestamp,
@@ -32,7 +34,7 @@ pub fn settle(
     let mut settled = Settled { nodes: nodes.to_vec(), moves: Vec::new(), groups: Vec::new() };
     let namespaces = namespaces.labels();
     for _ in 0..MAX_ROUNDS {
-        let cluster = Snapshot::new(&settled.nodes, catalog.groups(), Some(pods));
+        let cluster = Snapshot::new(settled.nodes.iter().map(Arc::as_ref), catalog.groups(), Some(pods));
         let plan = plan_unpaced(&cluster.with_volumes(volumes).with_rules(catalog, Some(&namespaces)), now);
         settled.groups = plan.groups;
         // A move that is held comes up in every round.

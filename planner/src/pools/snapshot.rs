@@ -11,6 +11,7 @@ pub struct Snapshot<'a> {
     pub(super) nodes: Vec<&'a Node>,
     pub(super) groups: Vec<&'a Group>,
     pub(super) pods: Option<&'a ClusterUsage>,
+    pub(super) last_known_pods: Option<&'a ClusterUsage>,
     pub(super) volumes: Option<&'a Volumes>,
     pub(super) catalog: Option<&'a Catalog>,
     pub(super) namespaces: Option<NamespaceLabels<'a>>,
@@ -33,6 +34,7 @@ impl<'a> Snapshot<'a> {
             nodes,
             groups,
             pods,
+            last_known_pods: None,
             volumes: None,
             catalog: None,
             namespaces: None,
@@ -40,6 +42,15 @@ impl<'a> Snapshot<'a> {
             memory: None,
             asks_for_headroom: false,
         }
+    }
+
+    /// The pods as they were before a relist. Without the current ones, they are enough to replace a member that has failed.
+    pub fn with_last_known_pods(self, last_known_pods: Option<&'a ClusterUsage>) -> Self {
+        Self { last_known_pods, ..self }
+    }
+
+    pub(super) fn last_known_pods(&self) -> Option<&'a ClusterUsage> {
+        self.pods.or(self.last_known_pods)
     }
 
     /// Without them, a pod that waits with a claim may need any unavailable member of its pool.

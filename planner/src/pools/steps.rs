@@ -1,5 +1,7 @@
 //! The net difference between a group's nodes and their target.
 
+use std::collections::BTreeSet;
+
 use super::group_node::GroupNode;
 use super::moves::Reason;
 use super::solver::DesiredState;
@@ -38,6 +40,13 @@ impl Step {
 
     pub fn joins(&self) -> Option<usize> {
         self.to.pool().filter(|_| self.from != self.to)
+    }
+
+    /// Whether it fills one of the pools in which a member has `failed`, and can hurt no pod that has come unseen: it
+    /// evicts none, and takes no node from another pool.
+    pub fn is_safe_failover(&self, layout: &Layout, failed: &BTreeSet<usize>) -> bool {
+        let is_harmless = self.from.is_free() && layout.taint(self.to).is_none_or(|(_, effect)| effect != "NoExecute");
+        is_harmless && self.reason == Reason::Short && self.joins().is_some_and(|pool| failed.contains(&pool))
     }
 
     pub fn leaves(&self) -> Option<usize> {

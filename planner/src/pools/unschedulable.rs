@@ -1,25 +1,25 @@
 //! Opens Deny nodes for pods that cannot be scheduled, so that packing never leaves one Pending.
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::pack_left::RankedMember;
 use super::write::NodeDraft;
 use crate::catalog::{Group, PackState};
-use crate::k8s::{ClusterUsage, Fit, Node, PendingPods, Resources, Taint};
+use crate::k8s::{ClusterUsage, Fit, Node, NodeShapes, PendingPods, Rooms, Taint};
 
 /// The planner does not check anti-affinity, volumes or ports, so a pod that goes on waiting gets twice the nodes
 /// after each such period.
 const DOUBLING_SECONDS: i64 = 5;
 
-/// A node that some group denies, as it will be after this plan's writes.
-struct DeniedNode<'a> {
-    index: usize,
-    node: Cow<'a, Node>,
-    room: Resources,
+/// The nodes that some group denies, from the fullest, as they will be after this plan's writes.
+struct DeniedNodes<'a> {
+    nodes: Vec<&'a Node>,
+    shapes: NodeShapes<'a>,
+    rooms: Rooms,
+    opened: BTreeSet<usize>,
 }
 
 /// Turns Deny into Avoid where it is needed, in every group at once. Returns when to open more.
@@ -37,18 +37,19 @@ pub(super) fn open(
     let mut denied: Vec<_> = denied.map(|it| Reverse((it.fullness, it.index))).collect();
     denied.sort_unstable();
     denied.dedup();
-    let candidate = |Reverse((_, index)): Reverse<(_, usize)>| DeniedNode {
-        index,
-        node: drafts[index].after_write(),
-        room: pods.room(drafts[index].node),
+    let denied = Vec::from_iter(denied.into_iter().map(|Reverse((_, index))| index));
+    let after_writes = Vec::from_iter(denied.iter().map(|&index| drafts[index].after_write()));
+    let mut candidates = DeniedNodes {
+        nodes: after_writes.iter().map(AsRef::as_ref).collect(),
+        shapes: NodeShapes::new(&after_writes),
+        rooms: Rooms::new(after_writes.iter().map(|node| pods.room(node))),
+        opened: BTreeSet::new(),
     };
-    let mut candidates: Vec<_> = denied.into_iter().map(candidate).collect();
 
-    let mut opened = vec![false; drafts.len()];
     let is_packing = |taint: &Taint| groups.iter().any(|group| group.layout.keys.is_packing_taint(taint));
-    let again_at =
-        pods.pending().filter_map(|queue| make_room(queue, &is_packing, &mut candidates, &mut opened, now)).min();
-    for member in ranked.iter_mut().filter(|it| it.state == PackState::Deny && opened[it.index]) {
+    let again_at = pods.pending().filter_map(|queue| make_room(queue, &is_packing, &mut candidates, now)).min();
+    let opened = BTreeSet::from_iter(candidates.opened.into_iter().map(|at| denied[at]));
+    for member in ranked.iter_mut().filter(|it| it.state == PackState::Deny && opened.contains(&it.index)) {
         member.state = PackState::Avoid;
     }
     again_at
@@ -59,8 +60,7 @@ pub(super) fn open(
 fn make_room(
     queue: &PendingPods,
     is_packing: &dyn Fn(&Taint) -> bool,
-    candidates: &mut [DeniedNode],
-    opened: &mut [bool],
+    DeniedNodes { nodes, shapes, rooms, opened }: &mut DeniedNodes,
     now: Timestamp,
 ) -> Option<Timestamp> {
     let mut doubles_at = Timestamp::MAX;
@@ -75,23 +75,26 @@ fn make_room(
     }
 
     let fit = queue.spec.as_ref().map(|spec| Fit::new(spec).ignoring_taints(is_packing));
+    let allowed = rooms.set(&shapes.for_specs(queue.spec.as_deref()).choose(|it| fit.is_none_or(|fit| fit.fits(it))));
     let all = &*queue.key.requests;
     // DRA may provide a resource that a node does not advertise, but the nodes that do advertise it come first.
-    let has_extended = all.without_extended(|_| false) != *all;
-    for trusts_dra in [false, true].into_iter().take(1 + usize::from(has_extended)) {
-        for candidate in candidates.iter_mut() {
-            let DeniedNode { index, node, room } = candidate;
-            let advertised = trusts_dra.then(|| all.without_extended(|name| node.allocatable.get(name).is_positive()));
+    let basic = all.without_extended(|_| false);
+    for (trusts_dra, least) in [(false, all), (true, &basic)].into_iter().take(1 + usize::from(basic != *all)) {
+        let mut from = 0;
+        while let Some(at) = rooms.next(&allowed, from, least) {
+            from = at + 1;
+            let is_advertised = |name: &str| nodes[at].allocatable.get(name).is_positive();
+            let advertised = trusts_dra.then(|| all.without_extended(is_advertised));
             let requests = advertised.as_ref().unwrap_or(all);
-            if (trusts_dra && requests == all) || !room.covers(requests) || fit.is_some_and(|fit| !fit.fits(node)) {
+            if (trusts_dra && requests == all) || !rooms.of(at).covers(requests) {
                 continue;
             }
-            opened[*index] = true;
+            opened.insert(at);
             for _ in 0..wants.len() {
-                if room.covers(requests)
+                if rooms.of(at).covers(requests)
                     && let Some(nodes) = wants.pop_front()
                 {
-                    room.subtract(requests);
+                    rooms.take(at, requests);
                     wants.extend(Some(nodes - 1).filter(|&left| left > 0));
                 } else {
                     break;

@@ -176,7 +176,7 @@ impl Explanation {
         spec: &SchedulingSpec,
         attributor: &Attributor,
     ) -> FilteredNodes<'a> {
-        let nodes = FilteredNodes::new(spec, attributor, view.nodes);
+        let nodes = FilteredNodes::new(spec, attributor, view.nodes.iter().map(AsRef::as_ref));
         (self.fitting, self.excluded) = (nodes.fitting(), nodes.exclusions());
         nodes
     }

@@ -88,6 +88,7 @@ pub fn inventory(view: EvictionView, policies: &[&Policy]) -> Inventory {
         }
     }
     drop(diagnoser);
+    workloads.values_mut().for_each(|row| row.pods.shrink_to_fit());
 
     let (policies, default) = (Policies::new(policies, view.cluster.namespaces), PolicySpec::default());
     let spec_of = |pod: &Pod| policies.deciding(pod).map_or(&default, |policy| &policy.spec);

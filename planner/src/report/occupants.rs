@@ -1,6 +1,7 @@
 //! Who runs on each pool, and who waits for it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use serde::Serialize;
@@ -36,7 +37,11 @@ struct Sum {
 }
 
 /// By group, pool and namespace.
-pub fn occupants<'a>(catalog: &Catalog, nodes: &[Node], pods: impl IntoIterator<Item = &'a Pod>) -> Vec<OccupantRow> {
+pub fn occupants<'a>(
+    catalog: &Catalog,
+    nodes: &[Arc<Node>],
+    pods: impl IntoIterator<Item = &'a Pod>,
+) -> Vec<OccupantRow> {
     let groups = Vec::from_iter(catalog.groups().map(|group| (group, catalog.key_of_group(&group.name))));
     let pools_of =
         |node| groups.iter().enumerate().filter_map(move |(at, (_, key))| Some((at, Node::label(node, key)?)));

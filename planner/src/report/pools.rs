@@ -1,6 +1,7 @@
 //! Each group's pools, and each node's.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -55,8 +56,8 @@ pub struct NodeRow {
 
 impl GroupRow {
     /// Counted from the nodes rather than read from the status, so that it is true while the controller is down.
-    pub fn all(catalog: &Catalog, nodes: &[Node], pods: &ClusterUsage, now: Timestamp) -> Vec<Self> {
-        let plan = plan_unpaced(&Snapshot::new(nodes, catalog.groups(), Some(pods)), now);
+    pub fn all(catalog: &Catalog, nodes: &[Arc<Node>], pods: &ClusterUsage, now: Timestamp) -> Vec<Self> {
+        let plan = plan_unpaced(&Snapshot::new(nodes.iter().map(Arc::as_ref), catalog.groups(), Some(pods)), now);
         catalog
             .groups()
             .zip(plan.groups)
@@ -64,12 +65,12 @@ impl GroupRow {
             .collect()
     }
 
-    fn new(group: &Group, status: &GroupStatus, nodes: &[Node], pods: &ClusterUsage) -> Self {
+    fn new(group: &Group, status: &GroupStatus, nodes: &[Arc<Node>], pods: &ClusterUsage) -> Self {
         let pools = group.spec.iter().flat_map(|spec| {
             let key = spec.key(&group.name);
             spec.all_assignments().zip(&status.assignments).map(move |(pool, size)| {
                 let members: Vec<_> = nodes.iter().filter(|node| node.label(&key) == Some(&pool.name)).collect();
-                let scarcest = pods.scarcest(members.iter().copied());
+                let scarcest = pods.scarcest(members.iter().map(|node| node.as_ref()));
                 PoolRow {
                     name: pool.name.clone(),
                     desired: size.desired,

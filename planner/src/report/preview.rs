@@ -1,6 +1,7 @@
 //! What a change to the groups, the rules or the namespaces would do.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use serde::Serialize;
 use valet_api::keys::ASSIGNMENT_PREFIX;
@@ -17,7 +18,7 @@ use crate::pools::{self, Move};
 pub struct Preview {
     pub moves: Vec<Move>,
     /// As they would end up.
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<Arc<Node>>,
     /// Every group, as it would end up.
     pub groups: Vec<GroupPreview>,
     /// Only what the change is the cause of. Pods that it would leave held and with nowhere to go count as `pending`.
@@ -89,8 +90,9 @@ fn beyond(mut after: DriftReport, before: &DriftReport) -> DriftReport {
     after
 }
 
-fn left_without_label(before: &[Node], after: &[Node], pods: &[&Pod]) -> Vec<UnlabelledPod> {
-    let nodes: HashMap<_, _> = before.iter().zip(after).map(|(old, new)| (&*old.name, (old, new))).collect();
+fn left_without_label(before: &[Arc<Node>], after: &[Arc<Node>], pods: &[&Pod]) -> Vec<UnlabelledPod> {
+    let changed = before.iter().zip(after).filter(|(old, new)| !Arc::ptr_eq(old, new));
+    let nodes: HashMap<_, _> = changed.map(|(old, new)| (&*old.name, (old, new))).collect();
     let mut found = Vec::new();
     for pod in pods.iter().filter(|pod| {
         pod.phase == Phase::Bound && !pod.class.has_daemon_set_owner() && !pod.class.has_mirror_annotation

@@ -5,6 +5,8 @@ mod classes;
 mod properties;
 mod verdicts;
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 use valet_planner::admission;
@@ -19,7 +21,7 @@ const UNDO: &str = "kube-valet.io/undo";
 struct World {
     catalog: Catalog,
     namespaces: Namespaces,
-    nodes: Vec<Node>,
+    nodes: Vec<Arc<Node>>,
     owners: Owners,
 }
 
@@ -58,7 +60,7 @@ impl World {
 
     fn node(mut self, name: &str, labels: Value, taints: Value) -> Self {
         let node = json!({"metadata": {"name": name, "labels": labels}, "spec": {"taints": taints}});
-        self.nodes.push(Node::deserialize(node).unwrap());
+        self.nodes.push(Arc::new(Node::deserialize(node).unwrap()));
         self
     }
 

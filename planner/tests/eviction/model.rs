@@ -3,6 +3,7 @@
 //! The rule `disk` keeps every pod on the nodes with one kind of disk. A pod asks for one CPU.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
@@ -68,7 +69,7 @@ pub struct Cluster {
     pub webhook: Result<Registration, String>,
     pub memory: EvictionMemory,
     catalog: Catalog,
-    nodes: Vec<Node>,
+    nodes: Vec<Arc<Node>>,
     created: usize,
 }
 
@@ -178,7 +179,7 @@ impl Cluster {
             let status = json!({"allocatable": allocatable, "conditions": [{"type": "Ready", "status": "True"}]});
             Node::deserialize(json!({"metadata": metadata, "spec": {}, "status": status})).unwrap()
         };
-        self.nodes = self.machines.iter().enumerate().map(node).collect();
+        self.nodes = self.machines.iter().enumerate().map(node).map(Arc::new).collect();
     }
 
     /// Creates or edits a policy, which evicts without waiting unless `spec` says otherwise.

@@ -13,6 +13,7 @@ mod outage;
 mod pack_left;
 mod points;
 mod refusals;
+mod relist;
 mod requests;
 mod selection;
 mod simulation;

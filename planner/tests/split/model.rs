@@ -1,6 +1,7 @@
 //! One ReplicaSet in memory, with the webhook, the API server and the scheduler. A subset's node has its name.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
@@ -26,7 +27,7 @@ pub struct Cluster {
     pub catalog: Catalog,
     /// The names of the subsets.
     names: Vec<String>,
-    nodes: Vec<Node>,
+    nodes: Vec<Arc<Node>>,
     versions: usize,
 }
 
@@ -76,7 +77,8 @@ impl Cluster {
         subsets.iter_mut().for_each(|subset| subset["nodeSelector"] = json!({"kind": subset["name"]}));
         self.names = subsets.iter().map(|subset| subset["name"].as_str().unwrap().to_owned()).collect();
         let node = |name| Node::deserialize(json!({"metadata": {"name": name, "labels": {"kind": name}}, "spec": {}}));
-        self.nodes = BTreeSet::from_iter(&self.names).into_iter().map(|name| node(name).unwrap()).collect();
+        self.nodes =
+            BTreeSet::from_iter(&self.names).into_iter().map(|name| node(name).unwrap()).map(Arc::new).collect();
         self.catalog.apply(&Source::Rule(RuleId::new(None, "split")), &json!({"scheduling": {"split": split}}));
         assert!(self.catalog.has_splits(), "{split} is invalid");
     }
@@ -112,7 +114,7 @@ impl Cluster {
 
     /// Plans from what the leader has `seen`. Returns the writes, and the names of the pods to evict.
     pub fn plan(&mut self, seen: &[Pod], depth: Depth, max_writes: usize) -> (Vec<PodWrite>, Vec<String>) {
-        let (nodes, volumes) = (&Vec::from_iter(&self.nodes), &Volumes::default());
+        let (nodes, volumes) = (&Vec::from_iter(self.nodes.iter().map(Arc::as_ref)), &Volumes::default());
         let view = SplitView { catalog: &self.catalog, nodes, volumes, now: self.now };
         let pods = Vec::from_iter(seen);
         let plan = split::plan(view, ("shop", &Labels::new()), &pods, (depth, max_writes), &mut self.memory);

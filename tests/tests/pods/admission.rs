@@ -95,3 +95,25 @@ fn a_namespace_without_the_label_that_a_rule_needs_has_its_pods_refused() {
     let refused = cluster.dry_run(pod("p").namespace("homeless").label("app", "web")).unwrap_err();
     assert!(refused.message.contains("cpar/home needs the label home-zone on the namespace homeless"), "{refused}");
 }
+
+#[test]
+fn a_pod_that_is_like_an_earlier_one_is_counted_and_follows_every_change() {
+    let cluster = cluster();
+    cluster.create(namespace("like", &[("disk", "ssd")]));
+    let scheduling = json!({"nodeSelector": {"zone": "a"}, "nodeSelectorFromNamespace": {"disk": "disk"}});
+    cluster.create(cluster_rule("like", json!({"targetLabels": {"like": "yes"}, "scheduling": scheduling})));
+    cluster.sync_webhook();
+    let selector = |name| {
+        let admitted = cluster.dry_run(pod(name).namespace("like").label("like", "yes"));
+        admitted.map(|mut it| it.object["spec"]["nodeSelector"].take()).unwrap_or_default()
+    };
+    let matches = || cluster.webhook().metric("valet_webhook_rule_matches_total", &[("name", "like")]).unwrap();
+    let (first, before) = (selector("first"), matches());
+    assert_eq!([first, selector("second")], [(); 2].map(|()| json!({"zone": "a", "disk": "ssd"})));
+    assert_eq!(matches(), before + 1.0);
+
+    cluster.patch("Namespace", "like", json!({"metadata": {"labels": {"disk": "hdd"}}}));
+    cluster.eventually("the namespace's label counts", || selector("third")["disk"] == "hdd");
+    cluster.patch("ClusterPodAssignmentRule", "like", json!({"spec": {"scheduling": {"nodeSelector": {"zone": "b"}}}}));
+    cluster.eventually("the edit counts", || selector("fourth")["zone"] == "b");
+}

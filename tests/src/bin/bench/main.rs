@@ -49,6 +49,12 @@ struct Webhook {
     /// The parts to run
     #[arg(long, value_delimiter = ',', default_value = "admission,load,planner")]
     only: Vec<Part>,
+    /// Only the planner's cases with this in their name
+    #[arg(long, default_value = "")]
+    case: String,
+    /// Another build of valet-webhook, which takes turns with this one
+    #[arg(long, value_name = "PROGRAM")]
+    against: Option<std::path::PathBuf>,
 }
 
 #[derive(Clone, PartialEq, clap::ValueEnum)]
@@ -82,7 +88,7 @@ fn webhook(flags: &Webhook, targets: &mut Targets) -> anyhow::Result<()> {
     let effort = if flags.quick { 1 } else { 10 };
     let wanted = |part| flags.only.contains(&part);
     if wanted(Part::Admission) || wanted(Part::Load) {
-        let mut field = peers::Field::start();
+        let mut field = peers::Field::start(flags.against.as_deref());
         for &rules in &flags.rules {
             field.grow_to(rules);
             if wanted(Part::Admission) {
@@ -94,7 +100,7 @@ fn webhook(flags: &Webhook, targets: &mut Targets) -> anyhow::Result<()> {
         }
     }
     if wanted(Part::Planner) {
-        planner::run(effort, targets);
+        planner::run(&flags.case, effort, targets);
     }
     Ok(())
 }

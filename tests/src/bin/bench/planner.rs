@@ -2,15 +2,19 @@
 
 use std::time::{Duration, Instant};
 
-use crate::cases::{PAIRS, Work};
+use crate::cases::{Work, pairs};
 use crate::report::{Targets, percentile, table};
 
 const TURN: Duration = Duration::from_millis(20);
+/// For each unit of effort, after which a slow case gets no more rounds.
+const PATIENCE: Duration = Duration::from_millis(400);
 
-pub fn run(effort: usize, targets: &mut Targets) {
-    let rows = PAIRS.map(|pair| {
+pub fn run(named: &str, effort: usize, targets: &mut Targets) {
+    let rows = pairs().filter(|pair| pair.name.contains(named)).map(|pair| {
         let work = pair.sizes.map(pair.prepare);
-        let rounds = Vec::from_iter((0..4 * effort).map(|_| work.each_ref().map(micros)));
+        let deadline = Instant::now() + PATIENCE * effort as u32;
+        let rounds = (0..4 * effort).take_while(|&round| round < 3 || Instant::now() < deadline);
+        let rounds = Vec::from_iter(rounds.map(|_| work.each_ref().map(micros)));
         let median = |figure: fn(&[f64; 2]) -> f64| percentile(rounds.iter().map(figure).collect(), 50);
         let [small, large] = pair.sizes;
         let what = format!("{}: {large} against {small}", pair.name);

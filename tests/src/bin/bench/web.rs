@@ -6,7 +6,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use valet_tests::{Cluster, Options, Program, cluster_rule, group, merge};
+use valet_tests::{Cluster, Options, Program, cluster_rule, group};
 
 use crate::cases::objects;
 use crate::etcd::Etcd;
@@ -15,7 +15,6 @@ use crate::process::{cpu, memory};
 use crate::report::{Targets, millis, percentile, table};
 use crate::wait::until;
 
-const RULES: usize = 1000;
 const PENDING: usize = 200;
 const SAMPLES: usize = 20;
 
@@ -82,7 +81,7 @@ pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
     until("a new snapshot", || rule().is_ok_and(|reply| reply.code == 200));
     phases.push(phase("relist everything", began));
 
-    let title = format!("valet-web: {nodes} nodes, {pods} pods, {RULES} rules");
+    let title = format!("valet-web: {nodes} nodes, {pods} pods");
     table(&title, "Phase | Seconds | Its CPU so far, s | Resident after, MiB | Peak so far, MiB", phases);
     let rows =
         pages.iter().map(|it| format!("`{}` | {:.0} | {:.0} | {:.0}", it.path, it.p50, it.slowest, it.kilobytes));
@@ -96,7 +95,7 @@ pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Three pools, many rules, and some Pending pods.
+/// Three pools, many rules, some Pending pods, and a tenth of the workloads on their way out of a zone.
 fn populate(cluster: &Cluster, etcd: &Etcd, nodes: usize, pods: usize) -> anyhow::Result<()> {
     population::add_nodes(cluster, etcd, nodes)?;
     let controller = cluster.spawn_controller(&[]);
@@ -105,15 +104,10 @@ fn populate(cluster: &Cluster, etcd: &Etcd, nodes: usize, pods: usize) -> anyhow
     until("every node is labelled", || reason() == "Satisfied");
     controller.stop();
 
-    cluster.create_all((0..RULES).map(|i| cluster_rule(&objects::team(i).0, objects::rule(i))));
-    let away = json!({"nodeAntiAffinity": [{"key": "topology.kubernetes.io/zone", "values": ["zone-0"]}]});
-    cluster.create(cluster_rule("evacuate", json!({"targetLabels": {"team": "team-1"}, "scheduling": away})));
-    cluster.create_all((0..PENDING).map(|i| {
-        let mut pod = objects::pod(&objects::team(i).0, 1);
-        let name = json!({"name": format!("waiting-{i}"), "namespace": "default", "ownerReferences": []});
-        merge(&mut pod, json!({"metadata": name, "spec": {"nodeSelector": {"disk": format!("kind-{i}")}}}));
-        pod
-    }));
+    population::add_rules(cluster, pods);
+    let tiers = json!({"matchExpressions": [{"key": "tier", "operator": "In", "values": ["1", "7"]}]});
+    cluster.create(cluster_rule("evacuate", json!({"targetSelector": tiers, "scheduling": objects::evacuation()})));
+    population::add_pending(cluster, PENDING);
     eprintln!("Loading {pods} pods");
     population::add_pods(cluster, etcd, pods, nodes)
 }

@@ -6,7 +6,9 @@
 mod opa;
 mod policy;
 
+use std::cell::Cell;
 use std::net::TcpStream;
+use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -26,6 +28,9 @@ pub enum Kind {
     Appending,
     Floor,
     Valet,
+    Unlike,
+    Other,
+    OtherUnlike,
     Policies,
     PolicyWithMap,
     OpaScanning,
@@ -34,7 +39,7 @@ pub enum Kind {
 
 use Kind::*;
 
-const KINDS: [Kind; 12] = [
+const KINDS: [Kind; 15] = [
     Nothing,
     Skipped,
     SkippedByPolicy,
@@ -43,6 +48,9 @@ const KINDS: [Kind; 12] = [
     Appending,
     Floor,
     Valet,
+    Unlike,
+    Other,
+    OtherUnlike,
     Policies,
     PolicyWithMap,
     OpaScanning,
@@ -60,6 +68,9 @@ impl Kind {
             Appending => "fixed patch: two appends",
             Floor => "floor: valet's patch, fixed",
             Valet => "valet",
+            Unlike => "valet, no two pods alike",
+            Other => "the other build",
+            OtherUnlike => "the other build, no two pods alike",
             Policies => "a policy for each rule",
             PolicyWithMap => "one policy with a map",
             OpaScanning => "OPA, scanning",
@@ -82,6 +93,7 @@ pub struct Contender<'a> {
     pub webhook: Option<Program>,
     path: String,
     pod: String,
+    created: Cell<usize>,
 }
 
 impl<'a> Contender<'a> {
@@ -89,11 +101,12 @@ impl<'a> Contender<'a> {
         // The last rule matches, so that a pod also shows whether all have been loaded.
         let (team, _) = objects::team(rules - usize::from(kind != Unmatched));
         let path = format!("/api/v1/namespaces/{}/pods?dryRun=All", kind.namespace());
-        Self { kind, cluster, webhook, path, pod: objects::pod(&team, 1).to_string() }
+        Self { kind, cluster, webhook, path, pod: objects::pod(&team, 1).to_string(), created: Cell::new(0) }
     }
 
     pub fn create(&self) -> anyhow::Result<String> {
-        let reply = self.cluster.endpoint().post(&self.path, self.pod.as_str())?;
+        self.created.update(|count| count + usize::from(matches!(self.kind, Unlike | OtherUnlike)));
+        let reply = self.cluster.endpoint().post(&self.path, numbered(&self.pod, self.created.get()))?;
         anyhow::ensure!(reply.code == 201, "{}: {}", self.kind.title(), reply.body);
         Ok(reply.body)
     }
@@ -103,8 +116,15 @@ impl<'a> Contender<'a> {
     }
 }
 
+/// The pod, or a review of it, with a label that no pod of another number has.
+pub fn numbered(text: &str, number: usize) -> String {
+    text.replacen("value-3", &format!("{number:07}"), 1)
+}
+
 pub struct Field {
     pub cluster: Cluster,
+    /// Another build of the webhook.
+    pub other: Option<Program>,
     crowded: Cluster,
     /// The chart's entry for pods, which every webhook gets.
     registration: Value,
@@ -112,7 +132,7 @@ pub struct Field {
 }
 
 impl Field {
-    pub fn start() -> Self {
+    pub fn start(other: Option<&Path>) -> Self {
         let options = Options::new().without_controller().api_server_args(&policy::API_SERVER_ARGS);
         let cluster = options.clone().without_validate().cert_files().webhooks(0).start();
         let crowded = options.without_webhook().start();
@@ -128,9 +148,11 @@ impl Field {
         let (cert, key) = cluster.cert_files();
         std::fs::write(cert, identity.cert).and_then(|()| std::fs::write(key, identity.key)).expect("writable files");
         cluster.spawn_webhook(&[]).wait_ready();
+        let other = other.map(|program| cluster.spawn_webhook_from(program.into(), &[]));
+        other.iter().for_each(Program::wait_ready);
         let registration = cluster.get("MutatingWebhookConfiguration", "valet")["webhooks"][0].take();
         cluster.delete("MutatingWebhookConfiguration", "valet");
-        Self { cluster, crowded, registration, rules: 0 }
+        Self { cluster, other, crowded, registration, rules: 0 }
     }
 
     /// Gives valet more rules, and waits until it has them.
@@ -146,10 +168,12 @@ impl Field {
         policy::one_for_each(&self.crowded, &Policies.namespace(), self.rules);
         policy::with_map(&self.cluster, &PolicyWithMap.namespace(), self.rules);
         policy::skipping(&self.cluster, &SkippedByPolicy.namespace(), other_teams(self.rules));
-        let contenders = KINDS.map(|kind| {
+        let kinds = KINDS.into_iter().filter(|kind| self.other.is_some() || !matches!(kind, Other | OtherUnlike));
+        let contenders = Vec::from_iter(kinds.map(|kind| {
             let webhook = match kind {
                 Nothing | SkippedByPolicy | Policies | PolicyWithMap => None,
-                Valet | Skipped | Unmatched => Some(self.cluster.webhook()),
+                Valet | Unlike | Skipped | Unmatched => Some(self.cluster.webhook()),
+                Other | OtherUnlike => self.other.clone(),
                 NoPatch => Some(self.fixed_answer(None)),
                 Appending => Some(self.appending()),
                 Floor => Some(self.floor()),
@@ -157,7 +181,7 @@ impl Field {
                 OpaKeyed => Some(opa::start(&self.cluster, opa::Form::Keyed, self.rules)),
             };
             Contender::new(kind, if kind == Policies { &self.crowded } else { &self.cluster }, webhook, self.rules)
-        });
+        }));
         self.cluster.apply(json!({
             "apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration",
             "metadata": {"name": "bench"}, "webhooks": Vec::from_iter(contenders.iter().filter_map(|it| self.entry(it))),
@@ -170,7 +194,7 @@ impl Field {
                 Ok(())
             });
         }
-        contenders.into()
+        contenders
     }
 
     fn entry(&self, contender: &Contender) -> Option<Value> {

@@ -1,0 +1,91 @@
+//! Each command and each plan on a [`Crowd`].
+
+use std::hint::black_box;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use valet_planner::catalog::{Registration, Source};
+use valet_planner::eviction::{self, EvictionView, Policy};
+use valet_planner::pools::{self, Plan, Snapshot};
+use valet_planner::report::{self, GroupRow, NodeRow};
+use valet_planner::split::{self, Depth, SplitView};
+
+use super::crowd::{Crowd, NOW, POOL};
+use super::{Pair, Work, objects};
+
+const fn by_nodes(name: &'static str, small: usize, prepare: fn(usize) -> Work) -> Pair {
+    Pair { name, sizes: [small, 10 * small], limit: 13.0, prepare }
+}
+
+pub const PAIRS: [Pair; 10] = [
+    by_nodes("PackLeft, nodes and distinct unschedulable pods", 200, |n| distinct(n, &json!({}))),
+    by_nodes("an elastic pool, nodes and distinct unschedulable pods", 200, |n| distinct(n, &json!({POOL: "burst"}))),
+    by_nodes("plan of pools, crowded nodes", 500, |n| on(n, |view| assert_eq!(plan(view).groups.len(), 1))),
+    by_nodes("plan of evictions, crowded nodes", 500, |n| on(n, evictions)),
+    by_nodes("plan of splits, crowded nodes", 500, |n| on(n, splits)),
+    by_nodes("drift, crowded nodes", 500, |n| on(n, drift)),
+    by_nodes("valetctl plan, crowded nodes", 500, |n| on(n, preview)),
+    by_nodes("explain, crowded nodes", 500, |n| on(n, explain)),
+    by_nodes("group report, crowded nodes", 500, |n| on(n, group_reports)),
+    by_nodes("the page's workloads, crowded nodes", 500, |n| on(n, inventory)),
+];
+
+fn on(nodes: usize, work: fn(EvictionView)) -> Work {
+    let crowd = Crowd::new(nodes);
+    Box::new(move || crowd.with_view(work))
+}
+
+fn distinct(nodes: usize, node_selector: &Value) -> Work {
+    let crowd = Crowd::of_nodes(nodes).with_distinct_pods(node_selector);
+    Box::new(move || crowd.with_view(|view| assert!(plan(view).writes.len() > nodes / 20)))
+}
+
+fn plan(view: EvictionView) -> Plan {
+    let (cluster, namespaces) = (view.cluster, view.cluster.namespaces.labels());
+    let snapshot = Snapshot::new(cluster.nodes.iter().map(Arc::as_ref), cluster.catalog.groups(), Some(view.usage));
+    pools::plan(&snapshot.with_volumes(Some(view.volumes)).with_rules(cluster.catalog, Some(&namespaces)), NOW)
+}
+
+fn evictions(view: EvictionView) {
+    let policy = Policy::compile("all", &json!({}));
+    let plan = eviction::plan(view, &[&policy], &|_| true, &Ok(Registration::default()), &mut Default::default());
+    let status = &plan.policies[0].status;
+    assert!(
+        status.misplaced as usize > view.pods.len() / 20 && status.blocked.iter().all(|it| it.reason != "NotJudged")
+    );
+}
+
+fn splits(view: EvictionView) {
+    let (catalog, nodes) = (view.cluster.catalog, &Vec::from_iter(view.cluster.nodes.iter().map(Arc::as_ref)));
+    let (whole, memory) = (SplitView { catalog, nodes, volumes: view.volumes, now: NOW }, &mut Default::default());
+    for pods in view.pods.chunk_by(|a, b| a.class.namespace == b.class.namespace) {
+        let namespace = (&*pods[0].class.namespace, &Default::default());
+        black_box(split::plan(whole, namespace, pods, (Depth::Everything, 100), memory));
+    }
+}
+
+fn drift(view: EvictionView) {
+    let report = report::drift(view, &[], &Default::default(), &|_| true);
+    assert!(!report.misplaced.is_empty() && !report.splits.is_empty());
+}
+
+fn preview(view: EvictionView) {
+    let mut catalog = view.cluster.catalog.clone();
+    catalog.apply(&Source::Group("work".into()), &objects::pools(15, view.cluster.nodes.len()));
+    assert!(!report::preview(view, &[], &catalog, view.cluster.namespaces).moves.is_empty());
+}
+
+fn explain(view: EvictionView) {
+    assert!(!report::explain(view.cluster, view.pods[0]).causes.is_empty());
+}
+
+fn group_reports(view: EvictionView) {
+    let (catalog, nodes) = (view.cluster.catalog, view.cluster.nodes);
+    black_box(GroupRow::all(catalog, nodes, view.usage, NOW));
+    black_box(Vec::from_iter(nodes.iter().map(|node| NodeRow::new(node, catalog, view.usage))));
+    assert!(!report::occupants(catalog, nodes, view.pods.iter().copied()).is_empty());
+}
+
+fn inventory(view: EvictionView) {
+    assert!(!report::inventory(view, &[]).splits.is_empty());
+}
