@@ -40,8 +40,8 @@ pub struct Cluster {
     pub recheck_pods: Requeue,
     /// How long the last plan took. Delays grow with it, so that churn cannot keep a large cluster's leader planning.
     pub plan_time: Cell<Duration>,
-    /// The same for the last plan of evictions.
-    eviction_plan_time: Cell<Duration>,
+    /// Until when churn causes no plan of evictions: for ten times as long as the last one took.
+    evictions_rest_until: Cell<Option<Instant>>,
 }
 
 impl Cluster {
@@ -98,7 +98,8 @@ impl Cluster {
 
     /// Calls for a plan of evictions.
     pub fn pods_changed(&self) {
-        self.recheck_pods.within(POD_CHURN_DELAY.max(10 * self.eviction_plan_time.get()));
+        let rest = self.evictions_rest_until.get().map(|time| time.saturating_duration_since(Instant::now()));
+        self.recheck_pods.within(POD_CHURN_DELAY.max(rest.unwrap_or_default()));
     }
 
     /// Starts or ends the watches that only evictions need.
@@ -187,7 +188,7 @@ impl Cluster {
         };
         let policies = self.policies.to_vec();
         let plan = eviction::plan(view, &Vec::from_iter(policies.iter().map(Arc::as_ref)), &|_| true, webhook, memory);
-        self.eviction_plan_time.set(began.elapsed());
+        self.evictions_rest_until.set(Some(Instant::now() + 10 * began.elapsed()));
         Some((policies, plan))
     }
 }

@@ -216,12 +216,6 @@ impl Cluster {
         &self.plane.api_server
     }
 
-    /// Kills the API server, starts it again on the same port and data, and waits for it.
-    pub fn restart_api_server(&self) {
-        self.api_server().kill();
-        self.start_api_server();
-    }
-
     /// Starts the API server after a test has killed it, and waits for it.
     pub fn start_api_server(&self) {
         self.api_server().start_again();

@@ -123,7 +123,8 @@ impl Caches {
             loop {
                 dirty.notified().await;
                 let began = Instant::now();
-                match self.snapshot() {
+                let earlier = publisher.borrow().clone();
+                match self.snapshot(earlier) {
                     Some(snapshot) => drop(publisher.send_replace(Some(Arc::new(snapshot)))),
                     // The end of a list that has changed nothing is not reported.
                     None => dirty.notify_one(),
@@ -182,10 +183,10 @@ impl Caches {
         }
     }
 
-    fn snapshot(&self) -> Option<Snapshot> {
+    fn snapshot(&self, earlier: Option<Arc<Snapshot>>) -> Option<Snapshot> {
         let moves = self.moves.borrow().values().rev().cloned().collect();
         self.with_view(|state, view| {
-            Snapshot::new(state.clone(), view, self.kept_pods(), self.policies.to_vec(), moves)
+            Snapshot::new(state.clone(), view, self.kept_pods(), self.policies.to_vec(), moves, earlier.as_deref())
         })
     }
 

@@ -25,7 +25,7 @@ pub struct Snapshot {
 }
 
 pub struct NodeFacts {
-    pub row: NodeRow,
+    pub row: Arc<NodeRow>,
     pub pods: usize,
     pub misplaced: usize,
 }
@@ -56,6 +56,7 @@ impl Snapshot {
         pods: Vec<Arc<KeptPod>>,
         policies: Vec<Arc<Policy>>,
         moves: Vec<NodeMove>,
+        earlier: Option<&Self>,
     ) -> Self {
         let inventory = report::inventory(view, &Vec::from_iter(policies.iter().map(Arc::as_ref)));
         let mut counts = HashMap::<_, (usize, usize)>::new();
@@ -65,7 +66,7 @@ impl Snapshot {
         }
         let facts = state.nodes.iter().map(|node| {
             let (pods, misplaced) = counts.get(&Some(&*node.name)).copied().unwrap_or_default();
-            NodeFacts { row: NodeRow::new(node, &state.catalog, view.usage), pods, misplaced }
+            NodeFacts { row: Self::share(earlier, NodeRow::new(node, &state.catalog, view.usage)), pods, misplaced }
         });
         Self {
             nodes: facts.collect(),
@@ -77,6 +78,12 @@ impl Snapshot {
             policies,
             moves,
         }
+    }
+
+    /// The `earlier` snapshot's row, if that is the same.
+    fn share(earlier: Option<&Self>, row: NodeRow) -> Arc<NodeRow> {
+        let known = earlier.and_then(|it| Some(&it.nodes[it.node_at(&row.name)?].row));
+        known.filter(|known| ***known == row).cloned().unwrap_or_else(|| Arc::new(row))
     }
 
     pub fn pod(&self, row: &PodRow) -> &Pod {

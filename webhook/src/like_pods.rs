@@ -1,8 +1,9 @@
 //! The answers that were given lately, for pods that are like one before them.
 
+use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use valet_planner::admission::{Admission, Likeness};
 use valet_planner::catalog::Source;
 
@@ -13,6 +14,7 @@ const BUDGET: usize = 512 << 10;
 const LARGEST: usize = BUDGET / 16;
 /// About what an entry takes apart from its texts.
 const ENTRY: usize = 256;
+const MOST_SEEN: usize = 1000;
 
 /// The decision to admit a pod.
 pub(crate) struct Admitted {
@@ -35,6 +37,8 @@ pub(crate) struct LikePods(Mutex<Entries>);
 struct Entries {
     all: HashMap<Likeness, Arc<Admitted>>,
     bytes: usize,
+    /// The hashes of pods that have come once. Keeping an answer for a pod like no other would only cost time.
+    seen: HashSet<u64>,
 }
 
 impl LikePods {
@@ -42,17 +46,22 @@ impl LikePods {
         self.entries().all.get(pod).cloned()
     }
 
-    pub(crate) fn insert(&self, pod: Likeness, admitted: Admitted) {
+    /// Keeps the decision if such a pod has come before.
+    pub(crate) fn offer(&self, pod: Likeness, admitted: Admitted) {
         let sources = admitted.applied.len() + admitted.audited.len();
         let bytes = ENTRY + pod.bytes() + admitted.response.bytes() + sources * size_of::<Source>();
-        if bytes <= LARGEST {
-            let mut entries = self.entries();
-            if entries.bytes + bytes > BUDGET {
-                *entries = Entries::default();
-            }
-            entries.bytes += bytes;
-            entries.all.insert(pod, Arc::new(admitted));
+        let Entries { all, bytes: used, seen } = &mut *self.entries();
+        if seen.len() >= MOST_SEEN {
+            seen.clear();
         }
+        if bytes > LARGEST || seen.insert(all.hasher().hash_one(&pod)) {
+            return;
+        }
+        if *used + bytes > BUDGET {
+            (*all, *used) = Default::default();
+        }
+        *used += bytes;
+        all.insert(pod, Arc::new(admitted));
     }
 
     fn entries(&self) -> MutexGuard<'_, Entries> {
@@ -75,12 +84,22 @@ mod tests {
     }
 
     #[test]
+    fn an_answer_is_kept_from_the_second_pod_on() {
+        let like = LikePods::default();
+        let kept = [(); 2].map(|()| {
+            like.offer(pod("web"), Admitted::new(Admission::default()).ok().unwrap());
+            like.get(&pod("web")).is_some()
+        });
+        assert_eq!(kept, [false, true]);
+    }
+
+    #[test]
     fn neither_many_pods_nor_a_large_one_take_more_than_the_budget() {
         let (like, large) = (LikePods::default(), "x".repeat(LARGEST));
-        for label in (0..1000).map(|i| i.to_string()).chain([large.clone()]) {
-            like.insert(pod(&label), Admitted::new(Admission::default()).ok().unwrap());
+        for label in (0..900).map(|i| i.to_string()).chain([large.clone()]) {
+            (0..2).for_each(|_| like.offer(pod(&label), Admitted::new(Admission::default()).ok().unwrap()));
             assert!(like.entries().all.keys().map(Likeness::bytes).sum::<usize>() <= BUDGET);
         }
-        assert_eq!(["0", "999", &large].map(|label| like.get(&pod(label)).is_some()), [false, true, false]);
+        assert_eq!(["0", "899", &large].map(|label| like.get(&pod(label)).is_some()), [false, true, false]);
     }
 }

@@ -122,7 +122,7 @@ impl Reviewer {
             Ok(admission) => Admitted::new(admission).and_then(|admitted| {
                 let answer = mutate::admit(&admitted, request, &self.metrics);
                 if let Some(likeness) = likeness {
-                    like_pods.insert(likeness, admitted);
+                    like_pods.offer(likeness, admitted);
                 }
                 answer
             }),

@@ -52,7 +52,7 @@ pub enum PodChange<'a> {
 pub struct Data {
     pods: PodCache,
     usage: ClusterUsage,
-    stored_volumes: Cache<PersistentVolume>,
+    stored_volumes: Cache<Arc<PersistentVolume>>,
     volumes: Volumes,
     /// Whether the watch has kept whole pods since it began.
     keeps_whole: bool,

@@ -15,7 +15,7 @@ use crate::catalog::Source;
 use crate::k8s::{Node, NodeShapes, Phase, Pod, PodClass};
 
 /// The prices of a review bound its memory too, so after this much work what is remembered takes a few megabytes.
-const REMEMBERED_WORK: usize = FULL / 4;
+const REMEMBERED_WORK: usize = FULL / 12;
 /// What a class costs if no rule selects it.
 const CLASS_WORK: usize = 5000;
 

@@ -15,7 +15,7 @@ const LOOKUP: usize = 60;
 pub(super) struct Neighbours<'a> {
     view: EvictionView<'a>,
     /// The pods of each class, with their nodes by position.
-    classes: Vec<Vec<(&'a Pod, Option<usize>)>>,
+    classes: Vec<Vec<(&'a Pod, Option<u32>)>>,
     by_namespace: HashMap<&'a str, Vec<usize>>,
     with_host_ports: Vec<usize>,
     /// The required anti-affinity of each class, under each namespace that it lists, or else under `None`.
@@ -68,8 +68,10 @@ impl<'a> Neighbours<'a> {
         let mut known = HashMap::<*const PodClass, usize>::default();
         for &pod in view.pods.iter().filter(|pod| pod.phase != Phase::Finished) {
             let class = *known.entry(&*pod.class).or_insert_with(|| all.add_class(pod));
-            all.classes[class].push((pod, pod.node.as_deref().and_then(|name| positions.get(name).copied())));
+            all.classes[class]
+                .push((pod, pod.node.as_deref().and_then(|name| positions.get(name)).map(|&at| at as u32)));
         }
+        all.classes.iter_mut().for_each(Vec::shrink_to_fit);
         all
     }
 
@@ -130,7 +132,9 @@ impl<'a> Neighbours<'a> {
         let mut placed = |classes: &[usize], price: usize| {
             let all = classes.iter().flat_map(|&class| &self.classes[class]).inspect(|_| *work += LOOKUP + price);
             let others = all.filter(|(other, _)| it.stays || other.uid != it.pod.uid);
-            Vec::from_iter(others.filter_map(|&(other, at)| Some((other, it.moved.get(&other.uid).copied().or(at)?))))
+            Vec::from_iter(others.filter_map(|&(other, at)| {
+                Some((other, it.moved.get(&other.uid).copied().or(at.map(|at| at as usize))?))
+            }))
         };
         let mut selected = |(term, classes): &'r (PodTerm, Vec<usize>), price: usize| {
             let pods = placed(classes, price + if term.reads_identity() { term.price } else { 0 }).into_iter();

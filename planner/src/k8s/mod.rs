@@ -22,6 +22,7 @@ mod owner;
 mod owner_state;
 mod pod;
 mod pod_constraint;
+mod pod_identity;
 mod pod_json;
 mod pod_term;
 mod pod_usage;

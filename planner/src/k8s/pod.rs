@@ -12,6 +12,7 @@ use valet_api::keys::SUBSET_LABEL;
 
 use super::device_claim::ClaimRef;
 use super::object_meta::OwnerReference;
+use super::pod_identity::{Identity, POD_INDEX_LABEL};
 use super::requirement::Requirement;
 use super::resources::Resources;
 use super::scheduler_reason::SchedulerReason;
@@ -20,10 +21,6 @@ use super::uid::Uid;
 use super::values::Values;
 use super::volume::ClaimId;
 
-/// The labels in which the pods of one StatefulSet or Job differ.
-pub(super) const POD_IDENTITY_LABELS: [&str; 3] =
-    ["statefulset.kubernetes.io/pod-name", POD_INDEX_LABEL, "batch.kubernetes.io/job-completion-index"];
-const POD_INDEX_LABEL: &str = "apps.kubernetes.io/pod-index";
 pub(crate) const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 /// Among its Ready pods, a ReplicaSet deletes those of the lowest cost first.
 pub(crate) const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
@@ -137,15 +134,6 @@ pub(crate) struct ClientFields {
     pub scheduler_name: bool,
 }
 
-/// What a workload's controller makes different for each of its pods.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Identity {
-    labels: Box<[(&'static str, Box<str>)]>,
-    /// The node to which a DaemonSet's pod is tied by its required affinity.
-    pinned_to: Option<Box<str>>,
-    claims: Box<[ClaimId]>,
-}
-
 impl Pod {
     pub(super) fn claims(&self) -> &[ClaimId] {
         self.identity.as_ref().map_or(&[], |identity| &identity.claims)
@@ -161,8 +149,8 @@ impl Pod {
         if key == SUBSET_LABEL {
             return self.class.subset.as_deref();
         }
-        let own = self.identity.iter().flat_map(|identity| &identity.labels).find(|(own, _)| *own == key);
-        own.map(|(_, value)| &**value).or_else(|| self.class.labels.get(key).map(String::as_str))
+        let own = self.identity.iter().flat_map(|identity| identity.labels()).find(|(own, _)| *own == key);
+        own.map(|(_, value)| value).or_else(|| self.class.labels.get(key).map(String::as_str))
     }
 
     /// Of its split.
@@ -203,7 +191,7 @@ impl Pod {
     }
 
     pub(crate) fn is_pinned(&self) -> bool {
-        self.identity.as_ref().is_some_and(|identity| identity.pinned_to.is_some())
+        self.identity.as_ref().is_some_and(|identity| identity.pinned_to().is_some())
     }
 
     /// A class for this pod alone: with its own labels, and its node's name in the pin.
@@ -211,8 +199,8 @@ impl Pod {
         let mut exact = self.class.clone();
         if let Some(identity) = &self.identity {
             let class = Arc::make_mut(&mut exact);
-            class.labels.extend(identity.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())));
-            identity.pinned_to.iter().for_each(|node| class.pin_to(node));
+            class.labels.extend(identity.labels().map(|(key, value)| (key.to_string(), value.to_string())));
+            identity.pinned_to().into_iter().for_each(|node| class.pin_to(node));
         }
         exact
     }
@@ -251,14 +239,11 @@ impl PodClass {
 
     /// Takes out what is one pod's own, and puts it together with the pod's claims.
     pub(super) fn take_identity(&mut self, claims: Box<[ClaimId]>) -> Option<Box<Identity>> {
-        let labels = POD_IDENTITY_LABELS.into_iter().filter_map(|key| Some((key, self.labels.remove(key)?.into())));
-        let labels: Box<[_]> = labels.collect();
-        let pinned_to = self.pin().and_then(|pin| pin.values.single()).map(Box::from);
+        let pinned_to = self.pin().and_then(|pin| pin.values.single()).map(str::to_owned);
         if pinned_to.is_some() {
             self.pin_to("");
         }
-        (!labels.is_empty() || pinned_to.is_some() || !claims.is_empty())
-            .then(|| Box::new(Identity { labels, pinned_to, claims }))
+        Identity::take(&mut self.labels, pinned_to, claims)
     }
 
     fn pin_to(&mut self, node: &str) {

@@ -4,7 +4,8 @@ use std::fmt;
 
 use valet_api::v1alpha1::{LabelOperator, LabelSelector, Labels};
 
-use super::pod::{POD_IDENTITY_LABELS, Pod};
+use super::pod::Pod;
+use super::pod_identity::POD_IDENTITY_LABELS;
 use super::requirement::{Operator, Requirement};
 
 /// Requirements on an object's labels, which must all hold.

@@ -47,18 +47,18 @@ impl ClaimId {
 /// The volumes that are bound, by their claims.
 #[derive(Clone, Debug, Default)]
 pub struct Volumes {
-    by_claim: HashMap<ClaimId, PersistentVolume>,
+    by_claim: HashMap<ClaimId, Arc<PersistentVolume>>,
     terms: Interner<[Term]>,
 }
 
 impl Volumes {
     /// An equal volume that shares its terms with those seen before, such as the others of its zone.
-    pub fn share(&mut self, mut volume: PersistentVolume) -> PersistentVolume {
+    pub fn share(&mut self, mut volume: PersistentVolume) -> Arc<PersistentVolume> {
         self.terms.share(&mut volume.terms);
-        volume
+        Arc::new(volume)
     }
 
-    pub fn add(&mut self, volume: &PersistentVolume) {
+    pub fn add(&mut self, volume: &Arc<PersistentVolume>) {
         self.by_claim.extend(volume.claim.map(|claim| (claim, volume.clone())));
     }
 
@@ -72,7 +72,8 @@ impl Volumes {
 
     /// The volumes of these claims that not every node can reach.
     pub(crate) fn limiting(&self, claims: &[ClaimId]) -> Vec<PersistentVolume> {
-        claims.iter().filter_map(|claim| self.by_claim.get(claim)).filter(|it| !it.terms.is_empty()).cloned().collect()
+        let bound = claims.iter().filter_map(|claim| self.by_claim.get(claim).map(Arc::as_ref));
+        bound.filter(|it| !it.terms.is_empty()).cloned().collect()
     }
 
     /// Whether pods on two nodes may use all of these claims at once.

@@ -65,7 +65,7 @@ pub fn inventory(view: EvictionView, policies: &[&Policy]) -> Inventory {
     let (mut workloads, mut not_judged) = (BTreeMap::<_, WorkloadRow>::new(), HashSet::default());
     let (mut positions, mut shared) = (0.., HashSet::<Arc<Vec<Source>>>::default());
     for pods in view.pods.chunk_by(|a, b| a.class.namespace == b.class.namespace) {
-        let limit = diagnoser.0.work() + allowance_for(pods.len());
+        let (limit, mut own) = (diagnoser.0.work() + allowance_for(pods.len()), BTreeMap::<_, WorkloadRow>::new());
         for (pod, at) in pods.iter().zip(&mut positions).filter(|(pod, _)| pod.is_active()) {
             let is_judged = !pod.class.is_stripped && diagnoser.0.work() <= limit;
             let sources = if is_judged { diagnoser.0.selecting(pod) } else { Vec::new() };
@@ -75,7 +75,7 @@ pub fn inventory(view: EvictionView, policies: &[&Policy]) -> Inventory {
             not_judged.extend((!is_judged).then_some(pod.uid));
             let new =
                 |workload: &Workload| WorkloadRow { workload: workload.clone(), pods: Vec::new(), causes: Vec::new() };
-            let row = workloads.entry(view.cluster.owners.workload_of(pod)).or_insert_with_key(new);
+            let row = own.entry(view.cluster.owners.workload_of(pod)).or_insert_with_key(new);
             let state = match pod.phase {
                 Phase::Unscheduled => PodState::Pending,
                 _ if is_judged => PodState::Placed,
@@ -86,9 +86,10 @@ pub fn inventory(view: EvictionView, policies: &[&Policy]) -> Inventory {
             }
             row.pods.push(PodRow { at, state, sources, drifted: None });
         }
+        own.values_mut().for_each(|row| row.pods.shrink_to_fit());
+        workloads.extend(own);
     }
     drop(diagnoser);
-    workloads.values_mut().for_each(|row| row.pods.shrink_to_fit());
 
     let (policies, default) = (Policies::new(policies, view.cluster.namespaces), PolicySpec::default());
     let spec_of = |pod: &Pod| policies.deciding(pod).map_or(&default, |policy| &policy.spec);

@@ -37,7 +37,7 @@ pub struct PoolRow {
     pub nodes: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct NodeRow {
     pub name: String,

@@ -31,9 +31,8 @@ fn a_failed_member_is_replaced_by_the_node_that_was_emptiest_and_keeps_its_label
 
 #[test]
 fn growth_waits_and_so_does_a_failover_that_would_evict() {
-    let cases: [(_, fn(Object) -> Object); 2] =
-        [(tainting("NoSchedule", 2), |node| node), (tainting("NoExecute", 1), Object::cordoned)];
-    for (pool, state) in cases {
+    let as_it_is: fn(Object) -> Object = |node| node;
+    for (pool, state) in [(tainting("NoSchedule", 2), as_it_is), (tainting("NoExecute", 1), Object::cordoned)] {
         assert!(with_member(json!([pool]), state).moves().contains(&"c>p Short".into()));
         let plan = during_a_relist(with_member(json!([pool]), state));
         assert_eq!(made(&plan), NOTHING);

@@ -109,11 +109,12 @@ fn a_pod_that_is_like_an_earlier_one_is_counted_and_follows_every_change() {
     };
     let matches = || cluster.webhook().metric("valet_webhook_rule_matches_total", &[("name", "like")]).unwrap();
     let (first, before) = (selector("first"), matches());
-    assert_eq!([first, selector("second")], [(); 2].map(|()| json!({"zone": "a", "disk": "ssd"})));
-    assert_eq!(matches(), before + 1.0);
+    let all = [first, selector("second"), selector("third")];
+    assert_eq!(all, [(); 3].map(|()| json!({"zone": "a", "disk": "ssd"})));
+    assert_eq!(matches(), before + 2.0);
 
     cluster.patch("Namespace", "like", json!({"metadata": {"labels": {"disk": "hdd"}}}));
-    cluster.eventually("the namespace's label counts", || selector("third")["disk"] == "hdd");
+    cluster.eventually("the namespace's label counts", || selector("later")["disk"] == "hdd");
     cluster.patch("ClusterPodAssignmentRule", "like", json!({"spec": {"scheduling": {"nodeSelector": {"zone": "b"}}}}));
-    cluster.eventually("the edit counts", || selector("fourth")["zone"] == "b");
+    cluster.eventually("the edit counts", || selector("later")["zone"] == "b");
 }

@@ -92,7 +92,7 @@ pub fn outcome(before: &ClusterState, view: EvictionView, pasted: &Pasted) -> Ou
         .for_each(|pod| *misplaced.entry(pod.node.as_deref()).or_default() += 1);
     let facts = preview.nodes.iter().map(|node| {
         let misplaced = misplaced.get(&Some(&*node.name)).copied().unwrap_or(0);
-        NodeFacts { row: NodeRow::new(node, &after.catalog, view.usage), pods: 0, misplaced }
+        NodeFacts { row: NodeRow::new(node, &after.catalog, view.usage).into(), pods: 0, misplaced }
     });
     Outcome { findings: findings.collect(), change: Some(Change { after: facts.collect(), preview, given }) }
 }

@@ -118,7 +118,9 @@ impl<'a> Contender<'a> {
 
 /// The pod, or a review of it, with a label that no pod of another number has.
 pub fn numbered(text: &str, number: usize) -> String {
-    text.replacen("value-3", &format!("{number:07}"), 1)
+    const LABEL: &str = r#""example.com/label-3":""#;
+    let (before, rest) = text.split_once(LABEL).expect("a pod with the label");
+    format!("{before}{LABEL}{number}{}", rest.trim_start_matches(|it| it != '"'))
 }
 
 pub struct Field {
