@@ -52,7 +52,7 @@ pub use interner::PodInterner;
 pub use namespace::{Namespace, NamespaceLabels, Namespaces};
 pub(crate) use node::{Graces, Unavailability, Unavailable, WholeTaint};
 pub use node::{Node, roles, zone};
-pub(crate) use node_shapes::{NodeShapes, Shapes};
+pub(crate) use node_shapes::{NodeShapes, Sample, Shapes};
 pub(crate) use object_meta::StoredObject;
 pub use object_meta::{ObjectMeta, OwnerReference};
 pub use owner::{BoundedOwner, Owner, Owners, Workload};

@@ -159,6 +159,13 @@ impl<'a> Shapes<'a> {
         self.samples().map(|sample| sample.node)
     }
 
+    /// Of all the nodes that these stand for, in their order.
+    pub fn names<'s>(&self, samples: impl IntoIterator<Item = Sample<'a, 's>>) -> Vec<String> {
+        let mut positions = Vec::from_iter(samples.into_iter().flat_map(Sample::members));
+        positions.sort();
+        positions.into_iter().map(|at| self.nodes[at].name.clone()).collect()
+    }
+
     /// One node of each shape is tested.
     pub fn choose(&self, passes: impl Fn(&Node) -> bool) -> Choice<'a, '_> {
         let samples = Vec::from_iter(self.samples().filter(|it| passes(it.node)));

@@ -179,11 +179,7 @@ impl Reporter<'_> {
         };
         let (catalog, shapes) = (self.cluster.catalog, self.forecaster.shapes());
         let causes = self.causes.entry(stable_hash((admitted.node_constraints(), replacement.rules_hash())));
-        let find = || {
-            let attributor = replacement.attributor();
-            let shapes = shapes.for_specs(attributor.specs().chain([admitted]));
-            FilteredNodes::new(admitted, &attributor, shapes.nodes()).causes(catalog)
-        };
+        let find = || FilteredNodes::new(admitted, &replacement.attributor(), shapes).causes(catalog);
         Obstacle { blocker, causes: causes.or_insert_with(find).clone() }
     }
 }

@@ -84,7 +84,8 @@ pub fn foresee(view: ClusterView, manifest: &PodManifest) -> Explanation {
             let spec = |pod: &Value| SchedulingSpec::deserialize(&pod["spec"]).unwrap_or_default();
             let (incoming, effects) = (spec(manifest.pod()), applied_effects(evaluations));
             let attributor = Attributor::for_new_pod(view.catalog, &incoming, &effects);
-            explanation.causes = explanation.filter(view, &spec(&admitted.pod), &attributor).causes(view.catalog);
+            let shapes = &NodeShapes::new(view.nodes);
+            explanation.causes = explanation.filter(shapes, &spec(&admitted.pod), &attributor).causes(view.catalog);
             explanation.warnings = admitted.warnings;
         }
         Err(refusal) => explanation.refused = Some(refusal),
@@ -147,7 +148,7 @@ pub fn explain(view: ClusterView, pod: &Pod) -> Explanation {
         Some(Drift::Held(changes)) => explanation.outdated = changes,
         _ => {}
     }
-    explanation.filter(view, &replacement.class.spec, &replacement.attributor_of_stored_pod());
+    explanation.filter(&shapes, &replacement.class.spec, &replacement.attributor_of_stored_pod());
     explanation
 }
 
@@ -172,11 +173,11 @@ impl Explanation {
 
     fn filter<'a>(
         &mut self,
-        view: ClusterView<'a>,
+        shapes: &NodeShapes<'a>,
         spec: &SchedulingSpec,
         attributor: &Attributor,
     ) -> FilteredNodes<'a> {
-        let nodes = FilteredNodes::new(spec, attributor, view.nodes.iter().map(AsRef::as_ref));
+        let nodes = FilteredNodes::new(spec, attributor, shapes);
         (self.fitting, self.excluded) = (nodes.fitting(), nodes.exclusions());
         nodes
     }

@@ -8,7 +8,7 @@ use super::as_text;
 use super::cause::Cause;
 use crate::catalog::{Catalog, Source};
 use crate::drift::{Attribution, Attributor};
-use crate::k8s::{FilterFailure, Fit, Node, Operator, SchedulingSpec, Values};
+use crate::k8s::{FilterFailure, Fit, Node, NodeShapes, Operator, Sample, SchedulingSpec, Shapes, Values};
 
 /// The nodes that one requirement or taint keeps the pod off.
 #[derive(Clone, Debug, Serialize)]
@@ -22,36 +22,43 @@ pub struct Exclusion {
 
 type AttributedFailure = (FilterFailure, Attribution);
 
-/// Every node, with all that keeps the pod off it.
-pub(super) struct FilteredNodes<'a>(Vec<(&'a Node, BTreeSet<AttributedFailure>)>);
+/// One node of each shape, with all that keeps the pod off it.
+pub(super) struct FilteredNodes<'a>(Vec<(&'a Node, BTreeSet<AttributedFailure>)>, Shapes<'a>);
 
 impl<'a> FilteredNodes<'a> {
-    pub fn new(spec: &SchedulingSpec, attributor: &Attributor, nodes: impl IntoIterator<Item = &'a Node>) -> Self {
+    pub fn new(spec: &SchedulingSpec, attributor: &Attributor, nodes: &NodeShapes<'a>) -> Self {
         let failures = |node| {
             let attribute = |failure| (attributor.attribute(&failure, node), failure);
             Fit::new(spec).failures(node).into_iter().map(attribute).map(|(from, failure)| (failure, from)).collect()
         };
-        Self(nodes.into_iter().map(|node| (node, failures(node))).collect())
+        let shapes = nodes.for_specs(attributor.specs().chain([spec]));
+        Self(shapes.nodes().map(|node| (node, failures(node))).collect(), shapes)
     }
 
     pub fn fitting(&self) -> Vec<String> {
-        self.0.iter().filter(|(_, failures)| failures.is_empty()).map(|(node, _)| node.name.clone()).collect()
+        self.1.names(self.samples().filter(|(_, failures)| failures.is_empty()).map(|(sample, _)| sample))
     }
 
-    /// For each node in turn, who is behind each of its failures.
-    pub fn attributions(&self) -> impl Iterator<Item = impl Iterator<Item = &Attribution>> {
-        self.0.iter().map(|(_, failures)| failures.iter().map(|(_, from)| from))
+    fn samples(&self) -> impl Iterator<Item = (Sample<'a, '_>, &BTreeSet<AttributedFailure>)> {
+        self.1.samples().zip(self.0.iter().map(|(_, failures)| failures))
+    }
+
+    /// For each shape, who is behind each of its failures.
+    pub fn attributions(&self) -> impl Iterator<Item = (Sample<'a, '_>, impl Iterator<Item = &Attribution>)> {
+        self.samples().map(|(sample, failures)| (sample, failures.iter().map(|(_, from)| from)))
     }
 
     /// The widest first. A node is listed under everything that excludes it.
     pub fn exclusions(&self) -> Vec<Exclusion> {
         let mut by_failure = BTreeMap::<_, Vec<_>>::new();
-        for (node, failures) in &self.0 {
-            failures.iter().for_each(|failure| by_failure.entry(failure).or_default().push(node.name.clone()));
+        for (sample, failures) in self.samples() {
+            failures.iter().for_each(|failure| by_failure.entry(failure).or_default().push(sample));
         }
-        let exclusions = by_failure.into_iter();
-        let mut exclusions: Vec<_> =
-            exclusions.map(|((by, from), nodes)| Exclusion { by: by.clone(), from: from.clone(), nodes }).collect();
+        let mut exclusions = Vec::from_iter(by_failure.into_iter().map(|((by, from), samples)| Exclusion {
+            by: by.clone(),
+            from: from.clone(),
+            nodes: self.1.names(samples),
+        }));
         exclusions.sort_by_key(|exclusion| std::cmp::Reverse(exclusion.nodes.len()));
         exclusions
     }

@@ -61,13 +61,12 @@ pub(super) fn without_nodes(pod: &Pod) -> Diagnosis {
 
 pub(super) fn diagnose(replacement: &Replacement, shapes: &NodeShapes, pod: &Pod) -> Diagnosis {
     let (stored, attributor) = (&*replacement.class.spec, replacement.attributor_of_stored_pod());
-    let shapes = shapes.for_specs(attributor.specs().chain([stored]));
-    let nodes = FilteredNodes::new(stored, &attributor, shapes.nodes());
+    let nodes = FilteredNodes::new(stored, &attributor, shapes);
     let by_labels = nodes.causes(replacement.view.catalog);
 
     // Those of a node that has nothing but rules and pools against it, and that is large enough once it is empty.
     let mut narrowed_by = BTreeSet::new();
-    for (sample, failures) in shapes.samples().zip(nodes.attributions()) {
+    for (sample, failures) in nodes.attributions() {
         let lacks = |reason: &SchedulerReason| matches!(reason, SchedulerReason::Insufficient(it) if sample.largest.get(it) < pod.requests.get(it));
         let sources: Option<Vec<_>> = failures.filter(|from| **from != Attribution::PackLeft).map(source_of).collect();
         narrowed_by.extend(sources.filter(|_| !reasons(pod).any(lacks)).into_iter().flatten());
