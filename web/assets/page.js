@@ -18,14 +18,28 @@ function showAges(root) {
   }
 }
 
+// The element of the fresh page that takes the place of the one with the focus.
+function successor(focused, fresh) {
+  const path = element => (element ? `${path(element.parentElement)}>${element.nodeName}` : '');
+  const isLike = other => ['href', 'name'].every(it => other.getAttribute(it) === focused.getAttribute(it)) && path(other) === path(focused);
+  const alike = page => [...page.getElementsByTagName(focused.nodeName)].filter(isLike);
+  return alike(fresh)[alike(document).indexOf(focused)] ?? null;
+}
+
 // Elements that stay keep their focus, their selection and what was typed into them.
-function update(old, fresh) {
+function update(old, fresh, nextFocus) {
   if (old.isEqualNode(fresh)) return;
   if (old.nodeName !== fresh.nodeName || old.nodeType !== Node.ELEMENT_NODE) return old.replaceWith(fresh);
   for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const {name, value} of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   const [had, has] = [[...old.childNodes], [...fresh.childNodes]];
-  has.forEach((child, at) => (had[at] ? update(had[at], child) : old.append(child)));
+  // Whatever comes or goes before it, the child with the focus is paired with its successor.
+  const [from, to] = [had.findIndex(it => it.contains(document.activeElement)), has.findIndex(it => it.contains(nextFocus))];
+  if (from >= 0 && to >= 0) {
+    had.splice(0, from - to).forEach(child => child.remove());
+    old.prepend(...has.splice(0, to - from));
+  }
+  has.forEach((child, at) => (had[at] ? update(had[at], child, nextFocus) : old.append(child)));
   had.slice(has.length).forEach(child => child.remove());
 }
 
@@ -37,7 +51,8 @@ async function fetchPage() {
   tag = answer.headers.get('ETag') ?? '';
   showAges(fresh);
   document.title = fresh.title;
-  for (const part of ['header', 'main']) update(document.querySelector(part), fresh.querySelector(part));
+  const nextFocus = successor(document.activeElement, fresh);
+  for (const part of ['header', 'main']) update(document.querySelector(part), fresh.querySelector(part), nextFocus);
 }
 
 async function refresh() {

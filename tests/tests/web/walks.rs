@@ -132,6 +132,10 @@ fn a_pool_changes_without_a_reload_markup_stays_text_and_stale_data_says_so() {
     cluster.apply(of_size(3));
     browser.sees_in(".map", "jobs 3 nodes");
     browser.sees("from rest to jobs: the assignment was short");
+    // A warning comes above the link, and goes again once there are enough nodes.
+    cluster.apply(of_size(7));
+    browser.sees_in(".map", "jobs 6 nodes");
+    assert_eq!(browser.evaluate("document.activeElement === window.kept"), true);
     cluster.create_all(nodes(6..90).chain([node("cordoned").zone("a").cordoned()]));
     cluster.create_all((0..40).map(|number| {
         pod(&format!("p{number}")).on_node(&format!("n{}", number * 2)).request("cpu", &format!("{}", 1 + number % 8))
