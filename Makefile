@@ -17,7 +17,7 @@ TOOLS := .tools/k8s-$(K8S)
 ARCHIVE ?= $(OUT)/debug/valet.tar
 
 .PHONY: bench bench-scale bench-web bench-packing bench-elastic bench-splits build-bench
-.PHONY: fuzz help demo dev test test-cluster test-tenant image lint crds build build-tests tools $(OUT)/debug/valet.tar
+.PHONY: fuzz help demo dev test test-cluster test-upgrade test-tenant image lint crds build build-tests tools $(OUT)/debug/valet.tar
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -28,11 +28,27 @@ demo: build tools ## Show valet at work on a real control plane
 dev: build tools ## The same, and stay up with the page until Ctrl-C
 	@$(OUT)/debug/demo --stay
 
+# The end-to-end tests spend much of their time waiting, so a small machine runs more of them at once than it has cores.
+test: export RUST_TEST_THREADS ?= $(shell cores=$$(nproc); echo $$((cores < 4 ? 4 : cores)))
 test: build-tests tools ## Run the unit, property and end-to-end tests
 	$(CARGO) test --locked --workspace --no-fail-fast
 
 test-cluster: build-tests $(ARCHIVE) ## Install the chart on a one-node cluster with containers (root)
-	scripts/cluster.sh $(ARCHIVE) $(CARGO) test --frozen --workspace --test cluster -- --ignored --nocapture
+	scripts/cluster.sh $(ARCHIVE) $(CARGO) test --frozen --workspace --test cluster -- --ignored --nocapture --skip upgrade::
+
+# The commit of the last release.
+RELEASED ?= bb1d649
+OLD := $(abspath $(OUT))/released-$(RELEASED)
+
+test-upgrade: build-tests $(ARCHIVE) $(OLD)/valet.tar ## Upgrade the last release on that cluster while pods are created (root)
+	VALET_RELEASED=$(OLD) \
+	  scripts/cluster.sh $(ARCHIVE) $(CARGO) test --frozen --workspace --test cluster -- --ignored --nocapture upgrade::
+
+$(OLD)/valet.tar:
+	mkdir -p $(OLD)
+	git archive $(RELEASED) | tar -x -C $(OLD)
+	cd $(OLD) && $(CARGO) build --locked --target-dir target -p valet-controller -p valet-webhook
+	scripts/image.sh $@ localhost/valet:released $(addprefix $(OLD)/target/debug/,valet-controller valet-webhook)
 
 test-tenant: build-tests tools ## Have one tenant do its worst to both servers (RELEASE=1: as they ship)
 ifdef RELEASE

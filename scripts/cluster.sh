@@ -5,8 +5,9 @@
 #   scripts/cluster.sh --check    says whether this machine can
 #
 # The cluster has its own network, mounts and process ids, and ends with the command. It has no way
-# out, so its images are the archive and localhost/sleep:1. The command finds its kubeconfig in
-# KUBECONFIG and VALET_TEST_CLUSTER. A kubelet that ends is started again; kubelet.pid beside the kubeconfig names it.
+# out, so its images are the archive, localhost/sleep:1, and valet.tar in the folder VALET_RELEASED if that is set.
+# The command finds its kubeconfig in KUBECONFIG and VALET_TEST_CLUSTER. A kubelet that ends is started again;
+# kubelet.pid beside the kubeconfig names it.
 set -euo pipefail
 
 scripts=$(cd "$(dirname "$0")" && pwd)
@@ -108,7 +109,7 @@ node() {
   start containerd --config containerd.toml
   IMAGE_ARGS='"sleep","2147483647"' "$scripts/image.sh" sleep.tar localhost/sleep:1 "$(command -v busybox)" >/dev/null
   await ctr version
-  for archive in sleep.tar "$image"; do
+  for archive in sleep.tar "$image" ${VALET_RELEASED:+"$VALET_RELEASED/valet.tar"}; do
     ctr --namespace k8s.io images import "$archive" >/dev/null
   done
   keep_kubelet >kubelet.log 2>&1 &

@@ -2,6 +2,7 @@
 
 mod load;
 mod release;
+mod upgrade;
 
 use std::collections::BTreeSet;
 
