@@ -169,7 +169,8 @@ fn without_api_server(cluster: &Cluster, write: impl FnOnce() -> anyhow::Result<
     write()?;
     cluster.api_server().start_again();
     // It serves long before it calls itself ready, which takes a list of all pods.
-    cluster.eventually("the API server answers", || cluster.try_get("Namespace", "default"));
+    let groups = "/apis/assignments.kube-valet.io/v1alpha1/nodeassignmentgroups";
+    cluster.eventually("the API server serves valet's kinds", || cluster.request("GET", groups, &Value::Null));
     Ok(())
 }
 
