@@ -187,26 +187,29 @@ impl Api {
     /// Across all namespaces.
     #[track_caller]
     pub fn list(&self, kind: &str) -> Vec<Value> {
+        must(self.try_list(kind))
+    }
+
+    pub fn try_list(&self, kind: &str) -> Result<Vec<Value>, Failure> {
         self.items(&collection(kind, None, None))
     }
 
     #[track_caller]
     pub fn list_in(&self, kind: &str, namespace: &str) -> Vec<Value> {
-        self.items(&collection(kind, None, Some(namespace)))
+        must(self.items(&collection(kind, None, Some(namespace))))
     }
 
     /// Across all namespaces, by a label selector such as `app=web,tier`.
     #[track_caller]
     pub fn list_labelled(&self, kind: &str, selector: &str) -> Vec<Value> {
         let selector = selector.replace(' ', "+");
-        self.items(&format!("{}?labelSelector={selector}", collection(kind, None, None)))
+        must(self.items(&format!("{}?labelSelector={selector}", collection(kind, None, None))))
     }
 
-    #[track_caller]
-    fn items(&self, path: &str) -> Vec<Value> {
-        match must(self.request("GET", path, &Value::Null)).object["items"].take() {
-            Value::Array(items) => items,
-            _ => Vec::new(),
+    fn items(&self, path: &str) -> Result<Vec<Value>, Failure> {
+        match self.request("GET", path, &Value::Null)?.object["items"].take() {
+            Value::Array(items) => Ok(items),
+            _ => Ok(Vec::new()),
         }
     }
 

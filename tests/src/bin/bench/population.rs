@@ -169,8 +169,7 @@ fn without_api_server(cluster: &Cluster, write: impl FnOnce() -> anyhow::Result<
     write()?;
     cluster.api_server().start_again();
     // It serves long before it calls itself ready, which takes a list of all pods.
-    let groups = "/apis/assignments.kube-valet.io/v1alpha1/nodeassignmentgroups";
-    cluster.eventually("the API server serves valet's kinds", || cluster.request("GET", groups, &Value::Null));
+    cluster.eventually("the API server serves valet's kinds", || cluster.try_list("NodeAssignmentGroup"));
     Ok(())
 }
 
