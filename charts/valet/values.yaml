@@ -69,8 +69,8 @@ webhook:
   enabled: true
   replicaCount: 2
   image: {}
-  # The request covers 1,000 rules under full load, and the limit a flood of the largest reviews
-  # three times over: see docs/performance.md.
+  # The request covers 1,000 rules under full load, and the limit a tenant's worst or a flood of the
+  # largest reviews, twice over: see docs/performance.md.
   resources:
     requests: {cpu: 50m, memory: 32Mi}
     limits: {memory: 256Mi}
