@@ -21,7 +21,9 @@ fn the_last_release_is_upgraded_while_pods_are_created() {
     let (before, is_new) = (kept(), |pod: Value| pod["metadata"]["annotations"]["kube-valet.io/undo"].is_string());
     assert!(!is_new(release.dry_run(load::probe()).unwrap().object));
 
-    under_load(&release, || release.replacing_webhook_pods(|| drop(release.helm("helm", "upgrade", &json!({})))));
+    // Given no values, Helm would keep the old ones.
+    let values = json!({"image": {"tag": env!("CARGO_PKG_VERSION")}});
+    under_load(&release, || release.replacing_webhook_pods(|| drop(release.helm("helm", "upgrade", &values))));
     assert!(is_new(release.dry_run(load::probe()).unwrap().object));
 
     // Only the new controller knows this kind. It finds the old release's pod where it should be.
