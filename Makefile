@@ -95,13 +95,15 @@ FUZZ_SECONDS ?= 600
 # The input of `merge` steers a generator and is never compared with anything, so tracing comparisons only slows it.
 TRACING := $(if $(filter merge,$(FUZZ)),level=3,level=4 trace-compares)
 COVERAGE := $(addprefix -Cllvm-args=-sanitizer-coverage-,$(TRACING) inline-8bit-counters pc-table)
+# Each run of `merge` reaches thousands of edges, and keeping their counts and rarities would take half of the time.
+GUIDANCE := $(if $(filter merge,$(FUZZ)),-entropic=0 -use_counters=0,-entropic_scale_per_exec_time=1)
 
 fuzz: ## Fuzz FUZZ=review, quantity or merge for ten minutes (needs a C++ compiler)
 	RUSTFLAGS="-Cpasses=sancov-module $(COVERAGE)" \
 	  $(CARGO) build --locked --profile fuzz --target $(TARGET) -p valet-fuzz --features libfuzzer
 	mkdir -p $(OUT)/corpus/$(FUZZ)
 	FUZZ=$(FUZZ) $(OUT)/$(TARGET)/fuzz/valet-fuzz -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
-	  -entropic_scale_per_exec_time=1 -len_control=20 -artifact_prefix=$(OUT)/ $(OUT)/corpus/$(FUZZ) fuzz/seeds/$(FUZZ)
+	  $(GUIDANCE) -len_control=20 -artifact_prefix=$(OUT)/ $(OUT)/corpus/$(FUZZ) fuzz/seeds/$(FUZZ)
 
 crds: build ## Write the chart's CRDs from the Rust types
 	$(OUT)/debug/valetctl crds >charts/valet/files/crds.yaml
