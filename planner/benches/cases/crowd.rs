@@ -78,7 +78,7 @@ impl Crowd {
     }
 
     fn add_workload(&mut self, workload: usize, namespace: &str) {
-        let (name, has_volumes) = (format!("app-{workload}"), workload % 20 == 2 || workload % 20 == 12);
+        let (name, has_volumes) = (format!("app-{workload}"), [2, 12, 13].contains(&(workload % 20)));
         let kind = if has_volumes { "StatefulSet" } else { "ReplicaSet" };
         let labels = json!({"team": objects::team(workload).0});
         let requests =

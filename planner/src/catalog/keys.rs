@@ -85,7 +85,8 @@ impl Keys {
     /// The group, existing or not, whose PackLeft state the taint holds, as the node's label does.
     pub fn packing_group_of<'t>(taint: &'t Taint, node: &Node) -> Option<&'t str> {
         let group = [PACK_LEFT_PREFIX, AUTOSCALER_SAFE_PREFIX].iter().find_map(|it| taint.key.strip_prefix(it));
-        group.filter(|group| node.label(&format!("{PACK_LEFT_PREFIX}{group}")) == Some(&taint.value))
+        let mut states = node.labels.iter().filter(|(_, state)| **state == taint.value);
+        group.filter(|group| states.any(|(key, _)| key.strip_prefix(PACK_LEFT_PREFIX) == Some(group)))
     }
 
     pub fn packing_taint(&self, packing: &PackLeft) -> &str {

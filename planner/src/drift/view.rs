@@ -21,7 +21,7 @@ impl ClusterView<'_> {
     }
 
     pub(crate) fn skips(&self, pod: &crate::k8s::Pod) -> Option<Skip> {
-        let class = pod.exact_class();
+        let class = if self.catalog.reads_pod_identity() { pod.exact_class() } else { pod.class.clone() };
         self.catalog.scope.skips(&class.namespace, &self.namespaces.labels_of(&class.namespace), &class.labels)
     }
 }

@@ -14,10 +14,13 @@ use crate::admission::of_spec;
 use crate::catalog::{Catalog, Group, Keys};
 use crate::drift::Replacement;
 use crate::k8s::{
-    Fit, NODE_TAINT_PREFIX, Node, NodeSet, NodeShapes, Operator, PersistentVolume, Pod, Rooms, SchedulingSpec, Shapes,
-    Taint, Uid,
+    Fit, NODE_TAINT_PREFIX, Node, NodeSet, NodeShapes, Operator, PersistentVolume, Pod, Resources, Rooms,
+    SchedulingSpec, Shapes, Taint, Uid, reach_hash,
 };
 use crate::pools::{self, AsMember, Headroom, Snapshot};
+
+/// For one class. Volumes in zones take a few, and local ones are never asked for twice.
+const REMEMBERED_REACHES: usize = 32;
 
 /// A node by position, and the elastic pool that has to take it first.
 #[derive(Clone, Copy)]
@@ -33,14 +36,21 @@ struct Allowed<'a> {
     /// For each elastic pool, among the nodes that it may take.
     once_taken: OnceCell<Vec<Rc<NodeSet>>>,
     /// What to say if none of them has room.
-    blocker: OnceCell<Blocker>,
+    obstacle: OnceCell<Obstacle>,
+}
+
+/// A [`Blocker`] that names no volume, so that it holds for all pods whose volumes the same nodes reach.
+enum Obstacle {
+    Volume { at: usize, by_valet: bool },
+    Other(Blocker),
 }
 
 /// What was worked out for the last class of pods.
 struct LastClass<'a> {
     replacement: Rc<Replacement<'a>>,
-    relations: Rc<Relations>,
-    without_volumes: Option<Rc<Allowed<'a>>>,
+    relations: Rc<Relations<'a>>,
+    /// By the [`reach_hash`] of a pod's volumes.
+    allowed: HashMap<u64, Rc<Allowed<'a>>>,
     /// Where the last search ended.
     cursor: usize,
 }
@@ -55,13 +65,20 @@ struct Growth {
     taken: BTreeSet<usize>,
 }
 
+impl Growth {
+    /// Whether the node would take the pod now if it were a member.
+    fn fits(&self, catalog: &Catalog, spec: &SchedulingSpec, volumes: &[PersistentVolume], node: &Node) -> bool {
+        node.is_available() && self.as_member.fits(spec, volumes, node, &|it| is_opened_on_demand(catalog, it, node))
+    }
+}
+
 pub(super) struct Destinations<'a> {
     view: EvictionView<'a>,
     positions: HashMap<&'a str, usize>,
     shapes: Rc<NodeShapes<'a>>,
     /// Worked out when first needed, as the three after it are.
     rooms: Option<Rooms>,
-    offered: OnceCell<BTreeSet<&'a str>>,
+    offered: OnceCell<Resources>,
     growth: OnceCell<Vec<Growth>>,
     neighbours: OnceCell<Neighbours<'a>>,
     moved: HashMap<Uid, usize>,
@@ -134,18 +151,17 @@ impl<'a> Destinations<'a> {
         let volumes = view.volumes.limiting(pod.lasting_claims());
         let class = self.last.take().filter(|last| Rc::ptr_eq(&last.replacement, replacement));
         let mut class = class.unwrap_or_else(|| self.begin_class(pod, replacement, admitted));
-        let allowed = match volumes[..] {
-            [] => class.without_volumes.get_or_insert_with(|| self.allowed(admitted, &[])).clone(),
-            _ => self.allowed(admitted, &volumes),
-        };
+        if class.allowed.len() > REMEMBERED_REACHES {
+            class.allowed.clear();
+        }
+        let allowed = class.allowed.entry(reach_hash(&volumes));
+        let allowed = allowed.or_insert_with(|| self.allowed(admitted, &volumes)).clone();
         let (relations, class) = (class.relations.clone(), self.last.insert(class));
-        let offered =
-            self.offered.get_or_init(|| nodes.iter().flat_map(|it| it.allocatable.iter()).map(|it| it.0).collect());
-        let requests = &pod.requests.without_extended(|name| offered.contains(name));
+        let offered = self.offered.get_or_init(|| Resources::largest(nodes.iter().map(|node| &node.allocatable)));
+        let requests = &pod.requests.without_extended(|name| offered.get(name).is_positive());
 
         let neighbours = self.neighbours.get_or_init(|| Neighbours::new(view, &self.positions, self.shapes.clone()));
-        let open =
-            neighbours.open_nodes(&relations, Replaced { pod, admitted, stays, moved: &self.moved }, &mut self.work);
+        let open = neighbours.open_nodes(&relations, Replaced { pod, stays, moved: &self.moved }, &mut self.work);
         let mut is_open = |at: usize, node: &Node| {
             self.work += open.price();
             open.contains(at, node)
@@ -162,8 +178,7 @@ impl<'a> Destinations<'a> {
         let growth = self.growth.get_or_init(|| growth(view, &self.positions));
         let once_taken = allowed.once_taken.get_or_init(|| {
             let set = |(pool, it): (usize, &Growth)| {
-                let fits = |node: &Node| fits_now(view.cluster.catalog, admitted, node) && reaches(&volumes, node);
-                let fitting = allowed.shapes.choose(|node| fits(&it.as_member.applied_to(node)));
+                let fitting = allowed.shapes.choose(|node| it.fits(view.cluster.catalog, admitted, &volumes, node));
                 let (is_full, id) = (it.left == 0, 2 * pool);
                 rooms.set(&fitting.among(id + usize::from(is_full), if is_full { &it.taken } else { &it.candidates }))
             };
@@ -178,7 +193,10 @@ impl<'a> Destinations<'a> {
                 return Ok(Destination { node, pool: Some(pool) });
             }
         }
-        Err(allowed.blocker.get_or_init(|| self.blocker(replacement, admitted, &volumes, &allowed.shapes)).clone())
+        Err(match allowed.obstacle.get_or_init(|| self.obstacle(replacement, admitted, &volumes, &allowed.shapes)) {
+            &Obstacle::Volume { at, by_valet } => Blocker::Volume { name: volumes[at].name.to_string(), by_valet },
+            Obstacle::Other(blocker) => blocker.clone(),
+        })
     }
 
     fn begin_class(
@@ -190,34 +208,33 @@ impl<'a> Destinations<'a> {
         let neighbours =
             self.neighbours.get_or_init(|| Neighbours::new(self.view, &self.positions, self.shapes.clone()));
         let relations = Rc::new(neighbours.relations(pod, admitted, &mut self.work));
-        LastClass { replacement: replacement.clone(), relations, without_volumes: None, cursor: 0 }
+        LastClass { replacement: replacement.clone(), relations, allowed: HashMap::default(), cursor: 0 }
     }
 
     fn allowed(&mut self, admitted: &SchedulingSpec, volumes: &[PersistentVolume]) -> Rc<Allowed<'a>> {
         let (catalog, shapes) = (self.view.cluster.catalog, self.shapes.for_all([admitted], volumes, []));
         self.work += shapes.work + shapes.count() * (of_spec(admitted) / 4 + 100 * volumes.len());
-        let fitting = shapes.choose(|node| fits_now(catalog, admitted, node) && reaches(volumes, node));
+        let fitting = shapes.choose(|node| reaches(volumes, node) && fits_now(catalog, admitted, node));
         let available = rooms_of(&mut self.rooms, self.view).set(&fitting);
-        Rc::new(Allowed { shapes, available, once_taken: OnceCell::new(), blocker: OnceCell::new() })
+        Rc::new(Allowed { shapes, available, once_taken: OnceCell::new(), obstacle: OnceCell::new() })
     }
 
     /// For a pod that no node takes: whether one would if it had room, and if not, why.
-    fn blocker(
+    fn obstacle(
         &self,
         replacement: &Replacement,
         admitted: &SchedulingSpec,
         volumes: &[PersistentVolume],
         shapes: &Shapes,
-    ) -> Blocker {
+    ) -> Obstacle {
         let (catalog, own) = (self.view.cluster.catalog, &replacement.incoming);
         let mut allowed =
             Vec::from_iter(shapes.nodes().filter(|it| fits_once_available(catalog, Fit::new(admitted), it)));
-        for Growth { as_member, candidates, .. } in self.growth.get().into_iter().flatten() {
-            let fitting = shapes.choose(|node| fits_now(catalog, admitted, &as_member.applied_to(node)));
-            allowed.extend(fitting.nodes_among(candidates));
+        for growth in self.growth.get().into_iter().flatten() {
+            allowed.extend(shapes.choose(|it| growth.fits(catalog, admitted, &[], it)).nodes_among(&growth.candidates));
         }
         if allowed.iter().any(|node| reaches(volumes, node)) {
-            return Blocker::NoRoom;
+            return Obstacle::Other(Blocker::NoRoom);
         }
 
         let is_not_foreign = |it: &Taint| is_a_pools(catalog, it) || it.key.starts_with(NODE_TAINT_PREFIX);
@@ -229,14 +246,13 @@ impl<'a> Destinations<'a> {
         let by_valet = own_keys.any(|key| key.starts_with(ASSIGNMENT_PREFIX))
             || self.shapes.for_all([own], volumes, []).nodes().any(fits_by_itself);
         if !allowed.is_empty() {
-            let is_out_of_reach = |it: &&PersistentVolume| !allowed.iter().any(|node| it.is_reached_from(node));
-            let volume = volumes.iter().find(is_out_of_reach).or(volumes.first());
-            return Blocker::Volume { name: volume.map(|it| it.name.to_string()).unwrap_or_default(), by_valet };
+            let is_out_of_reach = |it: &PersistentVolume| !allowed.iter().any(|node| it.is_reached_from(node));
+            return Obstacle::Volume { at: volumes.iter().position(is_out_of_reach).unwrap_or(0), by_valet };
         }
-        match catalog.groups().find(|group| needs_empty_pool(admitted, group, &self.shapes)) {
+        Obstacle::Other(match catalog.groups().find(|group| needs_empty_pool(admitted, group, &self.shapes)) {
             Some(group) => Blocker::EmptyPool(group.name.to_string()),
             None => Blocker::NoNode { by_valet },
-        }
+        })
     }
 
     /// Sets room aside for a pod like this one.

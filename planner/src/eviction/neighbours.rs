@@ -10,6 +10,8 @@ use crate::k8s::{Fit, Node, NodeShapes, Phase, Pod, PodClass, PodTerm, Schedulin
 
 /// About how many nanoseconds it takes to look up a node's label and count it.
 const LOOKUP: usize = 60;
+/// Each takes 40 kB at 5,000 nodes, and 170 kB if every node is a domain.
+const REMEMBERED_DOMAINS: usize = 32;
 
 /// Where every pod is, or will be once the moves that were counted are over.
 pub(super) struct Neighbours<'a> {
@@ -21,19 +23,26 @@ pub(super) struct Neighbours<'a> {
     /// The required anti-affinity of each class, under each namespace that it lists, or else under `None`.
     repelling: HashMap<Option<String>, Vec<(Rc<PodTerm>, usize)>>,
     shapes: Rc<NodeShapes<'a>>,
-    /// How many domains a topology key has on a choice of nodes, by the id of that.
-    domains: RefCell<HashMap<(u64, String), usize>>,
+    /// By the id of a choice of nodes, and a topology key.
+    domains: RefCell<HashMap<(u64, String), Rc<Domains<'a>>>>,
+}
+
+/// The values of a topology key on the nodes that count for a spread constraint.
+struct Domains<'a> {
+    values: Vec<&'a str>,
+    /// For each node that counts, the position of its value. Empty if none has the key, since a pod may invent many.
+    of_node: Vec<Option<u32>>,
 }
 
 /// The classes that bear on the replacements of one class.
 #[derive(Default)]
-pub(super) struct Relations {
+pub(super) struct Relations<'a> {
     /// Each of the replacement's own terms, with the classes that it may select.
     anti_affinity: Vec<(PodTerm, Vec<usize>)>,
     affinity: Vec<(PodTerm, Vec<usize>)>,
     spread: Vec<(PodTerm, Vec<usize>)>,
-    /// For each of the `spread`, how many domains count.
-    domains: Vec<usize>,
+    /// For each of the `spread`.
+    domains: Vec<Rc<Domains<'a>>>,
     /// The terms of other classes that may select it.
     repelled_by: Vec<(Rc<PodTerm>, usize)>,
     same_ports: Vec<usize>,
@@ -54,7 +63,6 @@ pub(super) struct OpenNodes<'r> {
 #[derive(Clone, Copy)]
 pub(super) struct Replaced<'r> {
     pub pod: &'r Pod,
-    pub admitted: &'r SchedulingSpec,
     /// It runs until its replacement is Ready.
     pub stays: bool,
     /// The pods that are being moved, with their new nodes.
@@ -89,7 +97,7 @@ impl<'a> Neighbours<'a> {
         class
     }
 
-    pub fn relations(&self, pod: &Pod, admitted: &SchedulingSpec, work: &mut usize) -> Relations {
+    pub fn relations(&self, pod: &Pod, admitted: &SchedulingSpec, work: &mut usize) -> Relations<'a> {
         let (namespaces, namespace) = (self.view.cluster.namespaces, &pod.class.namespace);
         let may_select = |term: &PodTerm, pod: &Pod| term.reads_identity() || term.selects(pod);
         let mut with_classes = |constraints| {
@@ -105,7 +113,7 @@ impl<'a> Neighbours<'a> {
         let anti_affinity = with_classes(&admitted.affinity.pod_anti.required);
         let (affinity, spread): (_, Vec<_>) =
             (with_classes(&admitted.affinity.pod.required), with_classes(&admitted.spread));
-        let domains = spread.iter().map(|(term, _)| self.count_domains(term, admitted, work)).collect();
+        let domains = spread.iter().map(|(term, _)| self.domains(term, admitted, work)).collect();
 
         let others = [Some(namespace.clone()), None].map(|key| self.repelling.get(&key));
         let others = others.into_iter().flatten().flatten().inspect(|(term, _)| *work += term.price);
@@ -117,14 +125,27 @@ impl<'a> Neighbours<'a> {
         Relations { anti_affinity, affinity, spread, domains, repelled_by: repelled_by.cloned().collect(), same_ports }
     }
 
-    fn count_domains(&self, term: &PodTerm, admitted: &SchedulingSpec, work: &mut usize) -> usize {
+    fn domains(&self, term: &PodTerm, admitted: &SchedulingSpec, work: &mut usize) -> Rc<Domains<'a>> {
         let (nodes, shapes) = (self.view.cluster.nodes, self.shapes.for_specs([admitted]));
         let counted = shapes.choose(|node| counts_for_spread(term, admitted, node));
         *work += shapes.work + shapes.count() * 3 * LOOKUP;
-        *self.domains.borrow_mut().entry((counted.id, term.topology_key.clone())).or_insert_with(|| {
+        let (mut known, key) = (self.domains.borrow_mut(), (counted.id, term.topology_key.clone()));
+        if known.len() >= REMEMBERED_DOMAINS && !known.contains_key(&key) {
+            known.clear();
+        }
+        let find = || {
             *work += nodes.len() * 2 * LOOKUP;
-            HashSet::from_iter(counted.positions().filter_map(|at| nodes[at].label(&term.topology_key))).len()
-        })
+            let (mut values, mut of_node, mut positions) = (Vec::new(), Vec::new(), HashMap::default());
+            for (at, value) in counted.positions().filter_map(|at| Some((at, nodes[at].label(&term.topology_key)?))) {
+                of_node.resize(nodes.len(), None);
+                of_node[at] = Some(*positions.entry(value).or_insert_with(|| {
+                    values.push(value);
+                    values.len() as u32 - 1
+                }));
+            }
+            Rc::new(Domains { values, of_node })
+        };
+        known.entry(key).or_insert_with(find).clone()
     }
 
     pub fn open_nodes<'r>(&'r self, relations: &'r Relations, it: Replaced<'r>, work: &mut usize) -> OpenNodes<'r> {
@@ -153,10 +174,10 @@ impl<'a> Neighbours<'a> {
             let is_first = values.is_empty() && term.selects(it.pod);
             open.needed.push((&term.topology_key, (!is_first).then_some(values)));
         }
-        for (own @ (term, _), &domains) in relations.spread.iter().zip(&relations.domains) {
-            let pods = selected(own, 3 * LOOKUP).into_iter().filter(|(other, _)| other.is_active());
+        for (own @ (term, _), domains) in relations.spread.iter().zip(&relations.domains) {
+            let pods = selected(own, LOOKUP).into_iter().filter(|(other, _)| other.is_active());
             open.closed.extend(
-                skewed(term, it, domains, pods.map(|(_, at)| &*nodes[at])).map(|value| (&*term.topology_key, value)),
+                skewed(term, it.pod, domains, pods.map(|(_, at)| at)).map(|value| (&*term.topology_key, value)),
             );
             open.needed.push((&term.topology_key, None));
         }
@@ -174,23 +195,22 @@ fn counts_for_spread(term: &PodTerm, admitted: &SchedulingSpec, node: &Node) -> 
         && (!term.honors_taints || node.taints.iter().all(|taint| admitted.tolerates(taint)))
 }
 
-/// Those of so many `domains` in which one more pod would break a spread constraint. `pods` are the nodes of the pods
-/// that it selects. An empty domain is never among them, since `maxSkew` is 1 at least.
+/// Those of the `domains` in which the pod would break a spread constraint. `others` are the nodes of the pods that it
+/// selects. An empty domain is never among them, since `maxSkew` is 1 at least.
 fn skewed<'r>(
     term: &PodTerm,
-    it: Replaced,
-    domains: usize,
-    pods: impl Iterator<Item = &'r Node>,
+    pod: &Pod,
+    domains: &'r Domains,
+    others: impl Iterator<Item = usize>,
 ) -> impl Iterator<Item = &'r str> {
-    let mut counts = HashMap::<_, usize>::default();
-    let counted = pods.filter(|node| counts_for_spread(term, it.admitted, node));
-    counted.filter_map(|node| node.label(&term.topology_key)).for_each(|value| *counts.entry(value).or_default() += 1);
-    let fewest = counts.values().copied().min().filter(|_| counts.len() >= domains.max(term.min_domains)).unwrap_or(0);
-    let (added, most) = (usize::from(term.selects(it.pod)), fewest + term.max_skew);
-    counts.into_iter().filter(move |(_, count)| count + added > most).map(|(value, _)| value)
+    let (mut counts, least) = (HashMap::<_, usize>::default(), domains.values.len().max(term.min_domains));
+    others.filter_map(|at| *domains.of_node.get(at)?).for_each(|domain| *counts.entry(domain).or_default() += 1);
+    let fewest = counts.values().copied().min().filter(|_| counts.len() >= least).unwrap_or(0);
+    let (added, most) = (usize::from(term.selects(pod)), fewest + term.max_skew);
+    counts.into_iter().filter(move |(_, count)| count + added > most).map(|(at, _)| domains.values[at as usize])
 }
 
-impl Relations {
+impl Relations<'_> {
     pub fn is_empty(&self) -> bool {
         [&self.anti_affinity, &self.affinity, &self.spread].iter().all(|terms| terms.is_empty())
             && self.repelled_by.is_empty()

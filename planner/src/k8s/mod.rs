@@ -80,4 +80,5 @@ pub(crate) use uid::stable_hash;
 pub use usage::ClusterUsage;
 pub(crate) use usage::{Occupancy, PendingPods};
 pub use values::Values;
+pub(crate) use volume::reach_hash;
 pub use volume::{PersistentVolume, Volumes};

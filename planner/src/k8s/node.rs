@@ -15,6 +15,8 @@ use super::taint::Taint;
 use crate::json::Unknown;
 
 static CORDON: LazyLock<Taint> = LazyLock::new(|| Taint::new("node.kubernetes.io/unschedulable", "", "NoSchedule"));
+/// Every node has a value of its own, so this label names nodes rather than sorts them.
+pub(super) const HOSTNAME: &str = "kubernetes.io/hostname";
 const REMOVAL_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"];
 
 /// A node, deserialized from the API's JSON.

@@ -12,7 +12,7 @@ use foldhash::HashMap;
 use foldhash::quality::RandomState;
 use valet_api::keys::PACK_LEFT_PREFIX;
 
-use super::node::Node;
+use super::node::{HOSTNAME, Node};
 use super::requirement::Operator;
 use super::resources::Resources;
 use super::scheduling::SchedulingSpec;
@@ -21,8 +21,6 @@ use super::volume::PersistentVolume;
 /// Each way of sorting takes 4 bytes for each node, and more where every node is a shape of its own.
 const REMEMBERED: usize = 32;
 const WORK_PER_NODE: usize = 500;
-/// Every node has a value of its own, so this label names nodes rather than sorts them.
-const HOSTNAME: &str = "kubernetes.io/hostname";
 
 pub(crate) struct NodeShapes<'a> {
     nodes: Rc<[&'a Node]>,
@@ -122,11 +120,14 @@ impl<'a> NodeShapes<'a> {
 
     fn sort(&self, keys: &BTreeSet<&str>) -> Rc<[Shape]> {
         let (mut shapes, mut places) = (Vec::new(), HashMap::default());
+        // Most keys are passed over by their length, which takes no look at their text.
+        let bit = |key: &str| 1u64 << (key.len() % 64);
+        let lengths = keys.iter().fold(0, |lengths, key| lengths | bit(key));
+        let matters = |key: &str| (lengths & bit(key) != 0 && keys.contains(key)) || key.starts_with(PACK_LEFT_PREFIX);
         for (at, node) in (0..).zip(&*self.nodes) {
             let mut hasher = self.hasher.build_hasher();
-            let matters = |key: &str| keys.contains(key) || key.starts_with(PACK_LEFT_PREFIX);
             node.labels.iter().filter(|(key, _)| matters(key)).for_each(|label| label.hash(&mut hasher));
-            (node.is_available(), node.labels.contains_key(HOSTNAME)).hash(&mut hasher);
+            (node.is_available(), node.label(HOSTNAME).is_some()).hash(&mut hasher);
             node.scheduling_taints().for_each(|taint| taint.hash(&mut hasher));
             let place = *places.entry(hasher.finish()).or_insert_with(|| {
                 shapes.push(Shape { members: Vec::new(), largest: Resources::default() });

@@ -6,29 +6,29 @@ use serde::{Deserialize, Deserializer};
 
 use super::quantity::Quantity;
 
+/// Every node offers these. They have a place of their own, so that most amounts need nothing on the heap.
+const COMMON: [&str; 4] = ["cpu", "memory", "ephemeral-storage", "pods"];
+
 /// What a node offers or a pod asks for. A resource that is not named is zero.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Resources {
-    cpu: Quantity,
-    memory: Quantity,
+    common: [Quantity; COMMON.len()],
     /// Sorted by name and without zeros, so that equal amounts compare equal.
     others: Vec<(Box<str>, Quantity)>,
 }
 
 impl Resources {
     pub(crate) fn get(&self, name: &str) -> Quantity {
-        match name {
-            "cpu" => self.cpu,
-            "memory" => self.memory,
-            _ => (self.find(name)).map_or_else(|_| Quantity::default(), |at| self.others[at].1),
+        match COMMON.iter().position(|common| *common == name) {
+            Some(at) => self.common[at],
+            None => (self.find(name)).map_or_else(|_| Quantity::default(), |at| self.others[at].1),
         }
     }
 
     pub(crate) fn set(&mut self, name: &str, amount: Quantity) {
-        match name {
-            "cpu" => self.cpu = amount,
-            "memory" => self.memory = amount,
-            _ => match (self.find(name), amount == Quantity::default()) {
+        match COMMON.iter().position(|common| *common == name) {
+            Some(at) => self.common[at] = amount,
+            None => match (self.find(name), amount == Quantity::default()) {
                 (Ok(at), true) => drop(self.others.remove(at)),
                 (Ok(at), false) => self.others[at].1 = amount,
                 (Err(_), true) => {}
@@ -43,15 +43,16 @@ impl Resources {
 
     /// The amounts that are not zero.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, Quantity)> {
-        [("cpu", self.cpu), ("memory", self.memory)]
-            .into_iter()
-            .filter(|(_, amount)| *amount != Quantity::default())
-            .chain(self.others.iter().map(|(name, amount)| (&**name, *amount)))
+        let common = COMMON.into_iter().zip(self.common).filter(|(_, amount)| *amount != Quantity::default());
+        common.chain(self.others.iter().map(|(name, amount)| (&**name, *amount)))
     }
 
     fn combine(&mut self, other: &Self, with: impl Fn(Quantity, Quantity) -> Quantity) {
-        for (name, amount) in other.iter() {
-            self.set(name, with(self.get(name), amount));
+        for (ours, theirs) in self.common.iter_mut().zip(other.common).filter(|(_, it)| *it != Quantity::default()) {
+            *ours = with(*ours, theirs);
+        }
+        for (name, amount) in &other.others {
+            self.set(name, with(self.get(name), *amount));
         }
     }
 
@@ -68,7 +69,7 @@ impl Resources {
         self.combine(other, Quantity::max);
     }
 
-    /// Drops all but the first few resources other than CPU and memory. Anyone can invent thousands of names.
+    /// Drops all but the first few resources other than the common ones. Anyone can invent thousands of names.
     pub(super) fn bounded(mut self) -> Self {
         const MAX_OTHERS: usize = 32;
         self.others.truncate(MAX_OTHERS);
@@ -82,8 +83,16 @@ impl Resources {
         Self { others: others.cloned().collect(), ..*self }
     }
 
+    /// Of each resource, the most that one of these has.
+    pub(crate) fn largest<'a>(all: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut largest = Self::default();
+        all.into_iter().for_each(|amounts| largest.raise_to(amounts));
+        largest
+    }
+
     pub(crate) fn covers(&self, other: &Self) -> bool {
-        other.iter().all(|(name, amount)| self.get(name) >= amount)
+        self.common.iter().zip(&other.common).all(|(ours, theirs)| ours >= theirs || *theirs == Quantity::default())
+            && other.others.iter().all(|(name, amount)| self.get(name) >= *amount)
     }
 }
 
@@ -113,8 +122,8 @@ impl Fullness {
     const PARTS: u64 = 1_000_000_000_000;
 
     pub(crate) fn of(requested: &Resources, allocatable: &Resources) -> Self {
-        let cpu = requested.cpu.share_of(allocatable.cpu, Self::PARTS);
-        Self(cpu.max(requested.memory.share_of(allocatable.memory, Self::PARTS)))
+        let share = |name| requested.get(name).share_of(allocatable.get(name), Self::PARTS);
+        Self(share("cpu").max(share("memory")))
     }
 
     pub(crate) fn is_above(self, percent: usize) -> bool {

@@ -98,9 +98,7 @@ impl Rooms {
             }
             let found = block.positions(from).find(|&at| covers(&self.free[at]));
             if found.is_none() && from <= block.number * BLOCK {
-                let mut largest = Resources::default();
-                block.positions(0).for_each(|at| largest.raise_to(&self.free[at]));
-                *most = Some((gains, largest));
+                *most = Some((gains, Resources::largest(block.positions(0).map(|at| &self.free[at]))));
             }
             found
         })

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::interner::Interner;
-use super::node::Node;
-use super::requirement::{Required, Term};
+use super::node::{HOSTNAME, Node};
+use super::requirement::{Operator, Required, Requirement, Term};
 use super::uid::stable_hash;
 
 /// A PersistentVolume, and the nodes that can reach it.
@@ -28,10 +28,20 @@ impl PersistentVolume {
         self.terms.is_empty() || self.terms.iter().any(|term| term.matches(node.into()))
     }
 
-    /// The same for volumes that the same nodes reach, such as those of one zone.
-    pub(crate) fn reach_hash(&self) -> u64 {
-        stable_hash(&self.terms)
+    /// Whether it asks for the node by its hostname, or by its name under any key, as CSI drivers of local disks do. No
+    /// other node is then taken to reach it.
+    pub(crate) fn is_local_to(&self, node: &Node) -> bool {
+        let names_it = |it: &Requirement| {
+            let own = if it.key == HOSTNAME { node.label(HOSTNAME) } else { Some(&*node.name) };
+            it.operator == Operator::In && it.values.single().is_some_and(|value| Some(value) == own)
+        };
+        !self.terms.is_empty() && self.terms.iter().all(|term| term.requirements().any(names_it))
     }
+}
+
+/// The same for lists of volumes that the same nodes reach, such as those of one zone.
+pub(crate) fn reach_hash(volumes: &[PersistentVolume]) -> u64 {
+    stable_hash(Vec::from_iter(volumes.iter().map(|volume| &volume.terms)))
 }
 
 /// A hash of a PersistentVolumeClaim's namespace and name, which is the same in every process.
@@ -132,5 +142,31 @@ impl From<RawVolume> for PersistentVolume {
             raw.spec.claim_ref.filter(|_| !is_released).map(|claim| ClaimId::new(&claim.namespace, &claim.name));
         let is_shared = raw.spec.access_modes.is_some_and(|modes| modes.iter().all(|mode| mode.ends_with("Many")));
         Self { name: raw.metadata.name.into(), terms: required.unwrap_or_default().terms.into(), claim, is_shared }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_volume_is_local_only_if_every_term_asks_for_the_one_node() {
+        let node = Node::new("n1.internal", [(HOSTNAME.into(), "n1".into())].into(), Vec::new());
+        let term = |key: &str, operator: &str, values: &[&str]| json!({"matchExpressions": [{"key": key, "operator": operator, "values": values}]});
+        for (terms, is_local) in [
+            (vec![term(HOSTNAME, "In", &["n1"])], true),
+            (vec![term("example.com/node", "In", &["n1.internal"])], true),
+            (vec![term(HOSTNAME, "In", &["n2"])], false),
+            (vec![term(HOSTNAME, "In", &["n1", "n2"])], false),
+            (vec![term(HOSTNAME, "NotIn", &["n1"])], false),
+            (vec![term(HOSTNAME, "In", &["n1"]), term("zone", "In", &["a"])], false),
+            (vec![], false),
+        ] {
+            let spec = json!({"nodeAffinity": {"required": {"nodeSelectorTerms": terms}}});
+            let volume: PersistentVolume = from_value(json!({"metadata": {"name": "data"}, "spec": spec})).unwrap();
+            assert_eq!(volume.is_local_to(&node), is_local, "{spec}");
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! A node as it would be with another membership.
 
 use crate::catalog::{Layout, Membership};
-use crate::k8s::{Fit, Node, SchedulingSpec, Taint};
+use crate::k8s::{Fit, Node, PersistentVolume, SchedulingSpec, Taint};
 
 /// The label and the taint that go with a membership.
 #[derive(Clone, Debug)]
@@ -29,8 +29,23 @@ impl AsMember {
 
     /// Whether the pod could be on the node if it had this membership, whatever its other taints.
     pub fn allows(&self, spec: &SchedulingSpec, node: &Node) -> bool {
+        self.fits(spec, &[], node, &|_| true)
+    }
+
+    /// The same with its volumes, and with those of the other taints that are not ignored.
+    pub fn fits(
+        &self,
+        spec: &SchedulingSpec,
+        volumes: &[PersistentVolume],
+        node: &Node,
+        is_ignored: &dyn Fn(&Taint) -> bool,
+    ) -> bool {
+        let fit = Fit::new(spec).with_volumes(volumes).with_label(&self.key, self.value.as_deref());
+        self.is_tolerated(spec) && fit.ignoring_taints(&|taint| taint.key == self.key || is_ignored(taint)).fits(node)
+    }
+
+    pub(super) fn is_tolerated(&self, spec: &SchedulingSpec) -> bool {
         self.taint.as_ref().is_none_or(|taint| spec.tolerates(taint))
-            && Fit::new(spec).ignoring_taints(&|_| true).with_label(&self.key, self.value.as_deref()).fits(node)
     }
 
     pub(super) fn evicts(&self, spec: &SchedulingSpec) -> bool {

@@ -233,7 +233,10 @@ impl<'a, 'p> GroupPods<'a, 'p> {
                 continue;
             };
             let replacement = self.replacements.map_or_else(|| class.spec.clone(), |it| it.spec_of(class));
-            let is_placed = |state: &AsMember| state.allows(&replacement, node.object) && !state.evicts(&class.spec);
+            let is_tolerated = |state: &AsMember| state.is_tolerated(&replacement) && !state.evicts(&class.spec);
+            // Most pods are indifferent to the pool, and then it does not matter whether they are well placed.
+            let may_matter = replacement.reads_label(&after.key) || is_tolerated(&before) != is_tolerated(&after);
+            let is_placed = |state| may_matter && is_tolerated(state) && state.allows(&replacement, node.object);
             let (was, is) = (is_placed(&before), is_placed(&after));
             harm.misplaced += isize::from(was) - isize::from(is);
             let loses_label = depends_on_label(&class.spec, node.object, &after.key, after.value.as_deref());

@@ -1,5 +1,6 @@
 //! Elastic pools take free nodes for the pods that wait, and give them back when they are idle.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -31,7 +32,7 @@ pub(super) struct Batch<'p> {
 
 /// The largest pods first, which packs them into fewer nodes.
 pub(super) fn batches<'p>(usage: &'p ClusterUsage, volumes: Option<&Volumes>, nodes: &[&Node]) -> Vec<Batch<'p>> {
-    let offered: BTreeSet<_> = nodes.iter().flat_map(|node| node.allocatable.iter()).map(|(name, _)| name).collect();
+    let offered = LazyCell::new(|| Resources::largest(nodes.iter().map(|node| &node.allocatable)));
     let mut batches = Vec::new();
     for (pending, spec) in
         usage.pending().filter(|it| !it.key.is_daemon).filter_map(|pending| Some((pending, pending.spec.as_deref()?)))
@@ -43,7 +44,7 @@ pub(super) fn batches<'p>(usage: &'p ClusterUsage, volumes: Option<&Volumes>, no
             since,
             pods,
             unplaced: pods,
-            requests: pending.key.requests.without_extended(|name| offered.contains(name)),
+            requests: pending.key.requests.without_extended(|name| offered.get(name).is_positive()),
             volumes: volumes.map(|volumes| volumes.limiting(claims)).unwrap_or_default(),
             bound_claims: volumes.map_or(0, |volumes| volumes.count_bound(claims)),
         }));

@@ -10,7 +10,7 @@ use super::class::ClassSplit;
 use super::shuns::Shuns;
 use super::slots::NUMBERED;
 use super::view::SplitView;
-use crate::k8s::{Node, PersistentVolume, Pod, Workload, stable_hash};
+use crate::k8s::{Node, Pod, Workload, reach_hash};
 
 #[derive(Clone, Copy)]
 pub(super) struct Member<'a> {
@@ -90,18 +90,17 @@ impl<'a> OwnerPods<'a> {
         if volumes.is_empty() {
             return open.to_vec();
         }
-        let find = || {
-            let nodes =
-                Vec::from_iter(view.nodes.iter().filter(|node| volumes.iter().all(|it| it.is_reached_from(node))));
-            (0..open.len())
-                .map(|at| nodes.iter().any(|&&node| self.class.split.term(at).matches(node.into())))
-                .collect()
+        let among = |nodes: &[&Node]| {
+            let nodes = Vec::from_iter(nodes.iter().filter(|node| volumes.iter().all(|it| it.is_reached_from(node))));
+            let is_reached = |at| nodes.iter().any(|&&node| self.class.split.term(at).matches(node.into()));
+            Vec::from_iter((0..open.len()).map(is_reached))
         };
-        let (mut known, hash) = (
-            self.class.reached.borrow_mut(),
-            stable_hash(Vec::from_iter(volumes.iter().map(PersistentVolume::reach_hash))),
-        );
-        let reached = Vec::from_iter(known.entry(hash).or_insert_with(find).iter().zip(open).map(|(a, b)| *a && *b));
+        let (own, mut known) = (pod.node.as_deref().and_then(|name| view.node(name)), self.class.reached.borrow_mut());
+        let reached = match own.filter(|node| volumes.iter().any(|it| it.is_local_to(node))) {
+            Some(node) => &among(&[node]),
+            None => &*known.entry(reach_hash(&volumes)).or_insert_with(|| among(view.nodes)),
+        };
+        let reached = Vec::from_iter(reached.iter().zip(open).map(|(a, b)| *a && *b));
         if reached.contains(&true) { reached } else { open.to_vec() }
     }
 
