@@ -15,7 +15,7 @@ use valet_planner::k8s::Node;
 use valet_planner::pools::{self, Plan, PoolMemory, Snapshot, UnwritableNodes};
 use valet_planner::split::SplitReport;
 
-use crate::{requeue::Requeue, splits::Splits, unscheduled::Unscheduled};
+use crate::{requeue::Requeue, rest::Rest, splits::Splits, unscheduled::Unscheduled};
 
 /// Long enough to take several changes of one `kubectl apply` together.
 const CHANGE_DELAY: Duration = Duration::from_millis(20);
@@ -40,8 +40,9 @@ pub struct Cluster {
     pub recheck_pods: Requeue,
     /// How long the last plan took. Delays grow with it, so that churn cannot keep a large cluster's leader planning.
     pub plan_time: Cell<Duration>,
-    /// Until when churn causes no plan of evictions: for ten times as long as the last one took.
-    evictions_rest_until: Cell<Option<Instant>>,
+    /// From plans of evictions. Rules have their own, so that a new one is judged at once in a busy cluster.
+    churn_rest: Rest,
+    rule_rest: Rest,
 }
 
 impl Cluster {
@@ -54,7 +55,7 @@ impl Cluster {
         };
         let churn = || self.replan.within(POD_CHURN_DELAY.max(10 * self.plan_time.get()));
         // Any tenant can change rules, so they count as churn.
-        let rules_changed = || {
+        let rules_or_namespaces_changed = || {
             churn();
             self.recheck_rules.within(RULE_DELAY);
             self.pods_changed();
@@ -71,7 +72,10 @@ impl Cluster {
             }
         };
         let catalog_changed = |change: CatalogChange| match change {
-            CatalogChange::Rule | CatalogChange::Scope => rules_changed(),
+            CatalogChange::Rule | CatalogChange::Scope => {
+                rules_or_namespaces_changed();
+                self.recheck_pods.within(RULE_DELAY.max(self.rule_rest.ask()));
+            }
             CatalogChange::Group => {
                 changed();
                 self.recheck_rules.within(CHANGE_DELAY);
@@ -80,7 +84,7 @@ impl Cluster {
         };
         tokio::join!(
             self.catalog.follow(client, catalog_changed),
-            self.namespaces.follow(client, rules_changed),
+            self.namespaces.follow(client, rules_or_namespaces_changed),
             self.nodes.follow(client.watch(Query::all(Resource::NODES)), changed),
             self.pods.follow(client, churn, pod_changed),
             self.workloads.follow(client, || self.pods_changed()),
@@ -98,8 +102,7 @@ impl Cluster {
 
     /// Calls for a plan of evictions.
     pub fn pods_changed(&self) {
-        let rest = self.evictions_rest_until.get().map(|time| time.saturating_duration_since(Instant::now()));
-        self.recheck_pods.within(POD_CHURN_DELAY.max(rest.unwrap_or_default()));
+        self.recheck_pods.within(POD_CHURN_DELAY.max(self.churn_rest.ask()));
     }
 
     /// Starts or ends the watches that only evictions need.
@@ -188,7 +191,7 @@ impl Cluster {
         };
         let policies = self.policies.to_vec();
         let plan = eviction::plan(view, &Vec::from_iter(policies.iter().map(Arc::as_ref)), &|_| true, webhook, memory);
-        self.evictions_rest_until.set(Some(Instant::now() + 10 * began.elapsed()));
+        [&self.churn_rest, &self.rule_rest].into_iter().for_each(|rest| rest.worked(began.elapsed()));
         Some((policies, plan))
     }
 }

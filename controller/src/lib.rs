@@ -15,6 +15,7 @@ mod name;
 mod policy_metrics;
 mod reconciler;
 mod requeue;
+mod rest;
 mod rights;
 mod rules;
 mod run;
