@@ -4,7 +4,8 @@ use foldhash::HashMap;
 use valet_api::v1alpha1::{Inclusion, PolicySpec, SingleReplica};
 
 use super::blocker::{Blocker, Unrollable};
-use super::destination::{Destination, Destinations, pools_allow};
+use super::destination::{Destination, Destinations};
+use super::filters::pools_allow;
 use super::moves::Method;
 use super::view::EvictionView;
 use super::workloads::WorkloadPods;

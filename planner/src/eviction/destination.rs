@@ -1,23 +1,21 @@
 //! Finds a node for a replacement, as the scheduler's filters would, and counts the moves that are under way.
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use foldhash::HashMap;
-use valet_api::keys::{ASSIGNMENT_PREFIX, LEAVING_PREFIX};
 
 use super::blocker::Blocker;
+use super::filters::{fits_now, reaches};
+use super::growth::Growth;
 use super::neighbours::{Neighbours, Relations, Replaced};
+use super::obstacle::Obstacle;
 use super::view::EvictionView;
 use crate::admission::of_spec;
-use crate::catalog::{Catalog, Group, Keys};
 use crate::drift::Replacement;
 use crate::k8s::{
-    Fit, NODE_TAINT_PREFIX, Node, NodeSet, NodeShapes, Operator, PersistentVolume, Pod, Resources, Rooms,
-    SchedulingSpec, Shapes, Taint, Uid, reach_hash,
+    Node, NodeSet, NodeShapes, PersistentVolume, Pod, Resources, Rooms, SchedulingSpec, Shapes, Uid, reach_hash,
 };
-use crate::pools::{self, AsMember, Headroom, Snapshot};
 
 /// For one class. Volumes in zones take a few, and local ones are never asked for twice.
 const REMEMBERED_REACHES: usize = 32;
@@ -39,12 +37,6 @@ struct Allowed<'a> {
     obstacle: OnceCell<Obstacle>,
 }
 
-/// A [`Blocker`] that names no volume, so that it holds for all pods whose volumes the same nodes reach.
-enum Obstacle {
-    Volume { at: usize, by_valet: bool },
-    Other(Blocker),
-}
-
 /// What was worked out for the last class of pods.
 struct LastClass<'a> {
     replacement: Rc<Replacement<'a>>,
@@ -53,23 +45,6 @@ struct LastClass<'a> {
     allowed: HashMap<u64, Rc<Allowed<'a>>>,
     /// Where the last search ended.
     cursor: usize,
-}
-
-/// What an elastic pool may grow by.
-struct Growth {
-    as_member: AsMember,
-    candidates: BTreeSet<usize>,
-    /// How many more of them it may take.
-    left: usize,
-    /// Once that is none, those that it has taken.
-    taken: BTreeSet<usize>,
-}
-
-impl Growth {
-    /// Whether the node would take the pod now if it were a member.
-    fn fits(&self, catalog: &Catalog, spec: &SchedulingSpec, volumes: &[PersistentVolume], node: &Node) -> bool {
-        node.is_available() && self.as_member.fits(spec, volumes, node, &|it| is_opened_on_demand(catalog, it, node))
-    }
 }
 
 pub(super) struct Destinations<'a> {
@@ -89,37 +64,8 @@ pub(super) struct Destinations<'a> {
     work: usize,
 }
 
-/// The controller opens a node that PackLeft has closed, as soon as a pod waits for it.
-fn is_opened_on_demand(catalog: &Catalog, taint: &Taint, node: &Node) -> bool {
-    Keys::packing_group_of(taint, node).and_then(|name| catalog.group(name)).is_some_and(|it| it.is_moving_nodes())
-}
-
-/// A node's condition or a cordon is no part of where the rules let a pod go.
-fn fits_once_available(catalog: &Catalog, fit: Fit, node: &Node) -> bool {
-    let is_passing = |it: &Taint| it.key.starts_with(NODE_TAINT_PREFIX) || Keys::packing_group_of(it, node).is_some();
-    let is_awaited = |it: &Taint| catalog.groups().any(|group| group.layout.startup_taint.as_ref() == Some(&it.key));
-    fit.ignoring_taints(&|taint| is_passing(taint) || is_awaited(taint)).fits(node)
-}
-
-fn fits_now(catalog: &Catalog, spec: &SchedulingSpec, node: &Node) -> bool {
-    node.is_available() && Fit::new(spec).ignoring_taints(&|taint| is_opened_on_demand(catalog, taint, node)).fits(node)
-}
-
-/// Whether the labels of the node and the taints of its pools allow such a pod.
-pub(super) fn pools_allow(catalog: &Catalog, spec: &SchedulingSpec, node: &Node) -> bool {
-    Fit::new(spec).ignoring_taints(&|taint| !is_a_pools(catalog, taint)).fits(node)
-}
-
-fn is_a_pools(catalog: &Catalog, taint: &Taint) -> bool {
-    taint.key.starts_with(LEAVING_PREFIX) || catalog.group_of_key(&taint.key).is_some()
-}
-
 fn rooms_of<'r>(rooms: &'r mut Option<Rooms>, view: EvictionView) -> &'r mut Rooms {
     rooms.get_or_insert_with(|| Rooms::new(view.cluster.nodes.iter().map(|node| view.usage.room(node))))
-}
-
-fn reaches(volumes: &[PersistentVolume], node: &Node) -> bool {
-    volumes.iter().all(|volume| volume.is_reached_from(node))
 }
 
 impl<'a> Destinations<'a> {
@@ -175,7 +121,7 @@ impl<'a> Destinations<'a> {
         }
         drop(with_room);
 
-        let growth = self.growth.get_or_init(|| growth(view, &self.positions));
+        let growth = self.growth.get_or_init(|| Growth::all(view, &self.positions));
         let once_taken = allowed.once_taken.get_or_init(|| {
             let set = |(pool, it): (usize, &Growth)| {
                 let fitting = allowed.shapes.choose(|node| it.fits(view.cluster.catalog, admitted, &volumes, node));
@@ -193,10 +139,8 @@ impl<'a> Destinations<'a> {
                 return Ok(Destination { node, pool: Some(pool) });
             }
         }
-        Err(match allowed.obstacle.get_or_init(|| self.obstacle(replacement, admitted, &volumes, &allowed.shapes)) {
-            &Obstacle::Volume { at, by_valet } => Blocker::Volume { name: volumes[at].name.to_string(), by_valet },
-            Obstacle::Other(blocker) => blocker.clone(),
-        })
+        let find = || Obstacle::find(replacement, admitted, &volumes, (&self.shapes, &allowed.shapes), growth);
+        Err(allowed.obstacle.get_or_init(find).blocker(&volumes))
     }
 
     fn begin_class(
@@ -217,42 +161,6 @@ impl<'a> Destinations<'a> {
         let fitting = shapes.choose(|node| reaches(volumes, node) && fits_now(catalog, admitted, node));
         let available = rooms_of(&mut self.rooms, self.view).set(&fitting);
         Rc::new(Allowed { shapes, available, once_taken: OnceCell::new(), obstacle: OnceCell::new() })
-    }
-
-    /// For a pod that no node takes: whether one would if it had room, and if not, why.
-    fn obstacle(
-        &self,
-        replacement: &Replacement,
-        admitted: &SchedulingSpec,
-        volumes: &[PersistentVolume],
-        shapes: &Shapes,
-    ) -> Obstacle {
-        let (catalog, own) = (self.view.cluster.catalog, &replacement.incoming);
-        let mut allowed =
-            Vec::from_iter(shapes.nodes().filter(|it| fits_once_available(catalog, Fit::new(admitted), it)));
-        for growth in self.growth.get().into_iter().flatten() {
-            allowed.extend(shapes.choose(|it| growth.fits(catalog, admitted, &[], it)).nodes_among(&growth.candidates));
-        }
-        if allowed.iter().any(|node| reaches(volumes, node)) {
-            return Obstacle::Other(Blocker::NoRoom);
-        }
-
-        let is_not_foreign = |it: &Taint| is_a_pools(catalog, it) || it.key.starts_with(NODE_TAINT_PREFIX);
-        let fits_by_itself = |node: &Node| {
-            let is_ignored = |taint: &Taint| is_not_foreign(taint) || Keys::packing_group_of(taint, node).is_some();
-            Fit::new(own).with_volumes(volumes).ignoring_taints(&is_ignored).fits(node)
-        };
-        let mut own_keys = own.node_selector.keys().chain(own.requirements().map(|it| &it.key));
-        let by_valet = own_keys.any(|key| key.starts_with(ASSIGNMENT_PREFIX))
-            || self.shapes.for_all([own], volumes, []).nodes().any(fits_by_itself);
-        if !allowed.is_empty() {
-            let is_out_of_reach = |it: &PersistentVolume| !allowed.iter().any(|node| it.is_reached_from(node));
-            return Obstacle::Volume { at: volumes.iter().position(is_out_of_reach).unwrap_or(0), by_valet };
-        }
-        Obstacle::Other(match catalog.groups().find(|group| needs_empty_pool(admitted, group, &self.shapes)) {
-            Some(group) => Blocker::EmptyPool(group.name.to_string()),
-            None => Blocker::NoNode { by_valet },
-        })
     }
 
     /// Sets room aside for a pod like this one.
@@ -281,31 +189,4 @@ impl<'a> Destinations<'a> {
             rooms_of(&mut self.rooms, self.view).give(at, &pod.requests);
         }
     }
-}
-
-fn growth(view: EvictionView, positions: &HashMap<&str, usize>) -> Vec<Growth> {
-    let (cluster, namespaces) = (view.cluster, view.cluster.namespaces.labels());
-    let snapshot = Snapshot::new(cluster.nodes.iter().map(AsRef::as_ref), cluster.catalog.groups(), Some(view.usage));
-    let snapshot = snapshot.with_volumes(Some(view.volumes)).with_rules(cluster.catalog, Some(&namespaces));
-    let of = |Headroom { count, nodes, as_member }| Growth {
-        as_member,
-        candidates: nodes.iter().map(|name| positions[&**name]).collect(),
-        left: count,
-        taken: BTreeSet::new(),
-    };
-    pools::headroom(snapshot, view.now).into_iter().map(of).collect()
-}
-
-/// Whether the group has `existingLabel`, and the pod requires pools of it that are all without a node. A name that the
-/// group does not list is a mistake, and no pool.
-fn needs_empty_pool(spec: &SchedulingSpec, group: &Group, shapes: &NodeShapes) -> bool {
-    group.existing_label().is_some_and(|key| {
-        (spec.has_chosen(key) || spec.requirements().any(|it| it.key == key && it.operator == Operator::Exists))
-            && (group.pools.is_empty() || group.pools.iter().any(|pool| spec.allows_label(key, pool)))
-            && !shapes
-                .for_all([], &[], [key])
-                .nodes()
-                .filter_map(|node| node.label(key))
-                .any(|pool| spec.allows_label(key, pool))
-    })
 }

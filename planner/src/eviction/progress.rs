@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use valet_api::v1alpha1::{MoveFailure, PodMove};
 
 use super::checks::Checker;
-use super::destination::pools_allow;
+use super::filters::pools_allow;
 use super::moves::FailedMove;
 use super::policy::Policy;
 use super::workloads::{WorkloadPods, Workloads};
