@@ -37,7 +37,8 @@ fn a_policy_only_audits_until_it_is_told_to_evict_and_each_move_is_an_event() {
         text(&events[0].1).starts_with("pep/audit evicted web-") && text(&events[0].1).ends_with(expected),
         "{events:?}"
     );
-    assert_eq!(site.controller().metric("valet_moved_pods_total", &[("policy", site.name)]), Some(2.0));
+    let moved = || site.controller().metric("valet_moved_pods_total", &[("policy", site.name)]);
+    site.eventually("the metric follows the status", || moved() == Some(2.0));
     assert!(site.kubectl(&["get", "pep", site.name]).success().contains("Settled"));
 }
 

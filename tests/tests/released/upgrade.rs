@@ -91,8 +91,8 @@ fn both_servers_read_every_object() {
     assert_eq!(webhook.metric("valet_webhook_objects", &[("state", "invalid")]), Some(0.0), "{}", webhook.log());
     for (name, [group, ..]) in FROM_0_1_0.each(&["NodeAssignmentGroup"]) {
         let reason = group["status"]["conditions"][0]["reason"].as_str().unwrap();
-        let series = controller.metric("valet_group_ready", &[("group", &address(&group)), ("reason", reason)]);
-        assert!(series.is_some(), "the controller does not find {name} {reason}");
+        let series = || controller.metric("valet_group_ready", &[("group", &address(&group)), ("reason", reason)]);
+        controller.wait_until(&format!("finds {name} {reason}"), series);
     }
 }
 
