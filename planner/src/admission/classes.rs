@@ -10,7 +10,7 @@ use valet_api::v1alpha1::MergeStrategy;
 use super::plan::MutationPlan;
 use super::refusal::Refusal;
 use crate::catalog::{Rule, winner};
-use crate::k8s::{Classes, SchedulingSpec};
+use crate::k8s::{Classes, SchedulingSpec, names};
 
 type Name = fn(&SchedulingSpec) -> Option<&str>;
 
@@ -56,6 +56,16 @@ pub(super) fn give<'s>(plan: &MutationPlan, incoming: &'s SchedulingSpec) -> Res
     Ok(spec)
 }
 
+/// `merged` with the RuntimeClass that an IfUnset rule withheld, if other rules have since replaced what stood in its way.
+pub(super) fn give_withheld(plan: &MutationPlan, merged: &SchedulingSpec) -> Result<Option<SchedulingSpec>, Refusal> {
+    let (Some((rule, name)), None) = (plan.naming(SchedulingSpec::runtime_class), merged.runtime_class()) else {
+        return Ok(None);
+    };
+    let mut spec = merged.clone();
+    give_runtime_class(&plan.catalog.runtime_classes, rule, name, &mut spec)?;
+    Ok(spec.runtime_class().is_some().then_some(spec))
+}
+
 fn give_runtime_class(
     classes: &Classes<crate::k8s::RuntimeClass>,
     rule: &Rule,
@@ -64,7 +74,8 @@ fn give_runtime_class(
 ) -> Result<(), Refusal> {
     require(classes, "RuntimeClass", rule, name)?;
     if let Some(given) = classes.get(name).map(|class| &class.scheduling) {
-        let differs = |(key, value): &(&String, &String)| spec.node_selector.get(*key).is_some_and(|own| own != *value);
+        let differs =
+            |(key, value): &(&String, &String)| names::values_in(&spec.node_selector, key).any(|own| own != *value);
         match given.node_selector.iter().find(differs) {
             Some(_) if rule.strategy() == MergeStrategy::IfUnset => return Ok(()),
             Some((key, _)) => {

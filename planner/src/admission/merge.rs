@@ -30,7 +30,21 @@ pub(crate) fn merge(
     incoming: &SchedulingSpec,
     budget: &mut Budget,
 ) -> Result<SchedulingSpec, Refusal> {
-    let mut result = pass(plan, pod, &*classes::give(plan, incoming)?, budget)?;
+    let result = settle(plan, pod, incoming, &*classes::give(plan, incoming)?, budget)?;
+    match classes::give_withheld(plan, &result)? {
+        Some(with_class) => settle(plan, pod, incoming, &with_class, budget),
+        None => Ok(result),
+    }
+}
+
+fn settle(
+    plan: &MutationPlan,
+    pod: &AdmissionAttributes,
+    incoming: &SchedulingSpec,
+    with_classes: &SchedulingSpec,
+    budget: &mut Budget,
+) -> Result<SchedulingSpec, Refusal> {
+    let mut result = pass(plan, pod, with_classes, budget)?;
     // Overwriting can reopen a gap, or close one, that an IfUnset rule saw differently the first time.
     if plan.rules.iter().any(|resolved| resolved.rule.strategy() == MergeStrategy::OverwriteAll) {
         for _ in 1..MAX_PASSES {

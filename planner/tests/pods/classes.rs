@@ -62,6 +62,34 @@ fn a_runtime_class_brings_its_placement_and_a_pods_own_is_kept_unless_a_rule_enf
 }
 
 #[test]
+fn a_default_runtime_class_is_withheld_only_while_the_node_selector_contradicts_it() {
+    let default = || knowing_classes(injecting(json!({"mergeStrategy": "IfUnset", "runtimeClassName": SANDBOX})));
+    let own = pod(json!({"nodeSelector": {"owner": "b"}}));
+    assert_eq!(default().admit(&own)["spec"], own["spec"]);
+    for (strategy, selector, class) in [
+        ("Merge", json!({"owner": "a"}), json!(SANDBOX)),
+        ("OverwriteAll", json!({"disk": "ssd"}), json!(SANDBOX)),
+        ("Merge", json!({"disk": "ssd"}), Value::Null),
+    ] {
+        let world =
+            default().cpar("other", json!({"scheduling": {"mergeStrategy": strategy, "nodeSelector": selector}}));
+        let admitted = world.admit(&own);
+        assert_eq!(admitted["spec"]["runtimeClassName"], class, "{strategy} {selector}");
+        assert_eq!(world.review(&admitted).unwrap().patch, None);
+    }
+}
+
+#[test]
+fn a_deprecated_label_can_contradict_a_runtime_class() {
+    let mut world = injecting(json!({"runtimeClassName": "linux"}));
+    let class = serde_json::from_value(json!({"scheduling": {"nodeSelector": {"kubernetes.io/os": "linux"}}})).unwrap();
+    world.catalog.runtime_classes = valet_planner::k8s::Classes::complete([("linux".to_owned(), class)]);
+    let on = |os: &str| pod(json!({"nodeSelector": {"beta.kubernetes.io/os": os}}));
+    assert!(world.refusal(&on("windows")).contains("another value for kubernetes.io/os"));
+    assert_eq!(world.admit(&on("linux"))["spec"]["runtimeClassName"], "linux");
+}
+
+#[test]
 fn a_priority_that_a_rule_gives_or_takes_counts_for_pack_left() {
     let packed = json!({"defaultAssignment": {"name": "all", "schedulingMode": "PackLeft"}});
     for (class, own, tolerates) in [(HIGH, 0, true), (LOW, 100, false)] {
