@@ -4,6 +4,7 @@
 #![cfg_attr(feature = "libfuzzer", no_main)]
 
 mod merge;
+mod oddities;
 mod quantity;
 mod review;
 

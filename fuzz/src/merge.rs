@@ -10,6 +10,8 @@ use valet_planner::arbitrary::{self, GROUP, Generator, NAMESPACE_LABEL, NODES};
 use valet_planner::catalog::{Catalog, DAEMON_SET_CONTROLLER, Request, RuleId, Source};
 use valet_planner::k8s::{Fit, Node, SchedulingSpec};
 
+use crate::oddities::Oddities;
+
 /// One byte of the input for each choice, and a fixed sequence once it runs out.
 struct Steered(std::vec::IntoIter<u8>, StdRng);
 
@@ -28,17 +30,19 @@ impl RngCore for Steered {
 }
 
 pub fn check(input: &[u8]) {
-    let [shape, special, choices @ ..] = input else { return };
+    let [shape, special, oddities, choices @ ..] = input else { return };
+    let oddities = Oddities(*oddities);
     let mut random = Generator::from_rng(Steered(Vec::from(choices).into_iter(), StdRng::seed_from_u64(0)));
     random.allow_long_lists(usize::from(special >> 3 & 3));
-    let mut pod = random.pod("pod");
+    let mut pod = oddities.pod(random.pod("pod"));
     let mut catalog = Catalog::default();
     arbitrary::add_classes(&mut catalog);
     let mut fences = Vec::new();
     for i in 0..=shape % 6 {
         let id = RuleId::new((i % 3 == 1).then_some("shop"), &format!("r{i}"));
         random.allow_long_lists(usize::from(special >> 5 & 3));
-        let mut rule = if shape >> 4 == i { random.doubtful_rule(id.kind()) } else { random.rule(id.kind()) };
+        let rule = if shape >> 4 == i { random.doubtful_rule(id.kind()) } else { random.rule(id.kind()) };
+        let mut rule = oddities.reword(rule);
         if special & 1 != 0 {
             rule["targetOwnerKinds"] = json!(["DaemonSet"]);
         }
@@ -48,6 +52,9 @@ pub fn check(input: &[u8]) {
             ["action", "targetLabels", "targetServiceAccounts", "targetImages"].iter().all(|it| rule[it].is_null());
         if is_valid && rule["enforced"] == true && always_applies {
             fences.push(constraints(&json!({"affinity": rule["scheduling"]["affinity"]})));
+        }
+        if i == 0 && oddities.has(Oddities::EARLIER_REVIEW) {
+            pod = admit_twice(&catalog, &pod.to_string()).unwrap_or(pod);
         }
     }
     if special & 1 != 0 {
@@ -68,8 +75,7 @@ pub fn check(input: &[u8]) {
 
     let Ok(result) = admit_twice(&catalog, &pod.to_string()) else { return };
     let result = constraints(&result["spec"]);
-    for (name, mut labels) in NODES.map(|name| (name, random.node_labels())) {
-        labels.insert("owner".into(), "a".into());
+    for (name, labels) in NODES.map(|name| (name, oddities.node(random.node_labels()))) {
         let node = Node::deserialize(json!({"metadata": {"name": name, "labels": labels}})).expect("a node");
         let is_fenced = fences.iter().all(|fence| Fit::new(fence).fits(&node));
         assert!(is_fenced || !Fit::new(&result).fits(&node), "past an enforced rule: {pod}");
