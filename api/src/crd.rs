@@ -7,31 +7,22 @@ use kube::CustomResourceExt;
 
 use crate::v1alpha1::{ClusterPodAssignmentRule, NodeAssignmentGroup, PodAssignmentRule, PodEvictionPolicy};
 
-/// The definitions of NodeAssignmentGroup, PodAssignmentRule and ClusterPodAssignmentRule.
-pub fn crds() -> [CustomResourceDefinition; 3] {
-    [group(), namespaced_rule(), finish(ClusterPodAssignmentRule::crd(), |_| {})]
-}
-
-/// Those of [`crds`], and that of PodEvictionPolicy.
-#[doc(hidden)]
-pub fn all_crds() -> Vec<CustomResourceDefinition> {
-    crds().into_iter().chain([policy()]).collect()
+/// The definitions of the four kinds.
+pub fn crds() -> [CustomResourceDefinition; 4] {
+    [group(), namespaced_rule(), finish(ClusterPodAssignmentRule::crd(), |_| {}), policy()]
 }
 
 /// The schema of an eviction policy's `spec`, as the API server applies it.
-#[doc(hidden)]
 pub fn policy_schema() -> JSONSchemaProps {
     spec_of(policy())
 }
 
 /// The schema of a group's `spec`, as the API server applies it.
-#[doc(hidden)]
 pub fn group_schema() -> JSONSchemaProps {
     spec_of(group())
 }
 
 /// The schema of a rule's `spec`, as the API server applies it.
-#[doc(hidden)]
 pub fn rule_schema() -> JSONSchemaProps {
     spec_of(namespaced_rule())
 }
@@ -129,7 +120,7 @@ mod tests {
 
     #[test]
     fn every_field_has_a_description() {
-        for mut crd in all_crds() {
+        for mut crd in crds() {
             let kind = crd.spec.names.kind.clone();
             assert_eq!(undescribed(&kind, root_mut(&mut crd).unwrap()), Vec::<String>::new());
         }

@@ -12,10 +12,8 @@ pub const PACK_LEFT_PREFIX: &str = "nag.packleft.scheduling.kube-valet.io/";
 /// Followed by a group's name: the key of the PackLeft taint under `autoscalerSafe`.
 pub const AUTOSCALER_SAFE_PREFIX: &str = "status-taint.cluster-autoscaler.kubernetes.io/";
 /// Followed by a group's name: the key of the taint on a member that waits for its pods before it leaves its pool.
-#[doc(hidden)]
 pub const LEAVING_PREFIX: &str = "leaving.kube-valet.io/";
 /// Followed by a group's name: the key of a label that tells the members of its PackLeft pools apart.
-#[doc(hidden)]
 pub const PACKED_NODE_PREFIX: &str = "node.packleft.kube-valet.io/";
 
 /// A node with this label set to `true` is in no group.
@@ -34,28 +32,20 @@ pub const PLACEMENT_ANNOTATION: &str = "kube-valet.io/placement";
 /// On a pod: the audited rules and pools that matched.
 pub const AUDIT_ANNOTATION: &str = "kube-valet.io/audit";
 /// On a pod: how to undo what valet changed in its scheduling fields, as JSON.
-#[doc(hidden)]
 pub const UNDO_ANNOTATION: &str = "kube-valet.io/undo";
 /// On a pod, as an annotation or a label set to `true`: it is moved only by a policy that includes OptedOut.
-#[doc(hidden)]
 pub const DO_NOT_EVICT: &str = "kube-valet.io/do-not-evict";
 /// The scheduling gate at which a pod waits for its subset.
-#[doc(hidden)]
 pub const SPLIT_GATE: &str = "kube-valet.io/split";
 /// On a pod: the subset that it was given.
-#[doc(hidden)]
 pub const SUBSET_LABEL: &str = "kube-valet.io/subset";
 /// On a pod: its slot in the split. It tells a deletion cost that valet wrote from one that the pod brought.
-#[doc(hidden)]
 pub const SLOT_ANNOTATION: &str = "kube-valet.io/slot";
 /// On a pod whose controller sets no label for its revision: its owner, for `spreadOver` to select by.
-#[doc(hidden)]
 pub const OWNER_LABEL: &str = "kube-valet.io/owner";
 /// The name of the controller's Lease.
-#[doc(hidden)]
 pub const CONTROLLER_LEASE: &str = "valet-controller";
 /// On that Lease, with its holder's identity: this leader lifts gates.
-#[doc(hidden)]
 pub const LIFTS_GATES_ANNOTATION: &str = "kube-valet.io/lifts-gates";
 /// On the mutating webhook configuration: the namespaces in scope, as JSON.
 pub const SCOPE_ANNOTATION: &str = "kube-valet.io/scope";

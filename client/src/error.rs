@@ -5,7 +5,6 @@ use std::{error::Error, fmt};
 use crate::resource::Resource;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum ErrorKind {
     /// The connection failed, or the deadline passed.
     Unreachable,

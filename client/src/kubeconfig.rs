@@ -20,7 +20,6 @@ const OLD_CERTIFICATE: &str = "the client certificate is not X.509 version 3, th
 
 /// No message quotes the kubeconfig, which holds credentials.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum ConnectError {
     #[error("no cluster is configured; pass --kubeconfig or set KUBECONFIG")]
     NoCluster,

@@ -3,9 +3,6 @@
 //! A [`Resource`] names a kind, a [`Query`] selects objects of it, and the [`Client`] decodes each object straight
 //! into the caller's own type, which names only the fields that it needs. Nothing here prints: a call returns its
 //! error, and a watch, which retries by itself, reports through `tracing` and [`WatchMetrics`].
-//!
-//! This crate is internal to valet, and its interface may change in any release.
-#![doc(hidden)]
 
 mod assume_cache;
 mod backoff;

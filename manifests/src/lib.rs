@@ -1,7 +1,4 @@
 //! Manifests from files or pasted text, each field with its line, and what applying them would make of a cluster's objects.
-//!
-//! This crate is internal to valet, and its interface may change in any release.
-#![doc(hidden)]
 
 mod budget;
 mod diagnostic;

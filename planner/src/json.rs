@@ -20,7 +20,6 @@ pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Defaul
 }
 
 /// Decodes JSON that a tenant may have written, within a bound: a few megabytes of tiny objects would take hundreds once decoded.
-#[doc(hidden)]
 pub fn decode_bounded<T: DeserializeOwned>(raw: &RawValue) -> serde_json::Result<T> {
     check_bound(raw.get())?;
     serde_json::from_str(raw.get())

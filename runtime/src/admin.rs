@@ -53,7 +53,6 @@ pub(crate) async fn serve(address: SocketAddr, state: AdminState) -> Result<Sock
 }
 
 /// Serves one request on each connection, within the deadline.
-#[doc(hidden)]
 pub async fn serve_plain(listener: TcpListener, port: Arc<Port>, routes: Router, deadline: Duration) {
     loop {
         port.spawn(accept(&listener).await, |stream, connection| {

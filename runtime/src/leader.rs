@@ -58,7 +58,6 @@ impl Leader {
     }
 
     /// For a program that has another `Leader` to say whether it leads.
-    #[doc(hidden)]
     pub fn elect_without_gauge(runtime: &Runtime, name: &str) -> Self {
         let leader = Self::new(Role::Follower);
         let api = Api::namespaced(runtime.client.clone(), &runtime.namespace);
@@ -88,7 +87,6 @@ impl Leader {
     }
 
     /// While this replica holds the Lease, that has this annotation, with the replica's identity as its value.
-    #[doc(hidden)]
     pub fn annotate(&self, key: Option<&'static str>) {
         self.annotation.send_if_modified(|was| std::mem::replace(was, key) != key);
     }

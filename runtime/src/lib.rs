@@ -5,23 +5,19 @@
 //! [`Gate`] for each thing that it must load, and then calls [`Runtime::started`].
 
 mod admin;
-mod compat;
 mod error;
 mod flags;
 mod leader;
 mod lease;
 mod logs;
 mod metrics;
-#[doc(hidden)]
 pub mod port;
 mod readiness;
 mod runtime;
 mod shutdown;
 
 pub use admin::accept;
-#[doc(hidden)]
 pub use admin::serve_plain;
-pub use compat::{Backoff, describe, watch};
 pub use error::Error;
 pub use flags::Flags;
 pub use leader::Leader;

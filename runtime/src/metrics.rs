@@ -29,7 +29,6 @@ impl Metrics {
     }
 
     /// The series of `valet_shed_total` for one limit of one port.
-    #[doc(hidden)]
     pub fn shed(&self, port: &'static str, limit: &'static str) -> Counter {
         self.shed
             .lock()

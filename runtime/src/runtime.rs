@@ -21,7 +21,6 @@ pub struct Runtime {
     pub readiness: Readiness,
     pub shutdown: Shutdown,
     /// Calls and watches over the same connections as `client`.
-    #[doc(hidden)]
     pub api: Client,
 }
 

@@ -40,7 +40,7 @@ pub(crate) fn install(cluster: &Api, options: &Options, url: &str, ca: Option<&s
         }
     }
     cluster.create_all(wanted);
-    for plural in valet_api::all_crds().into_iter().map(|crd| crd.spec.names.plural) {
+    for plural in valet_api::crds().into_iter().map(|crd| crd.spec.names.plural) {
         let path = format!("/apis/{}/{plural}", crate::objects::VALET);
         eventually("the CRDs are served", || cluster.request("GET", &path, &Value::Null));
     }

@@ -106,7 +106,7 @@ pub async fn run(Cli { command, global }: Cli) -> Result<ExitStatus> {
         Command::Ungate(ungate) => ungate.run(&global).await,
         Command::Cleanup(cleanup) => cleanup.run(&global).await,
         Command::Crds { kinds } => {
-            let mut crds = valet_api::all_crds();
+            let mut crds = valet_api::crds().to_vec();
             crds.retain(|crd| {
                 kinds.is_empty() || crd.spec.names.short_names.iter().flatten().any(|it| kinds.contains(it))
             });

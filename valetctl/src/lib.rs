@@ -21,7 +21,6 @@ use exit_status::ExitStatus;
 use output::{Tone, paint, printable};
 
 /// The whole program, shared by `valetctl` and `kubectl-valet`.
-#[doc(hidden)]
 pub fn main() -> ExitCode {
     let cli = cli::parse();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();

@@ -2,9 +2,6 @@
 //!
 //! One thread follows the cluster and publishes a `snapshot` of all reports (`follower`). A request passes `guard`, which
 //! finds its `viewer`, and one of the `pages` shows as much of the snapshot as that viewer's `sight` lets through.
-//!
-//! This crate is internal to valet, and its interface may change in any release.
-#![doc(hidden)]
 
 mod app;
 mod follower;

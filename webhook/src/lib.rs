@@ -28,11 +28,9 @@ use valet_runtime::{
     port::{Limits, Port},
 };
 
-#[doc(hidden)]
 pub use flags::Flags;
 
 /// Serves until a signal comes and the drain is over.
-#[doc(hidden)]
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let runtime = Runtime::start(&flags.common).await?;
     let tls = flags.tls.resolver(&runtime).await?.server_config()?;

@@ -12,7 +12,6 @@ use super::selector::LabelSelector;
 /// Affinity, as in a pod.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Affinity {
     /// The nodes that the pod must or should run on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -28,7 +27,6 @@ pub struct Affinity {
 /// Affinity to nodes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct NodeAffinity {
     /// What a node must match.
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
@@ -44,7 +42,6 @@ pub struct NodeAffinity {
 /// Selects the nodes that match any of its terms.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct NodeSelector {
     /// Alternatives: one matching term is enough.
     #[schemars(length(min = 1, max = 64))]
@@ -58,7 +55,6 @@ pub struct NodeSelector {
     "rule": "(has(self.matchExpressions) && size(self.matchExpressions) > 0) || (has(self.matchFields) && size(self.matchFields) > 0)",
     "message": "an empty term matches no node; give it matchExpressions or remove it",
 }]))]
-#[non_exhaustive]
 pub struct NodeSelectorTerm {
     /// Requirements on the node's labels.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -82,7 +78,6 @@ pub struct NodeSelectorTerm {
     "message": "Gt and Lt take exactly one value, a whole number",
     "fieldPath": ".values",
 }]))]
-#[non_exhaustive]
 pub struct NodeRequirement {
     /// The label's key.
     #[schemars(transform = schema::label_key)]
@@ -96,7 +91,6 @@ pub struct NodeRequirement {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum NodeOperator {
     In,
     NotIn,
@@ -109,7 +103,6 @@ pub enum NodeOperator {
 /// A requirement on a node's name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct FieldRequirement {
     /// Only metadata.name.
     #[schemars(extend("enum" = ["metadata.name"]))]
@@ -122,7 +115,6 @@ pub struct FieldRequirement {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum FieldOperator {
     In,
     NotIn,
@@ -131,7 +123,6 @@ pub enum FieldOperator {
 /// A term that adds to the score of the nodes that match it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct PreferredNodeTerm {
     /// How much it adds, from 1 to 100.
     #[schemars(range(min = 1, max = 100))]
@@ -143,7 +134,6 @@ pub struct PreferredNodeTerm {
 /// Affinity or anti-affinity to other pods.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct PodAffinity {
     /// Terms that must all hold.
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
@@ -165,7 +155,6 @@ pub struct PodAffinity {
     "message": "matchLabelKeys and mismatchLabelKeys need a labelSelector; {} selects every pod",
     "fieldPath": ".labelSelector",
 }]))]
-#[non_exhaustive]
 pub struct PodAffinityTerm {
     /// The pods meant. Left out, it selects none; empty, all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -196,7 +185,6 @@ pub struct PodAffinityTerm {
 /// A term that changes the score of the nodes near some pods.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct PreferredPodTerm {
     /// By how much, from 1 to 100.
     #[schemars(range(min = 1, max = 100))]

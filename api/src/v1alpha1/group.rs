@@ -23,7 +23,6 @@ use crate::keys;
     category = "valet",
     status = "GroupStatus",
     derive = "PartialEq",
-    attr = "non_exhaustive",
     doc = "Keeps nodes in pools, by label and taint.",
     printcolumn(name = "Matched", type_ = "integer", json_path = ".status.numMatched"),
     printcolumn(name = "Pools", type_ = "string", json_path = ".status.summary"),
@@ -49,7 +48,6 @@ use crate::keys;
     "message": "with existingLabel, an assignment may set only name and access",
     "fieldPath": ".assignments",
 }]))]
-#[non_exhaustive]
 pub struct GroupSpec {
     /// Labels that a node must have, with these values. With neither this nor targetSelector, every node is selected, the control plane too.
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
@@ -134,7 +132,6 @@ fn default_moves_per_minute() -> u32 {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum DeletionPolicy {
     #[default]
     Clean,
@@ -144,7 +141,6 @@ pub enum DeletionPolicy {
 /// One pool of nodes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Assignment {
     /// The value of the members' label and taint.
     #[schemars(transform = schema::assignment_name)]
@@ -202,7 +198,6 @@ pub struct Assignment {
 /// How a pool gives back the nodes that it took above its size.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Elastic {
     /// A node goes back once no pod has depended on it for this long. If left out, 300.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -210,14 +205,12 @@ pub struct Elastic {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum ReleaseNodes {
     Now,
     Idle,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum Mode {
     #[default]
     LabelOnly,
@@ -225,7 +218,6 @@ pub enum Mode {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum TaintEffect {
     #[default]
     NoSchedule,
@@ -234,7 +226,6 @@ pub enum TaintEffect {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum TakeNodes {
     #[default]
     Any,
@@ -243,7 +234,6 @@ pub enum TakeNodes {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum Access {
     #[default]
     Open,
@@ -252,7 +242,6 @@ pub enum Access {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum SchedulingMode {
     PackLeft,
 }
@@ -261,7 +250,6 @@ pub enum SchedulingMode {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[serde(default)]
-#[non_exhaustive]
 pub struct PackLeft {
     /// A node whose CPU or memory is requested above this share counts as full.
     #[schemars(range(max = 100))]

@@ -8,7 +8,6 @@ use super::status::Condition;
 /// What the controller last saw of the group.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct GroupStatus {
     /// The generation that this status describes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -34,7 +33,6 @@ pub struct GroupStatus {
 /// The size of one assignment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct AssignmentStatus {
     /// The assignment's name.
     pub name: String,
@@ -48,7 +46,6 @@ pub struct AssignmentStatus {
 
 /// Paced moves that were made together.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct RecentMoves {
     /// When, in RFC 3339. They count for a minute from then.
     #[schemars(extend("format" = "date-time"))]

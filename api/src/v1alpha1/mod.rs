@@ -1,4 +1,4 @@
-//! The kinds as they are today. Any of these types may gain a member: start from `Default`, or deserialize.
+//! The kinds of the version `v1alpha1`.
 //!
 //! Doc comments on these types become the descriptions that `kubectl explain` prints.
 

@@ -18,7 +18,6 @@ use super::selector::LabelSelector;
     category = "valet",
     status = "PolicyStatus",
     derive = "PartialEq",
-    attr = "non_exhaustive",
     doc = "Moves running pods to where today's rules would put them.",
     printcolumn(name = "Action", type_ = "string", json_path = ".spec.action"),
     printcolumn(name = "Misplaced", type_ = "integer", json_path = ".status.misplaced"),
@@ -29,7 +28,6 @@ use super::selector::LabelSelector;
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct PolicySpec {
     /// A selector that the labels of the pod's namespace must match. Of the policies that select a pod, the first by name decides.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -98,7 +96,6 @@ impl Default for PolicySpec {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum PolicyAction {
     #[default]
     Audit,
@@ -106,7 +103,6 @@ pub enum PolicyAction {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum SingleReplica {
     #[default]
     Restart,
@@ -115,7 +111,6 @@ pub enum SingleReplica {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum Inclusion {
     LocalStorage,
     Jobs,
@@ -125,7 +120,6 @@ pub enum Inclusion {
 /// A time of the week.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Window {
     /// The days on which it opens, from Mon to Sun. With none, every day.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -144,7 +138,6 @@ pub struct Window {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum Day {
     Mon,
     Tue,

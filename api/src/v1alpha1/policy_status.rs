@@ -9,7 +9,6 @@ use super::status::Condition;
 /// What the controller last saw of the pods that the policy decides on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct PolicyStatus {
     /// The generation that this status describes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -46,7 +45,6 @@ pub struct PolicyStatus {
 
 /// Pods that cannot be moved for one reason.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct BlockedPods {
     /// The reason, in one word.
     pub reason: String,
@@ -63,7 +61,6 @@ pub struct BlockedPods {
 /// The move of one pod.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct PodMove {
     /// The pod's namespace.
     pub namespace: String,
@@ -91,7 +88,6 @@ pub struct PodMove {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum MoveFailure {
     NotReady,
     MisplacedAgain,

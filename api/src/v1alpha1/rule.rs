@@ -21,7 +21,6 @@ use super::status::RuleStatus;
     category = "valet",
     status = "RuleStatus",
     derive = "PartialEq",
-    attr = "non_exhaustive",
     doc = "Sends the new pods of its namespace to the right nodes.",
     printcolumn(name = "Priority", type_ = "integer", json_path = ".spec.priority"),
     printcolumn(name = "Strategy", type_ = "string", json_path = ".spec.scheduling.mergeStrategy"),
@@ -31,7 +30,6 @@ use super::status::RuleStatus;
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(transparent)]
-#[non_exhaustive]
 pub struct PodAssignmentRuleSpec(pub RuleSpec);
 
 /// Which pods the rule selects, and what it gives them.
@@ -45,7 +43,6 @@ pub struct PodAssignmentRuleSpec(pub RuleSpec);
     category = "valet",
     status = "RuleStatus",
     derive = "PartialEq",
-    attr = "non_exhaustive",
     doc = "Sends new pods in any namespace to the right nodes.",
     printcolumn(name = "Priority", type_ = "integer", json_path = ".spec.priority"),
     printcolumn(name = "Strategy", type_ = "string", json_path = ".spec.scheduling.mergeStrategy"),
@@ -56,7 +53,6 @@ pub struct PodAssignmentRuleSpec(pub RuleSpec);
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(transparent)]
-#[non_exhaustive]
 pub struct ClusterPodAssignmentRuleSpec(pub RuleSpec);
 
 impl From<RuleSpec> for PodAssignmentRuleSpec {
@@ -87,7 +83,6 @@ impl From<RuleSpec> for ClusterPodAssignmentRuleSpec {
     "message": "an enforced rule can exclude only DaemonSet, since any other owner can be forged",
     "fieldPath": ".excludeOwnerKinds",
 }]))]
-#[non_exhaustive]
 pub struct RuleSpec {
     /// Labels that the pod must have, with these values.
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
@@ -144,7 +139,6 @@ pub struct RuleSpec {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum Action {
     #[default]
     Apply,
@@ -152,7 +146,6 @@ pub enum Action {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum OnConflict {
     #[default]
     Warn,

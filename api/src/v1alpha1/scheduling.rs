@@ -16,7 +16,6 @@ use super::toleration::Toleration;
     "rule": "has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0 || has(self.split) || has(self.priorityClassName) || has(self.runtimeClassName) || has(self.annotations) && size(self.annotations) > 0 || has(self.spreadOver) && size(self.spreadOver) > 0",
     "message": "the rule injects nothing; set nodeSelector, affinity, tolerations, pools or another field",
 }]))]
-#[non_exhaustive]
 pub struct Scheduling {
     /// How the rule's fields meet the pod's own. Merge adds to them, OverwriteAll replaces those that the rule sets, and IfUnset only fills gaps. An enforced rule always merges.
     #[serde(default)]
@@ -77,7 +76,6 @@ pub struct Scheduling {
 /// A node label to spread a workload's pods over.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct SpreadOver {
     /// The node label whose values are the domains.
     #[schemars(transform = schema::label_key)]
@@ -92,7 +90,6 @@ pub struct SpreadOver {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum MergeStrategy {
     #[default]
     Merge,
@@ -112,7 +109,6 @@ pub enum MergeStrategy {
     "message": "matchLabelKeys needs a labelSelector; {} selects every pod",
     "fieldPath": ".labelSelector",
 }]))]
-#[non_exhaustive]
 pub struct SpreadConstraint {
     /// The largest allowed difference in the number of pods between two domains.
     #[schemars(range(min = 1))]
@@ -143,14 +139,12 @@ pub struct SpreadConstraint {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum WhenUnsatisfiable {
     DoNotSchedule,
     ScheduleAnyway,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum InclusionPolicy {
     Honor,
     Ignore,
@@ -159,7 +153,6 @@ pub enum InclusionPolicy {
 /// Values of a node label that the pod must not run on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct NodeAntiAffinity {
     /// The label's key. Nodes without it stay allowed.
     #[schemars(transform = schema::label_key)]
@@ -177,7 +170,6 @@ pub struct NodeAntiAffinity {
     "message": "set assignments or assignmentFromNamespaceLabel, not both",
     "fieldPath": ".assignments",
 }]))]
-#[non_exhaustive]
 pub struct PoolRef {
     /// The name of the NodeAssignmentGroup.
     #[schemars(transform = schema::group_name)]
@@ -200,7 +192,6 @@ pub struct PoolRef {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum Placement {
     #[default]
     Require,

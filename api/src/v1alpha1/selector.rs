@@ -11,7 +11,6 @@ pub type Labels = std::collections::BTreeMap<String, String>;
 /// Selects objects by label. All that is given must hold; an empty selector selects everything.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct LabelSelector {
     /// Labels that must be there, with these values.
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
@@ -31,7 +30,6 @@ pub struct LabelSelector {
     "message": "In and NotIn need values; Exists and DoesNotExist take none",
     "fieldPath": ".values",
 }]))]
-#[non_exhaustive]
 pub struct LabelRequirement {
     /// The label's key.
     #[schemars(transform = schema::label_key)]
@@ -45,7 +43,6 @@ pub struct LabelRequirement {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub enum LabelOperator {
     In,
     NotIn,

@@ -10,7 +10,6 @@ use super::toleration::Toleration;
 /// Divides the pods of each controlling owner among sets of nodes. Every min is filled first, and each further pod goes to the subset that is furthest below its share.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[non_exhaustive]
 pub struct Split {
     /// The sets of nodes. No pod runs outside them, and ties go to the earlier one.
     #[schemars(length(min = 1, max = 16))]
@@ -36,7 +35,6 @@ pub struct Split {
     "message": "must not be above max",
     "fieldPath": ".min",
 }]))]
-#[non_exhaustive]
 pub struct Subset {
     /// The value of its pods' label kube-valet.io/subset.
     #[schemars(transform = schema::assignment_name)]
@@ -65,7 +63,6 @@ pub struct Subset {
 
 /// Some assignments of one group.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct SubsetPool {
     /// The name of the NodeAssignmentGroup.
     #[schemars(transform = schema::group_name)]
@@ -78,7 +75,6 @@ pub struct SubsetPool {
 
 /// A subset that a workload's pods have waited for in vain.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct ShunnedSubset {
     /// The workload's namespace.
     pub namespace: String,
@@ -96,7 +92,6 @@ pub struct ShunnedSubset {
 
 /// A workload that has pods in another subset than the split gives them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct OffSplitWorkload {
     /// The workload's namespace.
     pub namespace: String,

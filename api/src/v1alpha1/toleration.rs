@@ -21,7 +21,6 @@ use super::schema;
     "message": "tolerationSeconds needs the effect NoExecute",
     "fieldPath": ".effect",
 }]))]
-#[non_exhaustive]
 pub struct Toleration {
     /// The taint's key. Empty, with Exists, it matches every taint.
     #[serde(default, skip_serializing_if = "String::is_empty")]

@@ -21,7 +21,6 @@ const MAX_WARNINGS: usize = 4096;
 
 /// A pod is admitted.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Admission {
     /// A JSON Patch, as text; `None` where the pod stays as it is.
     pub patch: Option<String>,
@@ -32,19 +31,18 @@ pub struct Admission {
     /// The audited ones that would have.
     pub audited: Vec<Source>,
     /// No node can meet all that the pod requires.
-    #[doc(hidden)]
     pub is_unsatisfiable: bool,
 }
 
 /// Decides on a pod that is being created.
 pub fn admit(catalog: &Catalog, pod: &IncomingPod, request: &Request) -> Result<Admission, Refusal> {
-    decide(catalog, pod, request, true, &mut Budget::new(budget::FULL))
+    decide(catalog, pod, request, &mut Budget::new(budget::FULL))
 }
 
 /// The same answer if it takes no more than a few milliseconds, and otherwise `None`.
 pub fn admit_quickly(catalog: &Catalog, pod: &IncomingPod, request: &Request) -> Option<Result<Admission, Refusal>> {
     let mut budget = Budget::new(budget::QUICK);
-    let answer = decide(catalog, pod, request, true, &mut budget);
+    let answer = decide(catalog, pod, request, &mut budget);
     (!budget.is_exhausted()).then_some(answer)
 }
 
@@ -58,16 +56,10 @@ pub fn claims_to_fetch<'p>(catalog: &Catalog, pod: &'p IncomingPod, request: &Re
     Some(pod.device_claims()).filter(|claims| !claims.is_empty() && is_needed()).unwrap_or_default()
 }
 
-/// [`admit`] as release 0.1 did it, without the undo annotation.
-pub(crate) fn preview(catalog: &Catalog, pod: &IncomingPod, request: &Request) -> Result<Admission, Refusal> {
-    decide(catalog, pod, request, false, &mut Budget::new(budget::FULL))
-}
-
 fn decide(
     catalog: &Catalog,
     pod: &IncomingPod,
     request: &Request,
-    with_undo: bool,
     budget: &mut Budget,
 ) -> Result<Admission, Refusal> {
     let attributes = AdmissionAttributes::incoming(pod, request, &catalog.device_claims);
@@ -90,12 +82,10 @@ fn decide(
         let impossible = terms::contradiction(&result.node_selector, result.terms(), &[], budget).map_err(too_much)?;
         is_unsatisfiable = impossible.is_some();
         if !applied.is_empty() {
-            let overridden;
-            (undo, overridden) =
-                with_undo.then(|| Undo::annotation(pod.annotation(keys::UNDO_ANNOTATION), &incoming, &result)).unzip();
-            let split = plan.split.as_ref().map(|it| (it, None));
-            placement =
-                summary::placement(&result.affinity, impossible.as_ref(), split, &overridden.unwrap_or_default());
+            let (record, overridden) = Undo::annotation(pod.annotation(keys::UNDO_ANNOTATION), &incoming, &result);
+            let split = plan.split.as_ref().map(|split| (split, None));
+            placement = summary::placement(&result.affinity, impossible.as_ref(), split, &overridden);
+            undo = Some(record);
         }
         if let Some(split) = &plan.split {
             is_gated = !catalog.is_leaderless && split.gates(&attributes, &result, budget).map_err(too_much)?;

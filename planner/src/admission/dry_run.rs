@@ -12,14 +12,11 @@ use crate::k8s::{IncomingPod, Namespaces, Toleration};
 
 /// A pod as the API server would store it, as far as valet has a say.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Admitted {
     pub pod: Value,
     pub warnings: Vec<String>,
     /// The rules and groups that applied, in order.
-    #[doc(hidden)]
     pub applied: Vec<Source>,
-    #[doc(hidden)]
     pub is_unsatisfiable: bool,
 }
 
@@ -79,7 +76,6 @@ fn drop_redundant_tolerations(list: &mut Value) -> serde_json::Result<()> {
 }
 
 impl PodManifest {
-    #[doc(hidden)]
     pub fn skip(&self, catalog: &Catalog, namespaces: &Namespaces) -> Option<Skip> {
         let labels = valet_api::Labels::deserialize(&self.pod["metadata"]["labels"]).unwrap_or_default();
         catalog.scope.skips(&self.namespace, &namespaces.labels_of(&self.namespace), &labels)

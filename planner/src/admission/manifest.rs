@@ -111,7 +111,6 @@ impl PodManifest {
     }
 
     /// The same for a custom kind. It is taken to own its pods, unless it is Argo's Rollout, which makes ReplicaSets.
-    #[doc(hidden)]
     pub fn of_custom_kind(
         api_version: &str,
         kind: &str,

@@ -28,7 +28,6 @@ pub(crate) mod summary;
 mod terms;
 mod undo;
 
-pub(crate) use admit::preview;
 pub use admit::{Admission, admit, admit_quickly, claims_to_fetch};
 pub(crate) use budget::{Budget, FULL, allowance_for, of_spec};
 pub(crate) use conflict::warnings;

@@ -6,7 +6,6 @@ use crate::k8s::Unreadable;
 
 /// Why a pod is refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum Refusal {
     #[error("{rule} needs the label {label} on the namespace {namespace}; label the namespace")]
     MissingNamespaceLabel { rule: RuleId, namespace: String, label: String },
@@ -22,16 +21,12 @@ pub enum Refusal {
     TooManyTerms(Source),
     #[error("the pod and its rules, up to {0}, are too large to merge in good time; use shorter lists")]
     TooMuchWork(RuleId),
-    #[doc(hidden)]
     #[error("the pod and its rules are too large to review in good time; use fewer rules or shorter lists")]
     TooLarge,
-    #[doc(hidden)]
     #[error("{rule} gives the pod the {kind} {name}, which does not exist; create it, or mend the rule")]
     MissingClass { rule: RuleId, kind: &'static str, name: String },
-    #[doc(hidden)]
     #[error("{rule} enforces the RuntimeClass {name}, but the pod names {own}; leave out its runtimeClassName")]
     OtherRuntimeClass { rule: RuleId, name: String, own: String },
-    #[doc(hidden)]
     #[error(
         "{rule} gives the pod the RuntimeClass {name}, whose nodeSelector has another value for {key} than the pod's"
     )]

@@ -13,7 +13,6 @@ use crate::validation::MAX_FINDINGS;
 
 /// Why a rule or an exclusive pool leaves a pod alone.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Miss {
     /// The pod's labels fail this clause.
     PodLabel(String),
@@ -26,19 +25,15 @@ pub enum Miss {
     /// No container asks for any of these.
     Resources(Vec<String>),
     /// No claim asks for any of these classes, nor a container for any of these resources.
-    #[doc(hidden)]
     Devices {
         classes: Vec<String>,
         resources: Vec<String>,
     },
     /// It may ask for a device, by this claim or template.
-    #[doc(hidden)]
     UnknownClaim(String),
     /// It runs as this account, which `targetServiceAccounts` does not list.
-    #[doc(hidden)]
     ServiceAccount(String),
     /// No container's image is like any of these.
-    #[doc(hidden)]
     Images(Vec<String>),
     MirrorPod,
     /// It is a DaemonSet's, and the rule does not ask for those.

@@ -55,7 +55,6 @@ pub enum OutOfScope {
 }
 
 /// Why the webhook is not called for a pod.
-#[doc(hidden)]
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Skip {
     #[error(transparent)]
@@ -81,7 +80,6 @@ impl Scope {
     }
 
     /// The scope that a MutatingWebhookConfiguration records. `None` for one that the chart did not render.
-    #[doc(hidden)]
     pub fn recorded_on(configuration: &serde_json::Value) -> Option<Result<Self, String>> {
         let record = configuration["metadata"]["annotations"][keys::SCOPE_ANNOTATION].as_str()?;
         let unreadable = |error| format!("cannot read the annotation {}: {error}", keys::SCOPE_ANNOTATION);

@@ -26,7 +26,6 @@ pub struct Catalog {
     /// By default every namespace, which suits the webhook: the API server applies the scope before it calls.
     pub scope: Scope,
     /// No controller would lift a gate now, so the pods of a split get none.
-    #[doc(hidden)]
     pub is_leaderless: bool,
     pub priority_classes: Classes<PriorityClass>,
     pub runtime_classes: Classes<RuntimeClass>,
@@ -152,7 +151,6 @@ impl Catalog {
         self.identity_readers > 0 || self.scope.object_selector.reads_identity()
     }
 
-    #[doc(hidden)]
     pub fn has_splits(&self) -> bool {
         self.splits > 0
     }

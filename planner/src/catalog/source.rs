@@ -67,7 +67,6 @@ impl Source {
     }
 
     /// `None` for a kind that is not one of valet's. Only a PodAssignmentRule has a use for `namespace`.
-    #[doc(hidden)]
     pub fn of_object(kind: &str, namespace: &str, name: &str) -> Option<Self> {
         match kind {
             "NodeAssignmentGroup" => Some(Self::Group(name.into())),

@@ -139,7 +139,6 @@ impl<'a> IncomingPod<'a> {
     }
 
     /// Gives it what [`claims_to_fetch`](crate::admission::claims_to_fetch) asked for.
-    #[doc(hidden)]
     pub fn set_claims(&mut self, fetched: DeviceClaims) {
         self.fetched_claims = Some(fetched);
     }

@@ -91,7 +91,6 @@ impl<'a> From<&'a Node> for NodeLabels<'a> {
 
 impl Node {
     /// A Ready node with no resources.
-    #[doc(hidden)]
     pub fn new(name: &str, labels: Labels, taints: Vec<Taint>) -> Self {
         Self {
             name: name.to_owned(),

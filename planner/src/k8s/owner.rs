@@ -108,10 +108,6 @@ impl Owners {
 }
 
 impl Owner {
-    pub(crate) fn with_template(uid: &str, spec: SchedulingSpec) -> Self {
-        Self { uid: Uid::new(uid), template: Some(Box::new(Template { spec, revision: None })), ..Self::default() }
-    }
-
     /// Whether it may have no pod now and make some later, with no controller above it to answer for them.
     pub fn may_be_idle(&self) -> bool {
         !self.has_controller && !self.state.has_pods && !self.state.is_over

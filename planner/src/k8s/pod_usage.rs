@@ -124,19 +124,16 @@ impl PodUsage {
     }
 
     /// Whether their labels are the same too. Those only matter to a pool that is choosing nodes anyway.
-    #[doc(hidden)]
     pub fn is_identical(&self, other: &Self) -> bool {
         self.0 == other.0
     }
 
     /// Whether the pod neither takes room on a node nor was found unschedulable.
-    #[doc(hidden)]
     pub fn is_nothing(&self) -> bool {
         self.0 == State::Nothing
     }
 
     /// `None` if the pod neither takes room on a node nor was found unschedulable.
-    #[doc(hidden)]
     pub fn unless_nothing(self) -> Option<Self> {
         (!self.is_nothing()).then_some(self)
     }

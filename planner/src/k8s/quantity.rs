@@ -17,7 +17,6 @@ pub struct Quantity(i128);
 
 /// Why a text is no quantity.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum QuantityError {
     #[error("a quantity starts with a number, as in 500m, 2 or 64Gi")]
     NoNumber,

@@ -22,7 +22,6 @@ impl Selector {
                 LabelOperator::NotIn => Operator::NotIn,
                 LabelOperator::Exists => Operator::Exists,
                 LabelOperator::DoesNotExist => Operator::DoesNotExist,
-                other => Operator::Other(format!("{other:?}")),
             };
             Requirement::new(&expression.key, operator, expression.values.iter().collect())
         });

@@ -157,7 +157,6 @@ impl ClusterUsage {
     }
 
     /// Of these nodes together. `None` if they offer nothing.
-    #[doc(hidden)]
     pub fn scarcest<'a>(&self, nodes: impl IntoIterator<Item = &'a Node>) -> Option<Scarcest> {
         let (mut requested, mut allocatable) = (Resources::default(), Resources::default());
         for node in nodes {

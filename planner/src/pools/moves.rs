@@ -8,7 +8,6 @@ use crate::k8s::Unavailable;
 
 /// A change to one node's assignment in one group.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Move {
     pub group: String,
     pub node: String,
@@ -20,12 +19,10 @@ pub struct Move {
     /// Whether it has to wait: for its turn, for pods, or because the group is paused or unstable.
     pub held: bool,
     /// Under `releaseNodes: Idle`, the number of pods that it waits for.
-    #[doc(hidden)]
     pub waits_for_pods: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[non_exhaustive]
 pub enum Reason {
     Short,
     TakenByHigher,

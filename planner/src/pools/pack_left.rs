@@ -15,7 +15,6 @@ const NEXT_IN_LINE: usize = 10;
 
 /// An available member of a PackLeft pool.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Packed {
     pub group: String,
     pub assignment: String,

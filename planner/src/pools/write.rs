@@ -12,7 +12,6 @@ use crate::k8s::{Node, Taint, WholeTaint};
 
 /// The change to a node's labels and taints.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct NodeWrite {
     pub node: String,
     /// The moves that it carries out, as positions in the plan's `moves`.

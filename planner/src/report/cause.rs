@@ -61,7 +61,6 @@ pub enum Cause {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[non_exhaustive]
 pub enum CauseKind {
     NoNodes,
     EmptyPool,

@@ -19,7 +19,6 @@ pub struct RuleHistory {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub enum RuleState {
     Applied,
     /// It selects the pod, but was not applied when the pod was created.

@@ -18,7 +18,6 @@ static RULE: LazyLock<JSONSchemaProps> = LazyLock::new(valet_api::rule_schema);
 
 /// What the validator found.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Report<T> {
     /// Why the object is refused. Empty where it is valid.
     pub errors: Vec<Problem>,

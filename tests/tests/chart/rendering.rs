@@ -11,7 +11,7 @@ fn the_charts_crds_are_those_of_the_types() {
     assert!(file == run(valetctl().arg("crds"), "").success(), "the CRDs have drifted: run `make crds`");
 
     let objects = render_chart(&json!({}));
-    for crd in valet_api::all_crds() {
+    for crd in valet_api::crds() {
         let rendered = find(&objects, "CustomResourceDefinition", crd.metadata.name.as_ref().unwrap());
         assert_eq!(rendered["metadata"]["annotations"]["helm.sh/resource-policy"], "keep");
         let rendered = serde_json::from_value(rendered["spec"].clone()).unwrap();

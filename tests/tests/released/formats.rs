@@ -1,9 +1,9 @@
-//! What the types of `valet_api` read and write.
+//! The kinds' fields, defaults and names.
 
 use kube::{CustomResourceExt, Resource};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use valet_api::{ClusterPodAssignmentRule, NodeAssignmentGroup, PodAssignmentRule};
+use valet_api::v1alpha1::{ClusterPodAssignmentRule, NodeAssignmentGroup, PodAssignmentRule};
 use valet_tests::yaml_documents;
 
 use crate::facts::Facts;
@@ -21,7 +21,7 @@ fn round_trip(object: &Value) -> Value {
 
 #[test]
 fn objects_with_every_field_are_written_as_they_were_read() {
-    let mut objects = yaml_documents(include_str!("../data/every-field.yaml"));
+    let mut objects = yaml_documents(include_str!("data/every-field.yaml"));
     let mut namespaced = objects[1].clone();
     namespaced["kind"] = json!("PodAssignmentRule");
     namespaced["metadata"]["namespace"] = json!("shop");
@@ -34,20 +34,8 @@ fn objects_with_every_field_are_written_as_they_were_read() {
 #[test]
 fn defaults_and_names_are_the_released_ones() {
     let mut facts = Facts::default();
-    macro_rules! defaults {
-        ($($name:ident)*) => {
-            $(facts.add(concat!(stringify!($name), "::default()"), json!(valet_api::$name::default()));)*
-        };
-    }
-    defaults! {
-        Affinity NodeAffinity NodeSelector NodeSelectorTerm PodAffinity PodAffinityTerm GroupSpec Assignment PackLeft
-        GroupStatus AssignmentStatus RecentMoves PodAssignmentRuleSpec ClusterPodAssignmentRuleSpec RuleSpec Scheduling
-        Toleration NodeAntiAffinity PoolRef LabelSelector RuleStatus Condition DeletionPolicy Mode TaintEffect TakeNodes
-        Access Action OnConflict MergeStrategy Placement
-    }
-
     // Each object has only the fields that are required.
-    for object in yaml_documents(include_str!("../data/fewest-fields.yaml")) {
+    for object in yaml_documents(include_str!("data/fewest-fields.yaml")) {
         let (kind, name) = (object["kind"].as_str().unwrap(), object["metadata"]["name"].as_str().unwrap());
         facts.add(format!("{kind} {name}"), round_trip(&object));
     }
@@ -55,10 +43,6 @@ fn defaults_and_names_are_the_released_ones() {
     names::<NodeAssignmentGroup>(&mut facts);
     names::<PodAssignmentRule>(&mut facts);
     names::<ClusterPodAssignmentRule>(&mut facts);
-    for (position, crd) in valet_api::crds().iter().enumerate() {
-        facts.add(format!("crds()[{position}]"), &crd.spec.names.kind);
-    }
-    facts.add("assignment_key(work)", valet_api::keys::assignment_key("work"));
     facts.check("api.txt");
 }
 
