@@ -23,7 +23,7 @@ struct Name {
 }
 
 fn claims(is_template: bool) -> Resource {
-    if is_template { Resource::CLAIM_TEMPLATES } else { Resource::CLAIMS }
+    if is_template { Resource::DEVICE_CLAIM_TEMPLATES } else { Resource::DEVICE_CLAIMS }
 }
 
 /// A cluster may lack DRA, and a user or an installation that was made for release 0.1 the right.

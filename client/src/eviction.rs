@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use valet_planner::catalog::Registration;
 use valet_planner::eviction::{FailedMove, Method, Move};
-use valet_planner::k8s::{BoundedOwner, BoundedPod, Node, OwnerReference};
+use valet_planner::k8s::{BoundedOwner, BoundedPod, Claims, Node, OwnerReference};
 
 use crate::core_events::CoreEvent;
 use crate::error::CallError;
@@ -20,7 +20,7 @@ const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 #[derive(Debug)]
 pub enum MoveOutcome {
     Made,
-    /// The pod, its node or its workload is no longer what the move was decided from.
+    /// The pod, its node, its workload or a claim is no longer what the move was decided from.
     Outdated,
     Refused(CallError),
     /// The call failed, and may have been carried out all the same.
@@ -40,7 +40,8 @@ struct Version {
 }
 
 impl Client {
-    /// Reads the pod, its node and its workload again, and moves the pod if none has changed. `by` is for the Events.
+    /// Reads the pod, its node, its workload and its claims again, and moves the pod if none has changed. `by` is for
+    /// the Events.
     pub async fn move_pod(&self, planned: &Move, by: &str) -> MoveOutcome {
         let (pod, workload) = match self.read_again(planned).await {
             Ok(Some(versions)) => versions,
@@ -108,17 +109,21 @@ impl Client {
             None => Ok(None),
         };
         let kind = Resource::owners().find(|it| planned.has_known_workload() && it.kind() == planned.workload.kind);
-        let (pod, node, workload) = futures::try_join!(
+        let read_claims = async {
+            if planned.pod.has_lasting_claims() { self.volume_claims(namespace).await } else { Ok(Claims::default()) }
+        };
+        let (pod, node, workload, claims) = futures::try_join!(
             read(Some((Resource::PODS, namespace, &planned.pod.name))),
             read(planned.pod.node.as_deref().map(|name| (Resource::NODES, None, name))),
             read(kind.map(|resource| (resource, namespace, &*planned.workload.name))),
+            read_claims,
         )?;
         fn decode<'a, T: Deserialize<'a>>(raw: &'a Option<Box<RawValue>>) -> Option<T> {
             serde_json::from_str(raw.as_ref()?.get()).ok()
         }
         let (node, owner) = (decode::<Node>(&node), decode::<BoundedOwner>(&workload).map(|it| it.0));
-        let holds =
-            decode::<BoundedPod>(&pod).is_some_and(|it| planned.still_holds(&it, node.as_ref(), owner.as_ref()));
+        let holds = decode::<BoundedPod>(&pod)
+            .is_some_and(|it| planned.still_holds(&it, node.as_ref(), owner.as_ref(), &claims));
         let [pod, workload] = [pod, workload].map(|raw| decode::<Stored>(&raw).map(|it| it.metadata));
         Ok(pod.filter(|_| holds).map(|pod| (pod, workload)))
     }

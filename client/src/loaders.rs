@@ -10,7 +10,7 @@ use valet_planner::catalog::{Catalog, Group, Registration, Rule, Scope};
 use valet_planner::drift::ClusterView;
 use valet_planner::eviction::EvictionView;
 use valet_planner::k8s::{
-    ClusterUsage, DisruptionBudget, Namespaces, Node, Owner, Owners, Pod, PodInterner, PodUsage, Volumes,
+    Claims, ClusterUsage, DisruptionBudget, Namespaces, Node, Owner, Owners, Pod, PodInterner, PodUsage, Volumes,
 };
 use valet_planner::report::IdleWorkload;
 
@@ -48,14 +48,22 @@ pub struct Population {
     pub idle: Vec<IdleWorkload>,
     usage: ClusterUsage,
     volumes: Volumes,
+    claims: Option<Claims>,
     budgets: Option<Vec<DisruptionBudget>>,
 }
 
 impl Population {
     pub fn with_view<T>(&self, state: &ClusterState, look: impl FnOnce(EvictionView) -> T) -> T {
-        let Self { pods, usage, volumes, budgets, .. } = self;
-        let (pods, budgets) = (&Vec::from_iter(pods), budgets.as_deref());
-        look(EvictionView { cluster: state.view(), pods, usage, volumes, budgets, splits: None, now: Timestamp::now() })
+        look(EvictionView {
+            cluster: state.view(),
+            pods: &Vec::from_iter(&self.pods),
+            usage: &self.usage,
+            volumes: &self.volumes,
+            claims: self.claims.as_ref(),
+            budgets: self.budgets.as_deref(),
+            splits: None,
+            now: Timestamp::now(),
+        })
     }
 }
 
@@ -67,9 +75,10 @@ pub enum LoadWarning {
     ScopeForbidden,
     OwnersForbidden(Resource),
     VolumesForbidden,
+    VolumeClaimsForbidden,
     BudgetsForbidden,
     OtherPodsForbidden,
-    ClaimsForbidden,
+    DeviceClaimsForbidden,
 }
 
 impl LoadWarning {
@@ -94,13 +103,16 @@ impl fmt::Display for LoadWarning {
             Self::ScopeUnreadable(error) => write!(f, "{error}; {ASSUMED}"),
             Self::ScopeForbidden => write!(f, "you may not list {}; {ASSUMED}", Resource::MUTATING_WEBHOOKS),
             Self::VolumesForbidden => write!(f, "you may not list {}; planning without them", Resource::VOLUMES),
+            Self::VolumeClaimsForbidden => {
+                write!(f, "you may not list {}; pods that have one are left in place", Resource::VOLUME_CLAIMS)
+            }
             Self::OwnersForbidden(owners) => write!(f, "you may not list {owners}; judging pods without them"),
             Self::BudgetsForbidden => write!(f, "you may not list {}; advising no rollout", Resource::BUDGETS),
-            Self::ClaimsForbidden => {
+            Self::DeviceClaimsForbidden => {
                 write!(
                     f,
                     "you may not list {} and their templates; pods that have one are not judged",
-                    Resource::CLAIMS
+                    Resource::DEVICE_CLAIMS
                 )
             }
             Self::OtherPodsForbidden => {
@@ -131,7 +143,7 @@ impl Client {
         }
         let mut warnings = Vec::from_iter(self.scope().await?.map(|scope| state.catalog.scope = scope).err());
         if self.load_classes(&mut state.catalog, namespace).await? && state.catalog.reads_device_claims() {
-            warnings.push(LoadWarning::ClaimsForbidden);
+            warnings.push(LoadWarning::DeviceClaimsForbidden);
         }
         Ok((state, warnings))
     }
@@ -184,8 +196,19 @@ impl Client {
             }
             pods => pods?,
         };
+        if all.pods.iter().any(Pod::has_lasting_claims) {
+            let claims = self.volume_claims(namespace).await;
+            all.claims = or_warn(claims, LoadWarning::VolumeClaimsForbidden, &mut warnings)?;
+        }
         all.usage = all.pods.iter().map(PodUsage::from).collect();
         Ok((all, warnings))
+    }
+
+    /// Of one namespace or of all.
+    pub(crate) async fn volume_claims(&self, namespace: Option<&str>) -> Result<Claims, CallError> {
+        let mut claims = Claims::default();
+        self.each(Query::within(Resource::VOLUME_CLAIMS, namespace).metadata_only(), |claim| claims.add(claim)).await?;
+        Ok(claims)
     }
 
     /// The one pod's owner, if it has one that the caller may read.

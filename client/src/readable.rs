@@ -1,4 +1,4 @@
-//! Waits for what an installation that was made for release 0.1 lacks: a CRD, or a right.
+//! Waits for a CRD or a right that is missing, as during an upgrade or for a user with fewer rights than the chart gives.
 
 use std::time::Duration;
 

@@ -33,6 +33,7 @@ impl Resource {
     pub const PODS: Self = Self::of::<core::v1::Pod>();
     pub const NAMESPACES: Self = Self::of::<core::v1::Namespace>();
     pub const VOLUMES: Self = Self::of::<core::v1::PersistentVolume>();
+    pub const VOLUME_CLAIMS: Self = Self::of::<core::v1::PersistentVolumeClaim>();
     pub const SECRETS: Self = Self::of::<core::v1::Secret>();
     pub const EVENTS: Self = Self::of::<core::v1::Event>();
     pub const LEASES: Self = Self::of::<coordination::v1::Lease>();
@@ -46,12 +47,12 @@ impl Resource {
     pub const DEPLOYMENTS: Self = Self::of::<apps::Deployment>();
     pub const PRIORITY_CLASSES: Self = Self::of::<scheduling::v1::PriorityClass>();
     pub const RUNTIME_CLASSES: Self = Self::of::<node::v1::RuntimeClass>();
-    pub(crate) const CLAIMS: Self = Self::of_dra(
+    pub(crate) const DEVICE_CLAIMS: Self = Self::of_dra(
         |()| "ResourceClaim".into(),
         |()| "resourceclaims".into(),
         |(), it| dra_path(it, "resourceclaims"),
     );
-    pub(crate) const CLAIM_TEMPLATES: Self = Self::of_dra(
+    pub(crate) const DEVICE_CLAIM_TEMPLATES: Self = Self::of_dra(
         |()| "ResourceClaimTemplate".into(),
         |()| "resourceclaimtemplates".into(),
         |(), it| dra_path(it, "resourceclaimtemplates"),

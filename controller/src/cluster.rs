@@ -185,6 +185,7 @@ impl Cluster {
             pods: &whole.pods(),
             usage: &usage,
             volumes: &volumes,
+            claims: workloads.claims(),
             budgets: Some(&budgets),
             splits: self.splits.is_active.get().then_some(&splits),
             now: Timestamp::now(),

@@ -2,7 +2,7 @@
 
 use valet_api::v1alpha1::Inclusion;
 use valet_planner::eviction::{Blocker, Restart, Unrollable};
-use valet_planner::k8s::Workload;
+use valet_planner::k8s::{DataAtRisk, Workload};
 
 use crate::options::Global;
 use crate::output::printable;
@@ -26,6 +26,8 @@ pub fn line(global: &Global, restart: &Restart, workload: &Workload, pods: &[&st
         Blocker::NotIncluded(Inclusion::Jobs) => format!("let it finish, or run: {}", evict(&["--include", "Jobs"])),
         Blocker::NotIncluded(it) => format!("to move it all the same: {}", evict(&["--include", &format!("{it:?}")])),
         Blocker::JobWouldFail => "let it finish, or raise spec.backoffLimit".into(),
+        Blocker::DataAtRisk(DataAtRisk::ClaimsUnreadable) => "ask for the right to list them".into(),
+        Blocker::DataAtRisk(_) => "save its data before you move it".into(),
         Blocker::NoBudget => format!("add one, then run: {}", evict(&[])),
         Blocker::SeveralBudgets => format!("narrow their spec.selector, then run: {}", evict(&[])),
         Blocker::SingleReplica(why) => {

@@ -208,7 +208,16 @@ impl Caches {
             owners: workloads.owners.clone(),
         });
         let budgets = Vec::from_iter(workloads.budgets.iter().map(|(_, budget)| budget.clone()));
-        let (cluster, pods, budgets, now) = (state.view(), &whole.pods(), Some(&budgets[..]), Timestamp::now());
-        Some(look(&state, EvictionView { cluster, pods, usage: &usage, volumes: &volumes, budgets, splits: None, now }))
+        let view = EvictionView {
+            cluster: state.view(),
+            pods: &whole.pods(),
+            usage: &usage,
+            volumes: &volumes,
+            claims: workloads.claims(),
+            budgets: Some(&budgets),
+            splits: None,
+            now: Timestamp::now(),
+        };
+        Some(look(&state, view))
     }
 }

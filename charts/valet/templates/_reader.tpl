@@ -1,7 +1,7 @@
 {{/* The rules of a role that may read all that valetctl and the page look at, and change nothing. */}}
 {{- define "valet.readerRules" -}}
 {{- range $group, $resources := dict
-  "" (list "events" "namespaces" "nodes" "persistentvolumes" "pods" "replicationcontrollers")
+  "" (list "events" "namespaces" "nodes" "persistentvolumeclaims" "persistentvolumes" "pods" "replicationcontrollers")
   "apps" (list "daemonsets" "deployments" "replicasets" "statefulsets")
   "assignments.kube-valet.io" (list "clusterpodassignmentrules" "nodeassignmentgroups" "podassignmentrules" "podevictionpolicies")
   "batch" (list "cronjobs" "jobs")

@@ -9,7 +9,7 @@ use valet_planner::Labels;
 use valet_planner::catalog::{Catalog, RuleId, Source};
 use valet_planner::drift::ClusterView;
 use valet_planner::eviction::EvictionView;
-use valet_planner::k8s::{ClusterUsage, Namespaces, Node, Owner, Owners, Pod, Volumes};
+use valet_planner::k8s::{Claims, ClusterUsage, Namespaces, Node, Owner, Owners, Pod, Volumes};
 use valet_planner::pools::settle;
 
 use super::objects::{self, ZONE};
@@ -28,6 +28,7 @@ pub struct Crowd {
     pub pods: Vec<Pod>,
     pub usage: ClusterUsage,
     pub volumes: Volumes,
+    claims: Claims,
     owners: Owners,
 }
 
@@ -113,6 +114,7 @@ impl Crowd {
             if has_volumes {
                 pod["spec"]["volumes"] = json!([{"persistentVolumeClaim": {"claimName": name}}]);
                 let key = if workload % 20 == 2 { ZONE } else { "kubernetes.io/hostname" };
+                self.claims.add(read(&json!({"metadata": {"namespace": namespace, "name": name}})));
                 self.volumes.add(&read(&objects::volume(namespace, &name, key, &self.nodes[node].labels[key])));
             }
             self.add(&pod);
@@ -137,8 +139,17 @@ impl Crowd {
     }
 
     pub fn with_view(&self, look: impl FnOnce(EvictionView)) {
-        let Self { catalog, namespaces, nodes, pods, usage, volumes, owners } = self;
+        let Self { catalog, namespaces, nodes, pods, usage, volumes, claims, owners } = self;
         let (cluster, pods) = (ClusterView { catalog, namespaces, nodes, owners }, &Vec::from_iter(pods));
-        look(EvictionView { cluster, pods, usage, volumes, budgets: Some(&[]), splits: None, now: NOW });
+        look(EvictionView {
+            cluster,
+            pods,
+            usage,
+            volumes,
+            claims: Some(claims),
+            budgets: Some(&[]),
+            splits: None,
+            now: NOW,
+        });
     }
 }

@@ -56,12 +56,7 @@ pub fn claims_to_fetch<'p>(catalog: &Catalog, pod: &'p IncomingPod, request: &Re
     Some(pod.device_claims()).filter(|claims| !claims.is_empty() && is_needed()).unwrap_or_default()
 }
 
-fn decide(
-    catalog: &Catalog,
-    pod: &IncomingPod,
-    request: &Request,
-    budget: &mut Budget,
-) -> Result<Admission, Refusal> {
+fn decide(catalog: &Catalog, pod: &IncomingPod, request: &Request, budget: &mut Budget) -> Result<Admission, Refusal> {
     let attributes = AdmissionAttributes::incoming(pod, request, &catalog.device_claims);
     let plan = MutationPlan::new(catalog, &attributes, budget)?;
     let applied = plan.sources();

@@ -69,9 +69,11 @@ impl Validity {
             format!("; it selects pods that the webhook never sees: those that fail {it} in webhook.objectSelector")
         });
         let message = message + gap.as_deref().unwrap_or_default();
-        let mut status = RuleStatus::default();
-        (status.observed_generation, status.last_match_time) = (generation, stored.last_match_time.clone());
-        status.conditions = condition::with_ready(&stored.conditions, ready, self.reason(), message, generation, now);
-        status
+        RuleStatus {
+            observed_generation: generation,
+            last_match_time: stored.last_match_time.clone(),
+            conditions: condition::with_ready(&stored.conditions, ready, self.reason(), message, generation, now),
+            ..RuleStatus::default()
+        }
     }
 }

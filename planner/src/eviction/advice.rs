@@ -35,6 +35,9 @@ impl Restart {
         workload: &WorkloadPods,
         checker: &Checker,
     ) -> Self {
+        if let Some(risk) = checker.view.data_at_risk(pod) {
+            return Self::Blocked(Blocker::DataAtRisk(risk));
+        }
         let state = workload.state().unwrap_or_default();
         match (drift, obstacle) {
             (Some(Drift::Misplaced(violations)), _) if pod.class.has_daemon_set_owner() => {
@@ -45,10 +48,11 @@ impl Restart {
                 group.map_or(Self::Blocked(Blocker::DaemonSet), Self::AdmitDaemonSet)
             }
             (Some(Drift::Held(_)), obstacle) if obstacle.is_none_or(Blocker::is_lack_of_room) => {
-                let is_all_pending = workload.pods.iter().all(|pod| pod.node.is_none());
+                let pending = workload.pods.partition_point(|pod| pod.node.is_none());
+                let is_all_pending = pending == workload.pods.len();
                 match pod.class.owner {
                     None => Self::DeleteAndApply,
-                    Some(_) if state.fails_on_eviction => Self::Blocked(Blocker::JobWouldFail),
+                    Some(_) if !workload.survives_evictions(pending) => Self::Blocked(Blocker::JobWouldFail),
                     Some(_) if workload.is_a("Deployment") && is_all_pending && !state.is_paused => Self::Rollout,
                     Some(_) => Self::DeletePods,
                 }
@@ -78,6 +82,7 @@ fn may_roll(pod: &Pod, workload: &WorkloadPods, checker: &Checker) -> bool {
     let Rollout::Replaces { max_unavailable } = state.rollout else { return false };
     max_unavailable < state.replicas
         && !state.is_paused
+        && !workload.has_data_at_risk
         && workload.check_steady().is_ok()
         && checker.view.budgets.is_some()
         && checker.budgets_of(pod).all(|(_, left)| left >= max_unavailable)

@@ -6,6 +6,7 @@ use valet_api::v1alpha1::{Inclusion, MoveFailure};
 
 use crate::admission::Refusal;
 use crate::catalog::Skip;
+use crate::k8s::DataAtRisk;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Blocker {
@@ -14,6 +15,7 @@ pub enum Blocker {
     SystemCritical,
     NotIncluded(Inclusion),
     JobWouldFail,
+    DataAtRisk(DataAtRisk),
     /// `None` if the webhook's selectors leave the pod out, though its recorded scope does not.
     OutOfScope(Option<Skip>),
     WebhookUnavailable(String),
@@ -77,7 +79,7 @@ impl Blocker {
             Self::Refused(_) => "ReplacementRefused",
             Self::WouldReturn => "WouldReturn",
             Self::NoNode { .. } => "NoNode",
-            Self::Volume { .. } => "Volume",
+            Self::Volume { .. } | Self::DataAtRisk(_) => "Volume",
             Self::EmptyPool(_) => "EmptyPool",
             Self::EmptySubset(_) => "EmptySubset",
             Self::Shunned(_) => "Shunned",
@@ -123,6 +125,7 @@ impl fmt::Display for Blocker {
             Self::NotIncluded(Inclusion::LocalStorage) => "the pod would lose what it keeps on its node's disk",
             Self::NotIncluded(_) => "the pod is marked as not to be evicted",
             Self::JobWouldFail => "one more failed pod would fail the Job, and an evicted pod counts as one",
+            Self::DataAtRisk(risk) => return risk.fmt(f),
             Self::OutOfScope(Some(why)) => {
                 return write!(f, "the webhook is not called for the {}: {why}", why.subject());
             }

@@ -58,6 +58,9 @@ impl<'a> Checker<'a> {
     /// The conditions that waiting does not change.
     pub fn clear(&mut self, pod: &Pod, workload: &WorkloadPods, spec: &PolicySpec) -> Result<Clearance, Blocker> {
         check_protections(pod, workload, spec)?;
+        if let Some(risk) = self.view.data_at_risk(pod) {
+            return Err(Blocker::DataAtRisk(risk));
+        }
         if let Some(why) = self.view.cluster.skips(pod) {
             return Err(Blocker::OutOfScope(Some(why)));
         }
@@ -161,7 +164,7 @@ fn check_protections(pod: &Pod, workload: &WorkloadPods, spec: &PolicySpec) -> R
         _ if class.is_critical => Blocker::SystemCritical,
         (_, Some((_, inclusion))) => Blocker::NotIncluded(inclusion),
         (state, _) if workload.is_known_kind && state.is_none_or(|state| state.is_over) => Blocker::UnknownOwner,
-        (Some(state), _) if state.fails_on_eviction => Blocker::JobWouldFail,
+        _ if !workload.survives_evictions(1) => Blocker::JobWouldFail,
         _ => return Ok(()),
     })
 }

@@ -30,6 +30,8 @@ pub(crate) struct Forecast<'a> {
 pub(crate) struct Forecaster<'a> {
     workloads: Workloads<'a>,
     checker: Checker<'a>,
+    /// For each workload, how many of its pods would have been moved so far.
+    moved: Vec<usize>,
 }
 
 /// Whether it is worth telling of a pod that has not drifted.
@@ -39,7 +41,8 @@ fn is_valets_doing(obstacle: &Blocker) -> bool {
 
 impl<'a> Forecaster<'a> {
     pub fn new(view: EvictionView<'a>) -> Self {
-        Self { workloads: Workloads::new(view), checker: Checker::new(view) }
+        let workloads = Workloads::new(view);
+        Self { moved: vec![0; workloads.all.len()], workloads, checker: Checker::new(view) }
     }
 
     /// For those of the `wanted` pods that have drifted, or that are Pending because of today's rules.
@@ -79,7 +82,10 @@ impl<'a> Forecaster<'a> {
             let (method, restart) = (Err(obstacle.clone()), Restart::Blocked(obstacle.clone()));
             return Some(Forecast { pod, drift, obstacle: Some(obstacle), method, restart });
         };
-        let clearance = checker.clear(pod, workload, spec);
+        let clearance = match checker.clear(pod, workload, spec) {
+            Ok(_) if !workload.survives_evictions(self.moved[at] + 1) => Err(Blocker::JobWouldFail),
+            clearance => clearance,
+        };
         let method = clearance.and_then(|it| checker.check_now(pod, workload, it.method).map(|()| it.method));
         let stays = checker.method(pod, workload, spec.single_replica) == Ok(Method::Restart);
         let is_tied = pod.class.has_daemon_set_owner() && matches!(found, Drift::Misplaced(_));
@@ -90,6 +96,7 @@ impl<'a> Forecaster<'a> {
         {
             checker.destinations.relocate(pod, destination);
             checker.destinations.vacate(pod);
+            self.moved[at] += 1;
         }
         Some(Forecast { pod, drift, obstacle: destination.err(), method, restart })
     }

@@ -7,7 +7,7 @@ use valet_api::v1alpha1::{MoveFailure, PodMove};
 use super::blocker::Blocker;
 use crate::catalog::Source;
 use crate::drift::{Drift, SubsetChange};
-use crate::k8s::{BoundedPod, Node, Owner, OwnerReference, Pod, Uid};
+use crate::k8s::{BoundedPod, Claims, Node, Owner, OwnerReference, Pod, Uid};
 use crate::text;
 
 /// An Event's message may take 1 KiB in the newer API.
@@ -57,9 +57,16 @@ impl Move {
     }
 
     /// Whether the move was decided from these, which have just been read from the API server.
-    pub fn still_holds(&self, pod: &BoundedPod, node: Option<&Node>, workload: Option<&Owner>) -> bool {
+    pub fn still_holds(
+        &self,
+        pod: &BoundedPod,
+        node: Option<&Node>,
+        workload: Option<&Owner>,
+        claims: &Claims,
+    ) -> bool {
         let marks = |node: &Node| (node.labels.clone(), node.taints());
         pod.is_still(&self.pod)
+            && claims.risk_of_evicting(&self.pod).is_none()
             && node.map(marks) == self.node.as_ref().map(marks)
             && self.owner.as_ref().is_none_or(|earlier| workload.is_some_and(|it| it.is_still(earlier)))
     }

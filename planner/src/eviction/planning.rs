@@ -230,7 +230,11 @@ impl<'a, 'p> Planner<'a, 'p> {
         }
         let clearance = self.checker.clear(pod, workload, &policy.spec)?;
         // Pending pods serve nobody, so several may go at once, unless it is only a trial.
-        let may_join = pod.node.is_none() && clearance.destination.is_some() && active < ACTIVE_PER_WORKLOAD;
+        let may_join = pod.node.is_none()
+            && clearance.destination.is_some()
+            && active < ACTIVE_PER_WORKLOAD
+            // The Job may not have counted the moves that are under way yet.
+            && workload.survives_evictions(active + 1);
         if active > 0 && !may_join {
             return Ok(None);
         }

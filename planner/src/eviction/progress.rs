@@ -32,13 +32,18 @@ pub(super) struct Progress {
 /// The record of a move that begins now.
 pub(super) fn record(pod: &Pod, workload: &WorkloadPods, checker: &mut Checker) -> PodMove {
     let title = workload.controller.map(|it| format!("{}/{}", it.kind.to_lowercase(), it.name));
-    let mut record = PodMove::default();
-    (record.namespace, record.pod, record.pod_hash) =
-        (workload.namespace.into(), pod.name.to_string(), pod.uid.to_string());
-    (record.workload, record.workload_hash) = (text::line(&title.unwrap_or_default(), 320), workload.uid.to_string());
-    (record.rules_hash, record.replicas) = (rules_hash(pod, checker), workload.replicas());
-    (record.newest_pod_time, record.time) = (workload.newest.to_string(), format!("{:.0}", checker.view.now));
-    record
+    PodMove {
+        namespace: workload.namespace.into(),
+        pod: pod.name.to_string(),
+        pod_hash: pod.uid.to_string(),
+        workload: text::line(&title.unwrap_or_default(), 320),
+        workload_hash: workload.uid.to_string(),
+        rules_hash: rules_hash(pod, checker),
+        replicas: workload.replicas(),
+        newest_pod_time: workload.newest.to_string(),
+        time: format!("{:.0}", checker.view.now),
+        failure: None,
+    }
 }
 
 fn rules_hash(pod: &Pod, checker: &mut Checker) -> String {

@@ -35,11 +35,10 @@ pub(super) struct Tally {
 
 impl Tally {
     pub fn block(&mut self, pod: &Pod, blocker: &Blocker) {
-        let entry = self.blocked.entry(blocker.reason()).or_insert_with(|| {
-            let mut entry = BlockedPods::default();
-            entry.reason = blocker.reason().to_owned();
-            entry.message = text::line(&format!("{blocker}{}", remedy(blocker)), 500);
-            entry
+        let entry = self.blocked.entry(blocker.reason()).or_insert_with(|| BlockedPods {
+            reason: blocker.reason().to_owned(),
+            message: text::line(&format!("{blocker}{}", remedy(blocker)), 500),
+            ..BlockedPods::default()
         });
         entry.count += 1;
         self.has_passing_blocker |= blocker.is_passing();

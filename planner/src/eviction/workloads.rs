@@ -21,6 +21,8 @@ pub(super) struct WorkloadPods<'a> {
     /// Those that have not ended, the unscheduled first.
     pub pods: Vec<&'a Pod>,
     ready: usize,
+    /// Whether replacing one of them might lose its data.
+    pub has_data_at_risk: bool,
     /// When the newest was created, those that are being deleted included.
     pub newest: Timestamp,
 }
@@ -48,6 +50,7 @@ impl<'a> Workloads<'a> {
             if pod.is_active() {
                 workload.pods.push(pod);
                 workload.ready += usize::from(pod.is_ready);
+                workload.has_data_at_risk |= view.data_at_risk(pod).is_some();
             }
         }
         all.iter_mut().for_each(|it| it.pods.sort_by_key(|pod| (pod.node.is_some(), &pod.name)));
@@ -76,6 +79,7 @@ impl<'a> WorkloadPods<'a> {
             owner,
             pods: Vec::new(),
             ready: 0,
+            has_data_at_risk: false,
             newest: Timestamp::default(),
         }
     }
@@ -91,6 +95,11 @@ impl<'a> WorkloadPods<'a> {
     /// Of a controller that valet does not know, as many as there are.
     pub fn replicas(&self) -> u32 {
         self.state().map_or(self.pods.len() as u32, |state| state.replicas)
+    }
+
+    /// False for a Job that this many more evicted pods would fail.
+    pub fn survives_evictions(&self, count: usize) -> bool {
+        self.state().and_then(|state| state.evictions_left).is_none_or(|left| count <= left as usize)
     }
 
     pub fn has_all_ready(&self, replicas: u32) -> bool {

@@ -44,9 +44,14 @@ pub(crate) fn with_ready(
     let status = if ready { "True" } else { "False" };
     let unchanged = conditions.iter().find(|old| old.type_ == READY && old.status == status);
     let since = unchanged.map_or_else(|| format!("{now:.0}"), |old| old.last_transition_time.clone());
-    let mut ready = Condition::default();
-    (ready.type_, ready.status, ready.reason) = (READY.to_owned(), status.to_owned(), reason.to_owned());
-    (ready.message, ready.last_transition_time, ready.observed_generation) = (message, since, generation);
+    let ready = Condition {
+        type_: READY.to_owned(),
+        status: status.to_owned(),
+        reason: reason.to_owned(),
+        message,
+        last_transition_time: since,
+        observed_generation: generation,
+    };
     std::iter::once(ready).chain(conditions.iter().filter(|other| other.type_ != READY).cloned()).collect()
 }
 

@@ -6,6 +6,7 @@ pub(crate) mod domain;
 pub(crate) mod names;
 
 mod bounded_pod;
+mod claim;
 mod class_store;
 mod classes;
 mod device_claim;
@@ -42,6 +43,7 @@ mod values;
 mod volume;
 
 pub use bounded_pod::{BoundedPod, KeptPod};
+pub use claim::{Claim, Claims, DataAtRisk};
 pub use classes::{Classes, PriorityClass, RuntimeClass};
 pub use device_claim::{ClaimRef, DeviceClaims, DeviceClasses};
 pub use disruption_budget::DisruptionBudget;

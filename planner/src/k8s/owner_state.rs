@@ -1,6 +1,7 @@
 //! How many pods a workload's controller wants, and how it replaces them.
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 /// The exit codes of a container that SIGKILL or SIGTERM has ended.
 const KILLED: [i32; 2] = [137, 143];
@@ -18,8 +19,8 @@ pub(crate) struct OwnerState {
     pub is_over: bool,
     pub is_paused: bool,
     pub is_rolling_out: bool,
-    /// For a Job: one more failed pod would fail it, and an evicted pod counts as failed.
-    pub fails_on_eviction: bool,
+    /// For a Job that counts an evicted pod as failed: how many more it survives.
+    pub evictions_left: Option<u32>,
     pub rollout: Rollout,
 }
 
@@ -113,7 +114,23 @@ pub(super) struct RawStatus {
     available_replicas: u32,
     succeeded: u32,
     failed: u32,
+    terminating: u32,
+    uncounted_terminated_pods: RawUncounted,
     conditions: Option<Vec<RawCondition>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RawUncounted {
+    failed: Vec<IgnoredAny>,
+}
+
+impl RawStatus {
+    /// Of a Job, with the pods that it is about to count.
+    fn failures(&self) -> u32 {
+        let uncounted = self.uncounted_terminated_pods.failed.len() as u32;
+        self.failed.saturating_add(self.terminating).saturating_add(uncounted)
+    }
 }
 
 impl Share {
@@ -146,8 +163,8 @@ impl<T> RawSpec<T> {
                 None if status.succeeded > 0 => 0,
                 None => parallelism,
             };
-            let fails_on_eviction = self.fails_on_eviction(status);
-            return OwnerState { replicas: parallelism.min(left), is_available: true, fails_on_eviction, ..common };
+            let evictions_left = self.evictions_left(status);
+            return OwnerState { replicas: parallelism.min(left), is_available: true, evictions_left, ..common };
         }
         let (replicas, is_paused) = (self.replicas.unwrap_or(1), self.paused == Some(true));
         let has_revisions = self.strategy.is_some() || self.update_strategy.is_some();
@@ -183,24 +200,24 @@ impl<T> RawSpec<T> {
     }
 
     /// Of a failure policy's rules, the first that matches decides. A pod may catch the signal, so only its condition is certain.
-    fn fails_on_eviction(&self, status: &RawStatus) -> bool {
+    fn evictions_left(&self, status: &RawStatus) -> Option<u32> {
         let mut may_count = false;
-        let is_at_limit =
-            self.backoff_limit_per_index.or(self.backoff_limit).is_some_and(|limit| status.failed >= limit);
+        let limit = self.backoff_limit_per_index.or(self.backoff_limit);
+        let left = limit.map(|limit| limit.saturating_sub(status.failures()));
         for rule in self.pod_failure_policy.iter().flat_map(|policy| &policy.rules) {
             let matches = rule.on_pod_conditions.iter().flatten().any(|it| it.is(&["DisruptionTarget"]));
             let matches_kill =
                 |it: &RawExitCodes| KILLED.iter().any(|code| it.values.contains(code) == (it.operator == "In"));
             match &*rule.action {
-                "Ignore" if matches => return may_count && is_at_limit,
+                "Ignore" if matches => return left.filter(|_| may_count),
                 "Count" if matches => break,
                 "Count" => may_count |= rule.on_exit_codes.is_some(),
                 "FailJob" | "FailIndex" if matches || rule.on_exit_codes.as_ref().is_some_and(matches_kill) => {
-                    return true;
+                    return Some(0);
                 }
                 _ => {}
             }
         }
-        is_at_limit
+        left
     }
 }

@@ -139,6 +139,10 @@ impl Pod {
         self.identity.as_ref().map_or(&[], |identity| &identity.claims)
     }
 
+    pub fn has_lasting_claims(&self) -> bool {
+        !self.lasting_claims().is_empty()
+    }
+
     /// The claims that its replacement would have too.
     pub(crate) fn lasting_claims(&self) -> &[ClaimId] {
         let claims = self.claims();

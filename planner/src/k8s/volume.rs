@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::interner::Interner;
 use super::node::{HOSTNAME, Node};
@@ -21,6 +22,7 @@ pub struct PersistentVolume {
     claim: Option<ClaimId>,
     /// It offers neither ReadWriteOnce nor ReadWriteOncePod, so no claim that is bound to it asks for those.
     is_shared: bool,
+    is_deleted: bool,
 }
 
 impl PersistentVolume {
@@ -91,6 +93,11 @@ impl Volumes {
         claims.iter().all(|claim| self.by_claim.get(claim).is_some_and(|volume| volume.is_shared))
     }
 
+    /// A volume of these claims that is being deleted.
+    pub(crate) fn deleted(&self, claims: &[ClaimId]) -> Option<&PersistentVolume> {
+        claims.iter().filter_map(|claim| self.by_claim.get(claim).map(Arc::as_ref)).find(|volume| volume.is_deleted)
+    }
+
     pub(crate) fn count_bound(&self, claims: &[ClaimId]) -> usize {
         claims.iter().filter(|claim| self.by_claim.contains_key(claim)).count()
     }
@@ -116,8 +123,10 @@ struct RawClaim {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct RawMetadata {
     name: String,
+    deletion_timestamp: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -141,7 +150,13 @@ impl From<RawVolume> for PersistentVolume {
         let claim =
             raw.spec.claim_ref.filter(|_| !is_released).map(|claim| ClaimId::new(&claim.namespace, &claim.name));
         let is_shared = raw.spec.access_modes.is_some_and(|modes| modes.iter().all(|mode| mode.ends_with("Many")));
-        Self { name: raw.metadata.name.into(), terms: required.unwrap_or_default().terms.into(), claim, is_shared }
+        Self {
+            name: raw.metadata.name.into(),
+            terms: required.unwrap_or_default().terms.into(),
+            claim,
+            is_shared,
+            is_deleted: raw.metadata.deletion_timestamp.is_some(),
+        }
     }
 }
 

@@ -15,8 +15,8 @@ use valet_planner::catalog::{Catalog, Registration, Request, RuleId, Source};
 use valet_planner::drift::ClusterView;
 use valet_planner::eviction::{self, EvictionMemory, EvictionPlan, EvictionView, Method, Move, Policy};
 use valet_planner::k8s::{
-    BoundedOwner, BoundedPod, ClusterUsage, DisruptionBudget, Fit, Namespaces, Node, Owners, Pod, PodUsage, REQUIRED,
-    Volumes,
+    BoundedOwner, BoundedPod, Claims, ClusterUsage, DisruptionBudget, Fit, Namespaces, Node, Owners, Pod, PodUsage,
+    REQUIRED, Volumes,
 };
 
 pub const HOST: &str = "kubernetes.io/hostname";
@@ -68,6 +68,7 @@ pub struct Cluster {
     pub policies: BTreeMap<String, Policy>,
     pub webhook: Result<Registration, String>,
     pub memory: EvictionMemory,
+    pub claims: Claims,
     catalog: Catalog,
     nodes: Vec<Arc<Node>>,
     created: usize,
@@ -140,6 +141,7 @@ impl Cluster {
             policies: BTreeMap::new(),
             webhook: Ok(Registration::default()),
             memory: EvictionMemory::default(),
+            claims: Claims::default(),
             catalog: Catalog::default(),
             nodes: Vec::new(),
             created: 0,
@@ -318,6 +320,7 @@ impl Cluster {
             pods: &Vec::from_iter(self.pods.iter().map(|pod| &pod.record)),
             usage: &usage,
             volumes: &Volumes::default(),
+            claims: Some(&self.claims),
             budgets: Some(&budgets),
             splits: None,
             now: self.now,

@@ -110,3 +110,41 @@ fn a_jobs_pod_is_moved_only_if_the_job_survives_it() {
         assert_eq!(cluster.summary("all"), if survives { "Moving" } else { "Blocked: 2 JobWouldFail" }, "{spec}");
     }
 }
+
+#[test]
+fn pending_pods_of_a_job_go_together_only_as_far_as_it_has_failures_left() {
+    let uncounted = json!({"failed": 1, "terminating": 1, "uncountedTerminatedPods": {"failed": ["uid"]}});
+    for (status, moves) in [(json!({}), 6), (json!({"failed": 4}), 2), (uncounted, 3)] {
+        let mut cluster = Cluster::new(&[("ssd", "a", 100)]);
+        cluster.workloads.push(Workload { owner: json!({"status": status}), ..workload("a/batch", "Job", 10) });
+        cluster.catch_up();
+        cluster.wait(10);
+        cluster.send_to("ssd");
+        cluster.set_policy("all", json!({"include": ["Jobs"]}));
+        assert_eq!(cluster.moves().len(), moves, "{status}");
+        assert_eq!(cluster.moves(), NONE, "the Job has not counted these yet");
+    }
+}
+
+#[test]
+fn a_pod_stays_unless_its_claim_outlasts_it() {
+    let owned = json!({"ownerReferences": [{"kind": "Pod", "uid": "db-1"}]});
+    for (metadata, blocked) in [
+        (json!({}), None),
+        (json!({"deletionTimestamp": "2026-01-05T12:00:00Z"}), Some((2, "its claim data is being deleted"))),
+        (json!({"name": "another"}), Some((2, "one of its claims is gone"))),
+        (owned, Some((1, "the pod owns its claim data"))),
+    ] {
+        let volumes = json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]});
+        let mut cluster = Cluster::misplaced([deployment("a/db", 2).with_pod_spec(volumes)]);
+        let mut claim = json!({"metadata": {"namespace": "a", "name": "data"}});
+        json_patch::merge(&mut claim["metadata"], &metadata);
+        cluster.claims.add(serde_json::from_value(claim).unwrap());
+        cluster.set_policy("all", json!({}));
+        let (stay, cause) = blocked.unwrap_or_default();
+        assert_eq!(cluster.settle(), 2 - stay, "{metadata}");
+        for blocked in &cluster.status("all").blocked {
+            assert!(blocked.reason == "Volume" && blocked.message.starts_with(cause), "{blocked:?}");
+        }
+    }
+}

@@ -129,6 +129,7 @@ impl Cluster {
             pods: &Vec::from_iter(&pods),
             usage: &Default::default(),
             volumes: &Volumes::default(),
+            claims: None,
             budgets: Some(&[]),
             splits: Some(&self.memory),
             now: self.now,

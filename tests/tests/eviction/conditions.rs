@@ -57,7 +57,7 @@ fn nothing_is_evicted_from_a_namespace_for_which_the_webhook_is_not_called() {
 }
 
 /// Plans as the controller would, from the cluster as it is now.
-fn planned_move(site: &Site) -> Move {
+pub fn planned_move(site: &Site) -> Move {
     let (client, namespace) = (site.valet_client(), site.name);
     let policy = Policy::compile("test", &json!({"action": "Evict", "afterSeconds": 0}));
     let mut memory = EvictionMemory::default();

@@ -5,6 +5,7 @@ mod advice;
 mod command;
 mod conditions;
 mod failures;
+mod losses;
 mod observer;
 mod outages;
 mod site;
