@@ -37,7 +37,7 @@ test-cluster: build-tests $(ARCHIVE) ## Install the chart on a one-node cluster 
 	scripts/cluster.sh $(ARCHIVE) $(CARGO) test --frozen --workspace --test cluster -- --ignored --nocapture --skip upgrade::
 
 # The commit of the last release.
-RELEASED ?= bb1d649
+RELEASED ?= a500570
 OLD := $(abspath $(OUT))/released-$(RELEASED)
 
 test-upgrade: build-tests $(ARCHIVE) $(OLD)/valet.tar ## Upgrade the last release on that cluster while pods are created (root)

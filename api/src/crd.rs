@@ -62,6 +62,8 @@ fn namespaced_rule() -> CustomResourceDefinition {
 fn finish(mut crd: CustomResourceDefinition, edit: impl FnOnce(&mut JSONSchemaProps)) -> CustomResourceDefinition {
     if let Some(root) = root_mut(&mut crd) {
         tidy(root);
+        root.x_kubernetes_preserve_unknown_fields = Some(true);
+        spec_mut(root).into_iter().for_each(keep_unknown_fields);
         edit(root);
     }
     crd
@@ -83,6 +85,18 @@ fn tidy(schema: &mut JSONSchemaProps) {
     schema.properties.iter_mut().flat_map(|fields| fields.values_mut()).for_each(tidy);
     if let Some(JSONSchemaPropsOrArray::Schema(entry)) = &mut schema.items {
         tidy(entry);
+    }
+}
+
+/// The API server would drop a misspelt selector, and leave an object that selects everything. Kept, the field reaches
+/// valet's validator, whichever client has sent it.
+fn keep_unknown_fields(schema: &mut JSONSchemaProps) {
+    if let Some(fields) = &mut schema.properties {
+        schema.x_kubernetes_preserve_unknown_fields = Some(true);
+        fields.values_mut().for_each(keep_unknown_fields);
+    }
+    if let Some(JSONSchemaPropsOrArray::Schema(entry)) = &mut schema.items {
+        keep_unknown_fields(entry);
     }
 }
 

@@ -2,8 +2,8 @@ apiVersion: v2
 name: valet
 description: Keeps nodes in pools, and sends new pods to the right ones
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 kubeVersion: ">=1.30.0-0"
 keywords: [scheduling, node-pools, affinity, admission-webhook]
 annotations:

@@ -26,7 +26,7 @@ fn claims(is_template: bool) -> Resource {
     if is_template { Resource::DEVICE_CLAIM_TEMPLATES } else { Resource::DEVICE_CLAIMS }
 }
 
-/// A cluster may lack DRA, and a user or an installation that was made for release 0.1 the right.
+/// A cluster may lack DRA, and a user the right.
 fn is_closed(error: &CallError) -> bool {
     matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::NotServed)
 }

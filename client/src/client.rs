@@ -1,10 +1,12 @@
 //! The connection to one API server.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::AsyncBufRead;
 
 use crate::deadline::{self, Streamed};
+use crate::oidc::Login;
 use crate::{error::CallError, query::BuiltRequest, resource::Resource, watch_metrics::WatchMetrics};
 
 /// Called when a list proves longer than a page, with the number of objects if the API server tells it. The closure
@@ -24,11 +26,23 @@ pub struct Client {
 
 impl Client {
     /// Does not call the API server. Every call but a list or a watch fails after `deadline`.
-    pub fn new(mut config: kube::Config, deadline: Duration) -> kube::Result<Self> {
+    pub fn new(config: kube::Config, deadline: Duration) -> kube::Result<Self> {
+        Self::with_login(config, None, deadline)
+    }
+
+    pub(crate) fn with_login(
+        mut config: kube::Config,
+        login: Option<Arc<Login>>,
+        deadline: Duration,
+    ) -> kube::Result<Self> {
         let server = server_of(&config);
         // `on_every_call` retries instead, since it can leave out watches.
         config.default_retry = false;
-        Ok(Self::from_kube(deadline::on_every_call(config.try_into()?, deadline), server))
+        let kube = match login {
+            Some(login) => login.authorize(config.try_into()?),
+            None => config.try_into()?,
+        };
+        Ok(Self::from_kube(deadline::on_every_call(kube, deadline), server))
     }
 
     pub(crate) fn from_kube(kube: kube::Client, server: String) -> Self {

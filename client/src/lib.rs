@@ -5,6 +5,7 @@
 //! error, and a watch, which retries by itself, reports through `tracing` and [`WatchMetrics`].
 
 mod assume_cache;
+mod autoscalers;
 mod backoff;
 mod cache;
 mod calls;
@@ -20,6 +21,7 @@ mod gates;
 mod kubeconfig;
 mod list;
 mod loaders;
+mod oidc;
 mod page;
 mod query;
 mod readable;
@@ -38,7 +40,7 @@ pub use core_events::{CoreEvent, PastEvent};
 pub use error::{CallError, ErrorKind, describe};
 pub use event::{Event, Key};
 pub use eviction::MoveOutcome;
-pub use kubeconfig::{ConnectError, listed_kubeconfig};
+pub use kubeconfig::ConnectError;
 pub use loaders::{ClusterState, LoadWarning, Population};
 pub use query::Query;
 pub use resource::Resource;

@@ -123,10 +123,15 @@ impl fmt::Display for LoadWarning {
 }
 
 impl Client {
-    /// A catalog with the groups alone.
+    /// A catalog with the groups, and no rules.
     pub async fn groups(&self) -> Result<Catalog, CallError> {
         let mut catalog = ClusterState::default().catalog;
         self.each(Query::all(Resource::GROUPS), |group: Group| catalog.insert_group(Arc::new(group))).await?;
+        match self.cluster_autoscaler().await {
+            // Those who may not read it plan as if none ran. The groups' status tells them otherwise.
+            Err(error) if error.kind() == ErrorKind::Forbidden => {}
+            status => catalog.cluster_autoscaler = status?,
+        }
         Ok(catalog)
     }
 

@@ -12,6 +12,7 @@ pub struct Query {
     pub(crate) resource: Resource,
     namespace: Option<String>,
     fields: Option<String>,
+    labels: Option<String>,
     metadata_only: bool,
     pub(crate) reported_as: Option<&'static str>,
 }
@@ -24,7 +25,14 @@ impl Query {
 
     /// The objects of one namespace, or of all if it is `None`.
     pub fn within(resource: Resource, namespace: Option<&str>) -> Self {
-        Self { resource, namespace: namespace.map(Into::into), fields: None, metadata_only: false, reported_as: None }
+        Self {
+            resource,
+            namespace: namespace.map(Into::into),
+            fields: None,
+            labels: None,
+            metadata_only: false,
+            reported_as: None,
+        }
     }
 
     /// The objects of one name. A role that is limited by `resourceNames` may list and watch this way.
@@ -35,6 +43,12 @@ impl Query {
     /// Sets the field selector.
     pub fn fields(mut self, selector: &str) -> Self {
         self.fields = Some(selector.to_owned());
+        self
+    }
+
+    /// Sets the label selector.
+    pub fn labels(mut self, selector: &str) -> Self {
+        self.labels = Some(selector.to_owned());
         self
     }
 
@@ -50,8 +64,9 @@ impl Query {
     }
 
     pub(crate) fn list_request(&self, limit: u32, continue_token: Option<String>) -> BuiltRequest {
-        let field_selector = self.fields.clone();
-        let params = ListParams { field_selector, limit: Some(limit), continue_token, ..ListParams::default() };
+        let (field_selector, label_selector) = (self.fields.clone(), self.labels.clone());
+        let params =
+            ListParams { field_selector, label_selector, limit: Some(limit), continue_token, ..ListParams::default() };
         let requests = self.resource.requests(self.namespace.as_deref());
         match self.metadata_only {
             true => requests.list_metadata(&params),
@@ -60,8 +75,14 @@ impl Query {
     }
 
     pub(crate) fn watch_request(&self, version: &str, seconds: u32) -> BuiltRequest {
-        let field_selector = self.fields.clone();
-        let params = WatchParams { field_selector, timeout: Some(seconds), bookmarks: true, ..WatchParams::default() };
+        let (field_selector, label_selector) = (self.fields.clone(), self.labels.clone());
+        let params = WatchParams {
+            field_selector,
+            label_selector,
+            timeout: Some(seconds),
+            bookmarks: true,
+            ..WatchParams::default()
+        };
         let requests = self.resource.requests(self.namespace.as_deref());
         match self.metadata_only {
             true => requests.watch_metadata(&params, version),

@@ -34,6 +34,7 @@ impl Resource {
     pub const NAMESPACES: Self = Self::of::<core::v1::Namespace>();
     pub const VOLUMES: Self = Self::of::<core::v1::PersistentVolume>();
     pub const VOLUME_CLAIMS: Self = Self::of::<core::v1::PersistentVolumeClaim>();
+    pub const CONFIG_MAPS: Self = Self::of::<core::v1::ConfigMap>();
     pub const SECRETS: Self = Self::of::<core::v1::Secret>();
     pub const EVENTS: Self = Self::of::<core::v1::Event>();
     pub const LEASES: Self = Self::of::<coordination::v1::Lease>();

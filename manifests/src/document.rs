@@ -18,6 +18,7 @@ pub struct Document {
 }
 
 /// One Kubernetes object: a whole document, or an item of a List.
+#[derive(Clone)]
 pub struct Object<'a> {
     document: &'a Document,
     /// The object's place in the document, as the start of a field's path. It is empty, or like `items[2].`.

@@ -32,10 +32,9 @@ impl MoveBudget {
             Some((last, total)) if *last == time => *total += count,
             _ => self.entries.push((time, count)),
         }
-        let entry = |&(time, count): &(Timestamp, usize)| {
-            let mut entry = RecentMoves::default();
-            (entry.time, entry.count) = (time.to_string(), count.try_into().unwrap_or(u32::MAX));
-            entry
+        let entry = |&(time, count): &(Timestamp, usize)| RecentMoves {
+            time: time.to_string(),
+            count: count.try_into().unwrap_or(u32::MAX),
         };
         self.entries.iter().map(entry).collect()
     }

@@ -5,12 +5,8 @@ use std::{io, net::SocketAddr};
 /// Why a server could not start.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot use the kubeconfig {path}")]
-    Kubeconfig { path: std::path::PathBuf, source: kube::config::KubeconfigError },
-    #[error("found no cluster: pass --kubeconfig, set KUBECONFIG, or run in a pod")]
-    NoCluster(#[source] kube::config::InferConfigError),
-    #[error("cannot build a Kubernetes client")]
-    Client(#[source] Box<kube::Error>),
+    #[error(transparent)]
+    Connect(#[from] valet_client::ConnectError),
     #[error("cannot listen on {address} (--admin-listen)")]
     Listen { address: SocketAddr, source: io::Error },
     #[error("cannot handle signals")]

@@ -1,8 +1,7 @@
 //! Starts the parts that a running server shares.
 
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
-use kube::config::{Config, KubeConfigOptions, Kubeconfig, KubeconfigError};
 use valet_client::Client;
 
 use crate::admin::{self, AdminState};
@@ -30,7 +29,7 @@ impl Runtime {
     pub async fn start(flags: &Flags) -> Result<Self, Error> {
         logs::init(flags.log_format);
 
-        let api = connect(flags.kubeconfig.as_deref()).await?;
+        let api = Client::from_kubeconfig(flags.kubeconfig.as_deref(), None, CALL_DEADLINE).await?;
         let metrics = Metrics::new();
         api.watch_metrics().register(&mut metrics.registry());
         let runtime = Self {
@@ -57,27 +56,4 @@ impl Runtime {
     pub fn started(&self) {
         self.readiness.started();
     }
-}
-
-async fn connect(kubeconfig: Option<&Path>) -> Result<Client, Error> {
-    let config = match kubeconfig {
-        Some(path) => read(path).await.map_err(|source| Error::Kubeconfig { path: path.to_owned(), source })?,
-        None => match listed().await {
-            Some(config) => config,
-            None => Config::infer().await.map_err(Error::NoCluster)?,
-        },
-    };
-    Client::new(config, CALL_DEADLINE).map_err(|error| Error::Client(Box::new(error)))
-}
-
-/// `Config::infer` gives up on `$KUBECONFIG` if one of its files is missing.
-async fn listed() -> Option<Config> {
-    let kubeconfig = valet_client::listed_kubeconfig().ok()??;
-    let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.ok()?;
-    config.apply_debug_overrides();
-    Some(config)
-}
-
-async fn read(path: &Path) -> Result<Config, KubeconfigError> {
-    Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &KubeConfigOptions::default()).await
 }

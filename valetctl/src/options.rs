@@ -1,11 +1,14 @@
 //! The options that several commands share.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, ValueHint};
 use valet_client::Client;
 
 use crate::{output::Format, progress};
+
+const CALL_DEADLINE: Duration = Duration::from_secs(60);
 
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
@@ -36,7 +39,8 @@ pub struct Files {
 
 impl Global {
     pub async fn connect(&self) -> anyhow::Result<Client> {
-        let client = Client::from_kubeconfig(self.kubeconfig.as_deref(), self.context.as_deref()).await?;
+        let client =
+            Client::from_kubeconfig(self.kubeconfig.as_deref(), self.context.as_deref(), CALL_DEADLINE).await?;
         Ok(client.with_field_manager("valetctl").with_list_progress(progress::of_list))
     }
 

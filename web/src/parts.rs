@@ -105,7 +105,7 @@ impl Badge {
         let tone = match reason {
             "Satisfied" | "Valid" | "Settled" => Tone::Good,
             "Moving" => Tone::Busy,
-            "Audit" | "Paused" | "Blocked" | "NotEnoughNodes" => Tone::Caution,
+            "Audit" | "Paused" | "Blocked" | "NotEnoughNodes" | "Autoscaled" => Tone::Caution,
             _ => Tone::Bad,
         };
         Self::new(tone, reason)

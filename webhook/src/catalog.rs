@@ -7,11 +7,11 @@ use std::{
 };
 
 use futures::StreamExt;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{Deserialize, de::DeserializeOwned, de::IgnoredAny};
 use serde_json::{Value, value::RawValue};
 use valet_client::{Cache, Key, Query, Resource, Watch};
 use valet_planner::catalog::{Catalog, Group, Rule, RuleId, Source};
-use valet_planner::k8s::Classes;
+use valet_planner::k8s::{Classes, FieldNames, NamedMeta, StoredObject};
 use valet_runtime::{Gate, Runtime};
 
 use crate::{
@@ -33,10 +33,20 @@ pub(crate) struct InForce {
     pub(crate) like_pods: LikePods,
 }
 
-/// The spec stays text, so that decoding cannot fail, and an edit of the status alone compiles nothing.
+/// It stays text, so that decoding cannot fail, and an edit of what no review reads compiles nothing.
 #[derive(Deserialize)]
 struct Stored {
     spec: Option<Box<RawValue>>,
+    status: Option<Box<RawValue>>,
+    /// Named, so that it is skipped rather than buffered with the other fields.
+    #[serde(rename = "metadata")]
+    _metadata: IgnoredAny,
+    #[serde(flatten)]
+    other_fields: FieldNames,
+}
+
+fn text(raw: &Option<Box<RawValue>>) -> &str {
+    raw.as_deref().map_or("null", RawValue::get)
 }
 
 fn source_of(kind: WatchedKind, key: &Key) -> Source {
@@ -68,7 +78,7 @@ impl WatchedCatalog {
         catalog
     }
 
-    /// An installation that was made for release 0.1 lacks the right, and works without it.
+    /// Without the right to list them, the webhook is ready all the same.
     fn follow_classes<T>(
         &self,
         runtime: &Runtime,
@@ -114,30 +124,31 @@ impl WatchedCatalog {
         let (mut specs, hasher) = (Cache::<u64>::default(), RandomState::new());
         let mut invalid = HashSet::new();
         while let Some(event) = events.next().await {
-            let (mut text, mut changes) = (None::<Box<str>>, Vec::new());
-            let event = event.filter_map(|stored| {
-                Some(hasher.hash_one(text.insert(stored.spec.map_or_else(|| "null".into(), Into::into))))
+            let (mut latest, mut changes) = (None, Vec::new());
+            let event = event.filter_map(|mut stored| {
+                // A group's status names the exclusive pools that it had.
+                stored.status = stored.status.filter(|_| matches!(kind, WatchedKind::Group));
+                let Stored { spec, status, other_fields, .. } = latest.insert(stored);
+                Some(hasher.hash_one((text(spec), text(status), Vec::from_iter(other_fields.iter()))))
             });
-            specs.apply(event, |key, _, _| changes.push((key.clone(), text.take())));
-            for (key, spec) in changes {
+            specs.apply(event, |key, _, _| changes.push((key.clone(), latest.take())));
+            for (key, stored) in changes {
                 invalid.remove(&key);
                 let source = source_of(kind, &key);
                 if let Source::Rule(id) = &source {
-                    sizes.stored(id, spec.as_ref().map(|spec| spec.len()));
+                    sizes.stored(id, stored.as_ref().map(|stored| text(&stored.spec).len()));
                 }
-                let Some(spec) = spec else {
+                let Some(stored) = stored else {
                     self.change(|catalog| catalog.remove(&source));
                     metrics.forget(source);
                     continue;
                 };
-                let result = match spec.len() {
-                    ..=QUICK_BYTES => self.set(source, &spec),
+                let result = match text(&stored.spec).len() {
+                    ..=QUICK_BYTES => self.set(kind, &key, stored),
                     _ => {
-                        let catalog = self.clone();
-                        slow_lane
-                            .run(move || catalog.set(source, &spec))
-                            .await
-                            .unwrap_or_else(|error| Err(error.to_string()))
+                        let (catalog, key) = (self.clone(), key.clone());
+                        let set = slow_lane.run(move || catalog.set(kind, &key, stored)).await;
+                        set.unwrap_or_else(|error| Err(error.to_string()))
                     }
                 };
                 if let Err(cause) = result {
@@ -155,26 +166,35 @@ impl WatchedCatalog {
     }
 
     /// An invalid object is set too: the planner decides what is left of it.
-    fn set(&self, source: Source, spec: &str) -> Result<(), String> {
-        let parsed = serde_json::from_str::<Value>(spec);
-        let spec = parsed.as_ref().unwrap_or(&Value::Null);
+    fn set(&self, kind: WatchedKind, key: &Key, stored: Stored) -> Result<(), String> {
+        let (name, namespace) = (key.name().to_owned(), key.namespace().map(str::to_owned));
+        let (spec, unreadable) = match serde_json::from_str(text(&stored.spec)) {
+            Ok(spec) => (spec, None),
+            Err(error) => (Value::Null, Some(error)),
+        };
+        let object = StoredObject {
+            metadata: NamedMeta { name, namespace, ..NamedMeta::default() },
+            spec,
+            status: serde_json::from_str(text(&stored.status)).unwrap_or_default(),
+            other_fields: stored.other_fields,
+        };
         // Each is compiled before the lock is taken, so that reviews need not wait for that.
-        let problems = match source {
-            Source::Rule(id) => {
-                let rule = Arc::new(Rule::compile(id, spec));
+        let problems = match kind {
+            WatchedKind::ClusterRule | WatchedKind::Rule => {
+                let rule = Arc::new(Rule::from(object));
                 self.change(|catalog| catalog.insert_rule(rule.clone()));
                 rule.errors().to_vec()
             }
-            Source::Group(name) => {
-                let group = Arc::new(Group::compile(&name, spec));
+            WatchedKind::Group => {
+                let group = Arc::new(Group::from(object));
                 self.change(|catalog| catalog.insert_group(group.clone()));
                 group.errors.clone()
             }
         };
-        match parsed {
-            Err(error) => Err(format!("spec: {error}")),
-            Ok(_) if problems.is_empty() => Ok(()),
-            Ok(_) => Err(summary(&problems)),
+        match unreadable {
+            Some(error) => Err(format!("spec: {error}")),
+            None if problems.is_empty() => Ok(()),
+            None => Err(summary(&problems)),
         }
     }
 

@@ -28,7 +28,7 @@ pub(crate) fn follow(runtime: &Runtime, catalog: WatchedCatalog) {
 }
 
 async fn watch(client: Client, query: Query, gate: Gate, set: impl Fn(bool)) {
-    // An installation that was made for release 0.1 lacks the right, and works without it.
+    // Without the right to list it, the webhook is ready all the same, and gates no pod.
     let mut events = client.watch::<Value>(client.once_readable(query, "splits", || gate.open()).await);
     let (mut seen, mut until) = (None::<Value>, None::<Instant>);
     loop {

@@ -1,6 +1,7 @@
 //! The admission webhook: HTTPS in, the planner, a patch out.
 
 mod answer;
+mod autoscalers;
 mod body;
 mod catalog;
 mod claims;

@@ -25,7 +25,7 @@ use crate::{
     review,
     rule_sizes::RuleSizes,
     slow_lane::SlowLane,
-    validate::validate,
+    validate::Validator,
 };
 
 /// Decoding a larger body may take more than a millisecond by itself.
@@ -148,9 +148,14 @@ impl Reviewer {
             }
         };
         let (this, catalog) = (self.clone(), self.catalog.snapshot());
+        let workers = tokio::runtime::Handle::current();
         let answer = match endpoint {
             Endpoint::Validate => {
-                turn.run(move || validate(&body.bytes, &catalog, &this.namespaces, &this.sizes)).await
+                let work = move || {
+                    let Self { namespaces, sizes, client, .. } = &*this;
+                    Validator { catalog: &catalog, namespaces, sizes, client, workers }.validate(&body.bytes)
+                };
+                turn.run(work).await
             }
             Endpoint::Mutate => {
                 let mut labels = None;
@@ -160,7 +165,6 @@ impl Reviewer {
                         return mutate::no_namespace(&request.namespace).answer(&request.uid);
                     }
                 }
-                let workers = tokio::runtime::Handle::current();
                 let work = move || match mutate::parse(&body.bytes)? {
                     Parsed::Answered(answer) => Ok(answer),
                     Parsed::Pod(request, mut pod) => {

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::group_status::GroupStatus;
+use super::pool_settings::{Access, ReleaseNodes};
 use super::schema;
 use super::selector::{LabelSelector, Labels};
 use crate::keys;
@@ -60,6 +61,9 @@ pub struct GroupSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(transform = schema::label_key)]
     pub existing_label: Option<String>,
+    /// Lets pools that would mislead an autoscaler take its nodes all the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ignore_autoscalers: Option<bool>,
     /// Reports, but writes no node.
     #[serde(default)]
     pub paused: bool,
@@ -110,6 +114,7 @@ impl Default for GroupSpec {
             target_labels: Labels::new(),
             target_selector: None,
             existing_label: None,
+            ignore_autoscalers: None,
             paused: false,
             not_ready_grace_seconds: default_not_ready_grace(),
             cordon_grace_seconds: 0,
@@ -171,10 +176,10 @@ pub struct Assignment {
     /// Lets the pool grow above its size, up to maxDesired, while pods wait for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub elastic: Option<Elastic>,
-    /// When a member leaves. Now, if left out. Idle: it is tainted, and leaves once no pod depends on its label.
+    /// When a member leaves. If left out: once no pod depends on its label, with a PreferNoSchedule taint until then. Idle: the same with NoSchedule. Now: at once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub release_nodes: Option<ReleaseNodes>,
-    /// Under Idle, how long a member waits for its pods at most. If left out, for ever.
+    /// How long a leaving member waits for its pods at most. If left out, for ever.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub release_timeout_seconds: Option<u32>,
     /// A node label over whose values the members are spread evenly.
@@ -204,12 +209,6 @@ pub struct Elastic {
     pub idle_seconds: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum ReleaseNodes {
-    Now,
-    Idle,
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Mode {
     #[default]
@@ -231,14 +230,6 @@ pub enum TakeNodes {
     Any,
     Free,
     Empty,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Access {
-    #[default]
-    Open,
-    Audit,
-    Exclusive,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

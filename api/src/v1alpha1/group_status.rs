@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::pool_settings::{Access, ReleaseNodes};
 use super::status::Condition;
 
 /// What the controller last saw of the group.
@@ -18,13 +19,19 @@ pub struct GroupStatus {
     /// The size of each assignment, the default last.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub assignments: Vec<AssignmentStatus>,
+    /// Assignments that were removed or renamed, for as long as a node has their label.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_assignments: Vec<AssignmentStatus>,
+    /// The group keeps off autoscaled nodes unless ignoreAutoscalers is true. A group from before valet 0.2 lacks this, and does so only if ignoreAutoscalers is false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub heeds_autoscalers: bool,
     /// The first few assignments on one line, each as name=current/desired.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub summary: String,
     /// The latest moves that count toward maxMovesPerMinute. They are recorded before they are made, so that a restart keeps the pace.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub recent_moves: Vec<RecentMoves>,
-    /// Ready, with the reason Satisfied, Moving, NotEnoughNodes, Paused, Unstable or Invalid.
+    /// Ready, with the reason Satisfied, Moving, NotEnoughNodes, Autoscaled, Paused, Unstable or Invalid.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -42,6 +49,12 @@ pub struct AssignmentStatus {
     pub current: u32,
     /// How many of those are Ready, schedulable and not being removed.
     pub available: u32,
+    /// Exclusive, if the assignment is. Its nodes stay so after it is removed or renamed, until they are relabelled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub access: Option<Access>,
+    /// As the assignment has it, for its nodes after it is removed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release_nodes: Option<ReleaseNodes>,
 }
 
 /// Paced moves that were made together.

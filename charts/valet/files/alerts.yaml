@@ -73,7 +73,7 @@ groups:
         annotations:
           summary: The controller's writes to nodes keep failing. Its log says why.
       - alert: ValetGroupShort
-        expr: max by (group) (valet_group_ready{reason="NotEnoughNodes"}) == 0
+        expr: max by (group) (valet_group_ready{reason=~"NotEnoughNodes|Autoscaled"}) == 0
         for: 30m
         labels: {severity: warning}
         annotations:

@@ -70,6 +70,7 @@ spec:
                           minimum: 0.0
                           type: integer
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     maxDesired:
                       description: The most nodes that the pool may have.
                       format: int32
@@ -124,6 +125,7 @@ spec:
                           minimum: 0.0
                           type: integer
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     percentDesired:
                       default: 0
                       description: "The share of the group's nodes that the pool wants at least: rounded down, but one node or more when above 0."
@@ -132,13 +134,13 @@ spec:
                       minimum: 0.0
                       type: integer
                     releaseNodes:
-                      description: "When a member leaves. Now, if left out. Idle: it is tainted, and leaves once no pod depends on its label."
+                      description: "When a member leaves. If left out: once no pod depends on its label, with a PreferNoSchedule taint until then. Idle: the same with NoSchedule. Now: at once."
                       enum:
                       - Now
                       - Idle
                       type: string
                     releaseTimeoutSeconds:
-                      description: Under Idle, how long a member waits for its pods at most. If left out, for ever.
+                      description: How long a leaving member waits for its pods at most. If left out, for ever.
                       format: int32
                       maximum: 2147483647.0
                       minimum: 0.0
@@ -202,6 +204,7 @@ spec:
                             - key
                             - operator
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-validations:
                             - fieldPath: .values
                               message: In and NotIn need values; Exists and DoesNotExist take none
@@ -218,9 +221,11 @@ spec:
                           maxProperties: 64
                           type: object
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                   required:
                   - name
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 maxItems: 1024
                 type: array
                 x-kubernetes-list-map-keys:
@@ -270,6 +275,7 @@ spec:
                         minimum: 0.0
                         type: integer
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   maxDesired:
                     description: The most nodes that the pool may have.
                     format: int32
@@ -324,6 +330,7 @@ spec:
                         minimum: 0.0
                         type: integer
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   percentDesired:
                     default: 0
                     description: "The share of the group's nodes that the pool wants at least: rounded down, but one node or more when above 0."
@@ -332,13 +339,13 @@ spec:
                     minimum: 0.0
                     type: integer
                   releaseNodes:
-                    description: "When a member leaves. Now, if left out. Idle: it is tainted, and leaves once no pod depends on its label."
+                    description: "When a member leaves. If left out: once no pod depends on its label, with a PreferNoSchedule taint until then. Idle: the same with NoSchedule. Now: at once."
                     enum:
                     - Now
                     - Idle
                     type: string
                   releaseTimeoutSeconds:
-                    description: Under Idle, how long a member waits for its pods at most. If left out, for ever.
+                    description: How long a leaving member waits for its pods at most. If left out, for ever.
                     format: int32
                     maximum: 2147483647.0
                     minimum: 0.0
@@ -402,6 +409,7 @@ spec:
                           - key
                           - operator
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-validations:
                           - fieldPath: .values
                             message: In and NotIn need values; Exists and DoesNotExist take none
@@ -418,9 +426,11 @@ spec:
                         maxProperties: 64
                         type: object
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 required:
                 - name
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               deletionPolicy:
                 default: Clean
                 description: "What deleting the group does to its labels and taints: Clean removes them, Orphan leaves them."
@@ -433,6 +443,9 @@ spec:
                 maxLength: 317
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                 type: string
+              ignoreAutoscalers:
+                description: Lets pools that would mislead an autoscaler take its nodes all the same.
+                type: boolean
               maxMovesPerMinute:
                 default: 20
                 description: "Paces the moves that can hurt: out of an assignment other than the default, or into a NoExecute taint. 0 is no limit."
@@ -498,6 +511,7 @@ spec:
                       - key
                       - operator
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
                       - fieldPath: .values
                         message: In and NotIn need values; Exists and DoesNotExist take none
@@ -514,7 +528,9 @@ spec:
                     maxProperties: 64
                     type: object
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
             type: object
+            x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
             - fieldPath: .existingLabel
               message: existingLabel cannot be changed; create a new group
@@ -536,6 +552,13 @@ spec:
                 items:
                   description: The size of one assignment.
                   properties:
+                    access:
+                      description: Exclusive, if the assignment is. Its nodes stay so after it is removed or renamed, until they are relabelled.
+                      enum:
+                      - Open
+                      - Audit
+                      - Exclusive
+                      type: string
                     available:
                       description: How many of those are Ready, schedulable and not being removed.
                       format: int32
@@ -557,6 +580,12 @@ spec:
                     name:
                       description: The assignment's name.
                       type: string
+                    releaseNodes:
+                      description: As the assignment has it, for its nodes after it is removed.
+                      enum:
+                      - Now
+                      - Idle
+                      type: string
                   required:
                   - available
                   - current
@@ -565,7 +594,7 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: Ready, with the reason Satisfied, Moving, NotEnoughNodes, Paused, Unstable or Invalid.
+                description: Ready, with the reason Satisfied, Moving, NotEnoughNodes, Autoscaled, Paused, Unstable or Invalid.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -599,6 +628,55 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              formerAssignments:
+                description: Assignments that were removed or renamed, for as long as a node has their label.
+                items:
+                  description: The size of one assignment.
+                  properties:
+                    access:
+                      description: Exclusive, if the assignment is. Its nodes stay so after it is removed or renamed, until they are relabelled.
+                      enum:
+                      - Open
+                      - Audit
+                      - Exclusive
+                      type: string
+                    available:
+                      description: How many of those are Ready, schedulable and not being removed.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    current:
+                      description: How many nodes carry its label.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    desired:
+                      description: How many nodes it wants.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    name:
+                      description: The assignment's name.
+                      type: string
+                    releaseNodes:
+                      description: As the assignment has it, for its nodes after it is removed.
+                      enum:
+                      - Now
+                      - Idle
+                      type: string
+                  required:
+                  - available
+                  - current
+                  - desired
+                  - name
+                  type: object
+                type: array
+              heedsAutoscalers:
+                description: The group keeps off autoscaled nodes unless ignoreAutoscalers is true. A group from before valet 0.2 lacks this, and does so only if ignoreAutoscalers is false.
+                type: boolean
               numMatched:
                 default: 0
                 description: How many nodes the group selects.
@@ -638,6 +716,7 @@ spec:
         - spec
         title: NodeAssignmentGroup
         type: object
+        x-kubernetes-preserve-unknown-fields: true
         x-kubernetes-validations:
         - message: metadata.name becomes part of a label key; use at most 63 characters
           optionalOldSelf: true
@@ -743,6 +822,7 @@ spec:
                       - key
                       - operator
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
                       - fieldPath: .values
                         message: In and NotIn need values; Exists and DoesNotExist take none
@@ -759,6 +839,7 @@ spec:
                     maxProperties: 64
                     type: object
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               onConflict:
                 default: Warn
                 description: "For a pod that contradicts the rule: Warn admits it with a warning, Deny refuses it."
@@ -822,6 +903,7 @@ spec:
                                         - key
                                         - operator
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                         x-kubernetes-validations:
                                         - fieldPath: .values
                                           message: In, NotIn, Gt and Lt need values; Exists and DoesNotExist take none
@@ -861,9 +943,11 @@ spec:
                                         - operator
                                         - values
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       maxItems: 64
                                       type: array
                                   type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                   x-kubernetes-validations:
                                   - message: an empty term matches no node; give it matchExpressions or remove it
                                     rule: (has(self.matchExpressions) && size(self.matchExpressions) > 0) || (has(self.matchFields) && size(self.matchFields) > 0)
@@ -877,6 +961,7 @@ spec:
                               - preference
                               - weight
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             maxItems: 64
                             type: array
                           requiredDuringSchedulingIgnoredDuringExecution:
@@ -919,6 +1004,7 @@ spec:
                                         - key
                                         - operator
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                         x-kubernetes-validations:
                                         - fieldPath: .values
                                           message: In, NotIn, Gt and Lt need values; Exists and DoesNotExist take none
@@ -958,9 +1044,11 @@ spec:
                                         - operator
                                         - values
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       maxItems: 64
                                       type: array
                                   type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                   x-kubernetes-validations:
                                   - message: an empty term matches no node; give it matchExpressions or remove it
                                     rule: (has(self.matchExpressions) && size(self.matchExpressions) > 0) || (has(self.matchFields) && size(self.matchFields) > 0)
@@ -970,7 +1058,9 @@ spec:
                             required:
                             - nodeSelectorTerms
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       podAffinity:
                         description: The pods that it must or should run near.
                         properties:
@@ -1015,6 +1105,7 @@ spec:
                                             - key
                                             - operator
                                             type: object
+                                            x-kubernetes-preserve-unknown-fields: true
                                             x-kubernetes-validations:
                                             - fieldPath: .values
                                               message: In and NotIn need values; Exists and DoesNotExist take none
@@ -1031,6 +1122,7 @@ spec:
                                           maxProperties: 64
                                           type: object
                                       type: object
+                                      x-kubernetes-preserve-unknown-fields: true
                                     matchLabelKeys:
                                       description: Labels whose values the other pods must share with this pod.
                                       items:
@@ -1082,6 +1174,7 @@ spec:
                                             - key
                                             - operator
                                             type: object
+                                            x-kubernetes-preserve-unknown-fields: true
                                             x-kubernetes-validations:
                                             - fieldPath: .values
                                               message: In and NotIn need values; Exists and DoesNotExist take none
@@ -1098,6 +1191,7 @@ spec:
                                           maxProperties: 64
                                           type: object
                                       type: object
+                                      x-kubernetes-preserve-unknown-fields: true
                                     namespaces:
                                       description: Their namespaces. With neither this nor namespaceSelector, the pod's own.
                                       items:
@@ -1114,6 +1208,7 @@ spec:
                                   required:
                                   - topologyKey
                                   type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                   x-kubernetes-validations:
                                   - fieldPath: .labelSelector
                                     message: matchLabelKeys and mismatchLabelKeys need a labelSelector; {} selects every pod
@@ -1128,6 +1223,7 @@ spec:
                               - podAffinityTerm
                               - weight
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             maxItems: 64
                             type: array
                           requiredDuringSchedulingIgnoredDuringExecution:
@@ -1168,6 +1264,7 @@ spec:
                                         - key
                                         - operator
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                         x-kubernetes-validations:
                                         - fieldPath: .values
                                           message: In and NotIn need values; Exists and DoesNotExist take none
@@ -1184,6 +1281,7 @@ spec:
                                       maxProperties: 64
                                       type: object
                                   type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                 matchLabelKeys:
                                   description: Labels whose values the other pods must share with this pod.
                                   items:
@@ -1235,6 +1333,7 @@ spec:
                                         - key
                                         - operator
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                         x-kubernetes-validations:
                                         - fieldPath: .values
                                           message: In and NotIn need values; Exists and DoesNotExist take none
@@ -1251,6 +1350,7 @@ spec:
                                       maxProperties: 64
                                       type: object
                                   type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                 namespaces:
                                   description: Their namespaces. With neither this nor namespaceSelector, the pod's own.
                                   items:
@@ -1267,6 +1367,7 @@ spec:
                               required:
                               - topologyKey
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                               x-kubernetes-validations:
                               - fieldPath: .labelSelector
                                 message: matchLabelKeys and mismatchLabelKeys need a labelSelector; {} selects every pod
@@ -1274,6 +1375,7 @@ spec:
                             maxItems: 64
                             type: array
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       podAntiAffinity:
                         description: The pods that it must or should keep away from.
                         properties:
@@ -1318,6 +1420,7 @@ spec:
                                             - key
                                             - operator
                                             type: object
+                                            x-kubernetes-preserve-unknown-fields: true
                                             x-kubernetes-validations:
                                             - fieldPath: .values
                                               message: In and NotIn need values; Exists and DoesNotExist take none
@@ -1334,6 +1437,7 @@ spec:
                                           maxProperties: 64
                                           type: object
                                       type: object
+                                      x-kubernetes-preserve-unknown-fields: true
                                     matchLabelKeys:
                                       description: Labels whose values the other pods must share with this pod.
                                       items:
@@ -1385,6 +1489,7 @@ spec:
                                             - key
                                             - operator
                                             type: object
+                                            x-kubernetes-preserve-unknown-fields: true
                                             x-kubernetes-validations:
                                             - fieldPath: .values
                                               message: In and NotIn need values; Exists and DoesNotExist take none
@@ -1401,6 +1506,7 @@ spec:
                                           maxProperties: 64
                                           type: object
                                       type: object
+                                      x-kubernetes-preserve-unknown-fields: true
                                     namespaces:
                                       description: Their namespaces. With neither this nor namespaceSelector, the pod's own.
                                       items:
@@ -1417,6 +1523,7 @@ spec:
                                   required:
                                   - topologyKey
                                   type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                   x-kubernetes-validations:
                                   - fieldPath: .labelSelector
                                     message: matchLabelKeys and mismatchLabelKeys need a labelSelector; {} selects every pod
@@ -1431,6 +1538,7 @@ spec:
                               - podAffinityTerm
                               - weight
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             maxItems: 64
                             type: array
                           requiredDuringSchedulingIgnoredDuringExecution:
@@ -1471,6 +1579,7 @@ spec:
                                         - key
                                         - operator
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                         x-kubernetes-validations:
                                         - fieldPath: .values
                                           message: In and NotIn need values; Exists and DoesNotExist take none
@@ -1487,6 +1596,7 @@ spec:
                                       maxProperties: 64
                                       type: object
                                   type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                 matchLabelKeys:
                                   description: Labels whose values the other pods must share with this pod.
                                   items:
@@ -1538,6 +1648,7 @@ spec:
                                         - key
                                         - operator
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                         x-kubernetes-validations:
                                         - fieldPath: .values
                                           message: In and NotIn need values; Exists and DoesNotExist take none
@@ -1554,6 +1665,7 @@ spec:
                                       maxProperties: 64
                                       type: object
                                   type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                 namespaces:
                                   description: Their namespaces. With neither this nor namespaceSelector, the pod's own.
                                   items:
@@ -1570,6 +1682,7 @@ spec:
                               required:
                               - topologyKey
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                               x-kubernetes-validations:
                               - fieldPath: .labelSelector
                                 message: matchLabelKeys and mismatchLabelKeys need a labelSelector; {} selects every pod
@@ -1577,7 +1690,9 @@ spec:
                             maxItems: 64
                             type: array
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   annotations:
                     additionalProperties:
                       maxLength: 2048
@@ -1617,6 +1732,7 @@ spec:
                       - key
                       - values
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     maxItems: 64
                     type: array
                   nodeSelector:
@@ -1679,6 +1795,7 @@ spec:
                       required:
                       - group
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
                       - fieldPath: .assignments
                         message: set assignments or assignmentFromNamespaceLabel, not both
@@ -1765,6 +1882,7 @@ spec:
                               required:
                               - group
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             tolerations:
                               description: Tolerations for its nodes. Every pod of the split gets them.
                               items:
@@ -1800,6 +1918,7 @@ spec:
                                     pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                     type: string
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                                 x-kubernetes-validations:
                                 - fieldPath: .operator
                                   message: a toleration with no key needs the operator Exists
@@ -1821,6 +1940,7 @@ spec:
                           required:
                           - name
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-validations:
                           - message: set either nodeSelector or pool
                             rule: (has(self.nodeSelector) && size(self.nodeSelector) > 0) != has(self.pool)
@@ -1836,6 +1956,7 @@ spec:
                     required:
                     - subsets
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   spreadOver:
                     description: Spreads the pods of each workload and revision over the values of node labels, among the nodes that they can use.
                     items:
@@ -1861,6 +1982,7 @@ spec:
                       required:
                       - topologyKey
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     maxItems: 64
                     type: array
                   tolerations:
@@ -1898,6 +2020,7 @@ spec:
                           pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
                       - fieldPath: .operator
                         message: a toleration with no key needs the operator Exists
@@ -1948,6 +2071,7 @@ spec:
                                 - key
                                 - operator
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                                 x-kubernetes-validations:
                                 - fieldPath: .values
                                   message: In and NotIn need values; Exists and DoesNotExist take none
@@ -1964,6 +2088,7 @@ spec:
                               maxProperties: 64
                               type: object
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         matchLabelKeys:
                           description: Labels whose values the counted pods must share with this pod.
                           items:
@@ -2013,6 +2138,7 @@ spec:
                       - topologyKey
                       - whenUnsatisfiable
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
                       - fieldPath: .minDomains
                         message: "minDomains needs whenUnsatisfiable: DoNotSchedule"
@@ -2027,6 +2153,7 @@ spec:
                     - whenUnsatisfiable
                     x-kubernetes-list-type: map
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
                 - message: the rule injects nothing; set nodeSelector, affinity, tolerations, pools or another field
                   rule: has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0 || has(self.split) || has(self.priorityClassName) || has(self.runtimeClassName) || has(self.annotations) && size(self.annotations) > 0 || has(self.spreadOver) && size(self.spreadOver) > 0
@@ -2106,6 +2233,7 @@ spec:
                       - key
                       - operator
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
                       - fieldPath: .values
                         message: In and NotIn need values; Exists and DoesNotExist take none
@@ -2122,6 +2250,7 @@ spec:
                     maxProperties: 64
                     type: object
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               targetServiceAccounts:
                 description: ServiceAccounts, of which the pod must run as one.
                 items:
@@ -2133,6 +2262,7 @@ spec:
             required:
             - scheduling
             type: object
+            x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
             - fieldPath: .targetOwnerKinds
               message: a Deployment's pods are owned by a ReplicaSet and a CronJob's by a Job; name those
@@ -2263,6 +2393,7 @@ spec:
         - spec
         title: PodAssignmentRule
         type: object
+        x-kubernetes-preserve-unknown-fields: true
     served: true
     storage: true
     subresources:
@@ -2367,6 +2498,7 @@ spec:
                       - key
                       - operator
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
                       - fieldPath: .values
                         message: In and NotIn need values; Exists and DoesNotExist take none
@@ -2383,6 +2515,7 @@ spec:
                     maxProperties: 64
                     type: object
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               onConflict:
                 default: Warn
                 description: "For a pod that contradicts the rule: Warn admits it with a warning, Deny refuses it."
@@ -2446,6 +2579,7 @@ spec:
                                         - key
                                         - operator
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                         x-kubernetes-validations:
                                         - fieldPath: .values
                                           message: In, NotIn, Gt and Lt need values; Exists and DoesNotExist take none
@@ -2485,9 +2619,11 @@ spec:
                                         - operator
                                         - values
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       maxItems: 64
                                       type: array
                                   type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                   x-kubernetes-validations:
                                   - message: an empty term matches no node; give it matchExpressions or remove it
                                     rule: (has(self.matchExpressions) && size(self.matchExpressions) > 0) || (has(self.matchFields) && size(self.matchFields) > 0)
@@ -2501,6 +2637,7 @@ spec:
                               - preference
                               - weight
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             maxItems: 64
                             type: array
                           requiredDuringSchedulingIgnoredDuringExecution:
@@ -2543,6 +2680,7 @@ spec:
                                         - key
                                         - operator
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                         x-kubernetes-validations:
                                         - fieldPath: .values
                                           message: In, NotIn, Gt and Lt need values; Exists and DoesNotExist take none
@@ -2582,9 +2720,11 @@ spec:
                                         - operator
                                         - values
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                       maxItems: 64
                                       type: array
                                   type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                   x-kubernetes-validations:
                                   - message: an empty term matches no node; give it matchExpressions or remove it
                                     rule: (has(self.matchExpressions) && size(self.matchExpressions) > 0) || (has(self.matchFields) && size(self.matchFields) > 0)
@@ -2594,7 +2734,9 @@ spec:
                             required:
                             - nodeSelectorTerms
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       podAffinity:
                         description: The pods that it must or should run near.
                         properties:
@@ -2639,6 +2781,7 @@ spec:
                                             - key
                                             - operator
                                             type: object
+                                            x-kubernetes-preserve-unknown-fields: true
                                             x-kubernetes-validations:
                                             - fieldPath: .values
                                               message: In and NotIn need values; Exists and DoesNotExist take none
@@ -2655,6 +2798,7 @@ spec:
                                           maxProperties: 64
                                           type: object
                                       type: object
+                                      x-kubernetes-preserve-unknown-fields: true
                                     matchLabelKeys:
                                       description: Labels whose values the other pods must share with this pod.
                                       items:
@@ -2706,6 +2850,7 @@ spec:
                                             - key
                                             - operator
                                             type: object
+                                            x-kubernetes-preserve-unknown-fields: true
                                             x-kubernetes-validations:
                                             - fieldPath: .values
                                               message: In and NotIn need values; Exists and DoesNotExist take none
@@ -2722,6 +2867,7 @@ spec:
                                           maxProperties: 64
                                           type: object
                                       type: object
+                                      x-kubernetes-preserve-unknown-fields: true
                                     namespaces:
                                       description: Their namespaces. With neither this nor namespaceSelector, the pod's own.
                                       items:
@@ -2738,6 +2884,7 @@ spec:
                                   required:
                                   - topologyKey
                                   type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                   x-kubernetes-validations:
                                   - fieldPath: .labelSelector
                                     message: matchLabelKeys and mismatchLabelKeys need a labelSelector; {} selects every pod
@@ -2752,6 +2899,7 @@ spec:
                               - podAffinityTerm
                               - weight
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             maxItems: 64
                             type: array
                           requiredDuringSchedulingIgnoredDuringExecution:
@@ -2792,6 +2940,7 @@ spec:
                                         - key
                                         - operator
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                         x-kubernetes-validations:
                                         - fieldPath: .values
                                           message: In and NotIn need values; Exists and DoesNotExist take none
@@ -2808,6 +2957,7 @@ spec:
                                       maxProperties: 64
                                       type: object
                                   type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                 matchLabelKeys:
                                   description: Labels whose values the other pods must share with this pod.
                                   items:
@@ -2859,6 +3009,7 @@ spec:
                                         - key
                                         - operator
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                         x-kubernetes-validations:
                                         - fieldPath: .values
                                           message: In and NotIn need values; Exists and DoesNotExist take none
@@ -2875,6 +3026,7 @@ spec:
                                       maxProperties: 64
                                       type: object
                                   type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                 namespaces:
                                   description: Their namespaces. With neither this nor namespaceSelector, the pod's own.
                                   items:
@@ -2891,6 +3043,7 @@ spec:
                               required:
                               - topologyKey
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                               x-kubernetes-validations:
                               - fieldPath: .labelSelector
                                 message: matchLabelKeys and mismatchLabelKeys need a labelSelector; {} selects every pod
@@ -2898,6 +3051,7 @@ spec:
                             maxItems: 64
                             type: array
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       podAntiAffinity:
                         description: The pods that it must or should keep away from.
                         properties:
@@ -2942,6 +3096,7 @@ spec:
                                             - key
                                             - operator
                                             type: object
+                                            x-kubernetes-preserve-unknown-fields: true
                                             x-kubernetes-validations:
                                             - fieldPath: .values
                                               message: In and NotIn need values; Exists and DoesNotExist take none
@@ -2958,6 +3113,7 @@ spec:
                                           maxProperties: 64
                                           type: object
                                       type: object
+                                      x-kubernetes-preserve-unknown-fields: true
                                     matchLabelKeys:
                                       description: Labels whose values the other pods must share with this pod.
                                       items:
@@ -3009,6 +3165,7 @@ spec:
                                             - key
                                             - operator
                                             type: object
+                                            x-kubernetes-preserve-unknown-fields: true
                                             x-kubernetes-validations:
                                             - fieldPath: .values
                                               message: In and NotIn need values; Exists and DoesNotExist take none
@@ -3025,6 +3182,7 @@ spec:
                                           maxProperties: 64
                                           type: object
                                       type: object
+                                      x-kubernetes-preserve-unknown-fields: true
                                     namespaces:
                                       description: Their namespaces. With neither this nor namespaceSelector, the pod's own.
                                       items:
@@ -3041,6 +3199,7 @@ spec:
                                   required:
                                   - topologyKey
                                   type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                   x-kubernetes-validations:
                                   - fieldPath: .labelSelector
                                     message: matchLabelKeys and mismatchLabelKeys need a labelSelector; {} selects every pod
@@ -3055,6 +3214,7 @@ spec:
                               - podAffinityTerm
                               - weight
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             maxItems: 64
                             type: array
                           requiredDuringSchedulingIgnoredDuringExecution:
@@ -3095,6 +3255,7 @@ spec:
                                         - key
                                         - operator
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                         x-kubernetes-validations:
                                         - fieldPath: .values
                                           message: In and NotIn need values; Exists and DoesNotExist take none
@@ -3111,6 +3272,7 @@ spec:
                                       maxProperties: 64
                                       type: object
                                   type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                 matchLabelKeys:
                                   description: Labels whose values the other pods must share with this pod.
                                   items:
@@ -3162,6 +3324,7 @@ spec:
                                         - key
                                         - operator
                                         type: object
+                                        x-kubernetes-preserve-unknown-fields: true
                                         x-kubernetes-validations:
                                         - fieldPath: .values
                                           message: In and NotIn need values; Exists and DoesNotExist take none
@@ -3178,6 +3341,7 @@ spec:
                                       maxProperties: 64
                                       type: object
                                   type: object
+                                  x-kubernetes-preserve-unknown-fields: true
                                 namespaces:
                                   description: Their namespaces. With neither this nor namespaceSelector, the pod's own.
                                   items:
@@ -3194,6 +3358,7 @@ spec:
                               required:
                               - topologyKey
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                               x-kubernetes-validations:
                               - fieldPath: .labelSelector
                                 message: matchLabelKeys and mismatchLabelKeys need a labelSelector; {} selects every pod
@@ -3201,7 +3366,9 @@ spec:
                             maxItems: 64
                             type: array
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   annotations:
                     additionalProperties:
                       maxLength: 2048
@@ -3241,6 +3408,7 @@ spec:
                       - key
                       - values
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     maxItems: 64
                     type: array
                   nodeSelector:
@@ -3303,6 +3471,7 @@ spec:
                       required:
                       - group
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
                       - fieldPath: .assignments
                         message: set assignments or assignmentFromNamespaceLabel, not both
@@ -3389,6 +3558,7 @@ spec:
                               required:
                               - group
                               type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             tolerations:
                               description: Tolerations for its nodes. Every pod of the split gets them.
                               items:
@@ -3424,6 +3594,7 @@ spec:
                                     pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                                     type: string
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                                 x-kubernetes-validations:
                                 - fieldPath: .operator
                                   message: a toleration with no key needs the operator Exists
@@ -3445,6 +3616,7 @@ spec:
                           required:
                           - name
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                           x-kubernetes-validations:
                           - message: set either nodeSelector or pool
                             rule: (has(self.nodeSelector) && size(self.nodeSelector) > 0) != has(self.pool)
@@ -3460,6 +3632,7 @@ spec:
                     required:
                     - subsets
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   spreadOver:
                     description: Spreads the pods of each workload and revision over the values of node labels, among the nodes that they can use.
                     items:
@@ -3485,6 +3658,7 @@ spec:
                       required:
                       - topologyKey
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     maxItems: 64
                     type: array
                   tolerations:
@@ -3522,6 +3696,7 @@ spec:
                           pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
                       - fieldPath: .operator
                         message: a toleration with no key needs the operator Exists
@@ -3572,6 +3747,7 @@ spec:
                                 - key
                                 - operator
                                 type: object
+                                x-kubernetes-preserve-unknown-fields: true
                                 x-kubernetes-validations:
                                 - fieldPath: .values
                                   message: In and NotIn need values; Exists and DoesNotExist take none
@@ -3588,6 +3764,7 @@ spec:
                               maxProperties: 64
                               type: object
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         matchLabelKeys:
                           description: Labels whose values the counted pods must share with this pod.
                           items:
@@ -3637,6 +3814,7 @@ spec:
                       - topologyKey
                       - whenUnsatisfiable
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
                       - fieldPath: .minDomains
                         message: "minDomains needs whenUnsatisfiable: DoNotSchedule"
@@ -3651,6 +3829,7 @@ spec:
                     - whenUnsatisfiable
                     x-kubernetes-list-type: map
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
                 - message: the rule injects nothing; set nodeSelector, affinity, tolerations, pools or another field
                   rule: has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0 || has(self.split) || has(self.priorityClassName) || has(self.runtimeClassName) || has(self.annotations) && size(self.annotations) > 0 || has(self.spreadOver) && size(self.spreadOver) > 0
@@ -3730,6 +3909,7 @@ spec:
                       - key
                       - operator
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
                       - fieldPath: .values
                         message: In and NotIn need values; Exists and DoesNotExist take none
@@ -3746,6 +3926,7 @@ spec:
                     maxProperties: 64
                     type: object
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               targetServiceAccounts:
                 description: ServiceAccounts, of which the pod must run as one.
                 items:
@@ -3757,6 +3938,7 @@ spec:
             required:
             - scheduling
             type: object
+            x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
             - fieldPath: .targetOwnerKinds
               message: a Deployment's pods are owned by a ReplicaSet and a CronJob's by a Job; name those
@@ -3881,6 +4063,7 @@ spec:
         - spec
         title: ClusterPodAssignmentRule
         type: object
+        x-kubernetes-preserve-unknown-fields: true
     served: true
     storage: true
     subresources:
@@ -4004,6 +4187,7 @@ spec:
                       - key
                       - operator
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
                       - fieldPath: .values
                         message: In and NotIn need values; Exists and DoesNotExist take none
@@ -4020,6 +4204,7 @@ spec:
                     maxProperties: 64
                     type: object
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               replacementTimeoutSeconds:
                 default: 600
                 description: A replacement that is not Ready after this long stops its workload.
@@ -4072,6 +4257,7 @@ spec:
                       - key
                       - operator
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
                       - fieldPath: .values
                         message: In and NotIn need values; Exists and DoesNotExist take none
@@ -4088,6 +4274,7 @@ spec:
                     maxProperties: 64
                     type: object
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               windows:
                 description: When moves may begin. With none, at any time.
                 items:
@@ -4125,9 +4312,11 @@ spec:
                   - from
                   - to
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 maxItems: 64
                 type: array
             type: object
+            x-kubernetes-preserve-unknown-fields: true
           status:
             description: What the controller last saw of the pods that the policy decides on.
             properties:
@@ -4357,6 +4546,7 @@ spec:
         - spec
         title: PodEvictionPolicy
         type: object
+        x-kubernetes-preserve-unknown-fields: true
     served: true
     storage: true
     subresources:

@@ -30,7 +30,7 @@ namespace: {{ (first .).Release.Namespace | quote }}
 {{- define "valet.components" -}}
 {{- $enabled := list -}}
 {{- range list "controller" "webhook" "web" -}}
-{{- /* `helm upgrade --reuse-values` from release 0.1 leaves web unset. */ -}}
+{{- /* `helm upgrade --reuse-values` from the first release leaves web unset. */ -}}
 {{- if (get $.Values . | default dict).enabled }}{{ $enabled = append $enabled . }}{{ end -}}
 {{- end -}}
 {{- toJson $enabled -}}
@@ -53,7 +53,7 @@ subjects:
     namespace: {{ $root.Release.Namespace | quote }}
 {{- end }}
 
-{{/* Empty if it is off. `helm upgrade --reuse-values` from release 0.1 leaves it unset, which is its default. */}}
+{{/* Empty if it is off. `helm upgrade --reuse-values` from the first release leaves it unset, which is its default. */}}
 {{- define "valet.movePods" -}}
 {{- if ne (toString .Values.controller.movePods) "false" }}true{{ end -}}
 {{- end }}

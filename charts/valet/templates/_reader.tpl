@@ -13,6 +13,11 @@
   resources: {{ toJson $resources }}
   verbs: [get, list, watch]
 {{- end }}
+# Tells whether the cluster autoscaler runs.
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [cluster-autoscaler-status]
+  verbs: [get, list, watch]
 # For the webhook's scope.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]

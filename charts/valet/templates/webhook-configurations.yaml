@@ -85,6 +85,7 @@ webhooks:
         expression: >-
           request.operation == 'CREATE' || has(object.spec) != has(oldObject.spec)
           || (has(object.spec) && object.spec != oldObject.spec)
+          || object.exists(field, field != 'status' && !(field in oldObject))
   # It only warns, so a group can be deleted while the webhook is down.
   - name: deletions.kube-valet.io
     admissionReviewVersions: [v1]

@@ -20,6 +20,14 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims, resourceclaimtemplates]
     verbs: [get]
+  # To warn of a pool that would mislead an autoscaler.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-autoscaler-status]
+    verbs: [list]
   {{- if $selfManaged }}
   # For caBundle.
   - apiGroups: [admissionregistration.k8s.io]

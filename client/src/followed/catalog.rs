@@ -1,15 +1,18 @@
 //! The catalog, for a program that may also write the rules and groups in it.
 
-use std::cell::{Ref, RefCell};
+use std::cell::{Cell, Ref, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
+use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::Notify;
 use valet_planner::catalog::{Catalog, Group, Registration, Rule, RuleId, Scope, Source};
+use valet_planner::k8s::AutoscalerStatus;
 
-use crate::{assume_cache::AssumeCache, cache::Cache, client::Client, event::Key, query::Query, resource::Resource};
+use crate::event::{Event, Key};
+use crate::{assume_cache::AssumeCache, autoscalers, cache::Cache, client::Client, query::Query, resource::Resource};
 
 /// Thousands of rules may come at once.
 const RULE_BATCH: Duration = Duration::from_millis(50);
@@ -33,6 +36,8 @@ pub struct CatalogCache {
     catalog: RefCell<Catalog>,
     /// The mutating webhook's configuration, which records its scope.
     configuration: RefCell<Cache<Value>>,
+    /// The cluster autoscaler's status has been listed, or may not be.
+    has_asked_for_autoscaler: Cell<bool>,
 }
 
 impl CatalogCache {
@@ -60,6 +65,7 @@ impl CatalogCache {
             self.cluster_rules.follow(client.watch(Query::all(Resource::CLUSTER_RULES)), rule_changed),
             self.groups.follow(client.watch(Query::all(Resource::GROUPS)), || changed(CatalogChange::Group)),
             self.follow_scope(client, || changed(CatalogChange::Scope)),
+            self.follow_autoscaler(client, || changed(CatalogChange::Group)),
             client.follow_classes(
                 Resource::PRIORITY_CLASSES,
                 || (),
@@ -92,6 +98,31 @@ impl CatalogCache {
         }
     }
 
+    /// A status that is deleted goes on counting until it is stale, since the autoscaler deletes it at every restart.
+    async fn follow_autoscaler(&self, client: &Client, changed: impl Fn()) {
+        let answered = || {
+            if !self.has_asked_for_autoscaler.replace(true) {
+                changed();
+            }
+        };
+        let query =
+            client.once_readable(autoscalers::status_query(), "pools beside the cluster autoscaler", answered).await;
+        let mut events = client.watch::<AutoscalerStatus>(query);
+        while let Some(event) = events.next().await {
+            match event {
+                Event::Applied(_, status) => {
+                    let earlier = std::mem::replace(&mut self.catalog.borrow_mut().cluster_autoscaler, status);
+                    let [ran, runs] = [earlier, status].map(|status| status.runs_until(Timestamp::now()).is_some());
+                    if ran != runs {
+                        changed();
+                    }
+                }
+                Event::Listed => answered(),
+                Event::Listing | Event::Deleted(_) => {}
+            }
+        }
+    }
+
     fn has_rule(&self, test: fn(&Rule) -> bool) -> bool {
         [&self.cluster_rules, &self.namespaced_rules]
             .iter()
@@ -104,9 +135,10 @@ impl CatalogCache {
         rules.read().get(&Key::new(id.namespace(), id.name())).cloned()
     }
 
-    /// Whether the rules and the groups have been listed.
+    /// Whether the rules, the groups and the cluster autoscaler's status have been listed.
     pub fn is_loaded(&self) -> bool {
         self.groups.read().is_loaded()
+            && self.has_asked_for_autoscaler.get()
             && [&self.cluster_rules, &self.namespaced_rules].iter().all(|it| it.read().is_loaded())
     }
 

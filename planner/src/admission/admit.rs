@@ -65,8 +65,13 @@ fn decide(catalog: &Catalog, pod: &IncomingPod, request: &Request, budget: &mut 
     let (mut patch, mut warnings, mut placement, mut undo) = (PatchBuilder::default(), Vec::new(), None, None);
     let (mut is_gated, mut is_unsatisfiable) = (false, false);
     let too_much = |_| plan.too_much_work();
-    warnings
-        .extend(plan.undecided.iter().map(|(rule, miss)| format!("{rule} does not apply: {miss}; create that first")));
+    match &plan.undecided {
+        Some((rule, miss)) if rule.enforced => {
+            return Err(Refusal::UnknownDevices { rule: rule.id.clone(), cause: miss.to_string() });
+        }
+        Some((rule, miss)) => warnings.push(format!("{} does not apply: {miss}; create that first", rule.id)),
+        None => {}
+    }
     if !applied.is_empty() || !plan.packing.is_empty() {
         for field in pod.scheduling_json() {
             budget.spend(budget::of_json(field?)).map_err(too_much)?;

@@ -54,15 +54,6 @@ pub fn template_pointer(api_version: &str, kind: &str) -> Result<Option<&'static
     }
 }
 
-/// Where a custom kind keeps its pod.
-pub const CUSTOM_TEMPLATE: &str = "/spec/template";
-
-/// Whether the object is of a custom kind, and has a pod template where a Deployment has.
-pub fn is_custom_workload(api_version: &str, object: &Value) -> bool {
-    api_version.split_once('/').is_some_and(|(group, _)| group.contains('.'))
-        && object.pointer(CUSTOM_TEMPLATE).is_some_and(|template| template["spec"]["containers"].is_array())
-}
-
 /// The fields whose types the steps here rely on.
 #[derive(Deserialize)]
 struct Shape {
@@ -110,7 +101,7 @@ impl PodManifest {
         Ok(manifest)
     }
 
-    /// The same for a custom kind. It is taken to own its pods, unless it is Argo's Rollout, which makes ReplicaSets.
+    /// The same for a custom kind. It is taken to own its pods, unless it is known to make them through another kind.
     pub fn of_custom_kind(
         api_version: &str,
         kind: &str,
@@ -119,10 +110,18 @@ impl PodManifest {
         template: &Value,
     ) -> Result<Self, Problem> {
         let mut manifest = Self::bare(namespace, template)?;
-        match (api_version.split('/').next(), kind) {
-            (Some("argoproj.io"), "Rollout") => {
+        match (api_version.split('/').next().unwrap_or_default(), kind) {
+            ("argoproj.io", "Rollout") => {
                 manifest.set_owner("apps/v1", "ReplicaSet", name, vec![("rollouts-pod-template-hash", String::new())]);
             }
+            // As a CronJob does, these choose the names of their Jobs.
+            ("jobset.x-k8s.io", "JobSet") | ("keda.sh", "ScaledJob") => {
+                manifest.set_owner("batch/v1", "Job", name, controller_labels("CronJob", name));
+            }
+            ("leaderworkerset.x-k8s.io", "LeaderWorkerSet") => {
+                manifest.set_owner("apps/v1", "StatefulSet", name, controller_labels("StatefulSet", name));
+            }
+            ("ray.io", "RayJob" | "RayService") => manifest.set_owner(api_version, "RayCluster", name, Vec::new()),
             _ => manifest.set_owner(api_version, kind, name, Vec::new()),
         }
         apply_defaults(&mut manifest.pod["spec"]);

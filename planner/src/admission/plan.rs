@@ -1,12 +1,13 @@
 //! All that applies to one pod.
 
 use super::budget::{Budget, COMPARE, ENTRY, Exhausted, VALUE};
+use super::disagreement;
 use super::exclusion::{self, Exclusion};
 use super::packing::Packing;
 use super::refusal::Refusal;
 use super::resolved_rule::ResolvedRule;
 use super::split::{ResolvedSplit, decider};
-use crate::catalog::{AdmissionAttributes, BorrowedMiss, Catalog, Injection, Miss, Reach, Rule, RuleId, Source};
+use crate::catalog::{AdmissionAttributes, BorrowedMiss, Catalog, Injection, Miss, Reach, Rule, Source};
 
 pub(crate) struct MutationPlan<'a> {
     pub(super) catalog: &'a Catalog,
@@ -20,8 +21,8 @@ pub(crate) struct MutationPlan<'a> {
     pub(super) packing: Vec<Packing>,
     /// The audited rules and groups that would apply.
     pub audited: Vec<Source>,
-    /// A rule that is left out because a device claim of the pod is not known.
-    pub undecided: Option<(&'a RuleId, Miss)>,
+    /// A rule that is left out because a device claim of the pod is not known; an enforced one, if there is any.
+    pub undecided: Option<(&'a Rule, Miss)>,
 }
 
 impl<'a> MutationPlan<'a> {
@@ -42,6 +43,7 @@ impl<'a> MutationPlan<'a> {
                 plan.add(rule, reach, decider.is_some_and(|it| it.id == rule.id), pod)?;
             }
         }
+        disagreement::check(&plan.rules)?;
         for (group, pools) in catalog.closed_pools() {
             let granting = plan.rules.iter().filter(|resolved| resolved.rule.id.namespace().is_none());
             let granted = granting.flat_map(|resolved| resolved.rule.pools()).map(|pool| 2 + pool.assignments.len());
@@ -93,7 +95,7 @@ impl<'a> MutationPlan<'a> {
 pub(super) struct Selection<'a> {
     /// In the order of application.
     pub rules: Vec<(&'a Rule, Reach)>,
-    undecided: Option<(&'a RuleId, Miss)>,
+    undecided: Option<(&'a Rule, Miss)>,
 }
 
 /// The rules that select the pod.
@@ -116,7 +118,9 @@ pub(super) fn select<'a>(
                 found.rules.push((rule, reach));
             }
             Err(miss @ BorrowedMiss::UnknownClaim(_)) if !rule.is_audit() => {
-                found.undecided.get_or_insert_with(|| (&rule.id, miss.into()));
+                if found.undecided.is_none() || rule.enforced {
+                    found.undecided = Some((rule, miss.into()));
+                }
             }
             Err(_) => {}
         }

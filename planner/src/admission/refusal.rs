@@ -11,6 +11,16 @@ pub enum Refusal {
     MissingNamespaceLabel { rule: RuleId, namespace: String, label: String },
     #[error("{rule} is enforced but invalid, so it refuses the pods that it selects; fix or delete it: {cause}")]
     InvalidEnforcedRule { rule: RuleId, cause: String },
+    #[error(
+        "{rule} forbids pools of nag/{group}, which does not exist or has an invalid existingLabel, so their nodes are not known; create or mend the group, or edit the rule"
+    )]
+    UnknownForbiddenGroup { rule: RuleId, group: String },
+    #[error("{rule} is enforced and selects pods by their devices, but {cause}; create that first")]
+    UnknownDevices { rule: RuleId, cause: String },
+    #[error(
+        "{first} and {second} are enforced at the same priority, and disagree on {field}; raise the priority of one, or narrow a selector"
+    )]
+    EnforcedRulesDisagree { first: RuleId, second: RuleId, field: String },
     #[error("{rule} refuses a pod that contradicts it (onConflict: Deny): {cause}")]
     Conflict { rule: RuleId, cause: String },
     #[error("{rule} enforces the nodeSelector {key}={value}, but the pod or its RuntimeClass has another value there")]

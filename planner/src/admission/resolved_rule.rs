@@ -7,7 +7,9 @@ use valet_api::v1alpha1::{Labels, MergeStrategy, Placement};
 use super::refusal::Refusal;
 use super::spread_over;
 use crate::catalog::{AdmissionAttributes, Catalog, Injection, Reach, Rule};
-use crate::k8s::{Operator, PodConstraint, Requirement, Toleration, Values, names};
+use crate::k8s::{
+    KARPENTER_CAPACITY_TYPE, KARPENTER_NODE_POOL, Operator, PodConstraint, Requirement, Toleration, Values, names,
+};
 use crate::validation::{NamedPools, RuleKind};
 
 pub(super) struct ResolvedRule<'a> {
@@ -62,7 +64,10 @@ impl<'a> ResolvedRule<'a> {
                 Some(label) => Values::from_iter([from_namespace(label)?]),
                 None => pool.assignments.clone(),
             };
-            Ok(ResolvedPool::new(pool, catalog.key_of_group(&pool.group), assignments))
+            if pool.placement == Placement::Forbid && !catalog.knows_key_of_group(&pool.group) {
+                return Err(Refusal::UnknownForbiddenGroup { rule: rule.id.clone(), group: pool.group.clone() });
+            }
+            Ok(ResolvedPool::new(pool, assignments, catalog))
         });
         let (pools, mut spread) = (pools.collect::<Result<_, Refusal>>()?, Cow::from(&injection.fields.spread));
         if let Some(label) = injection.spread_over.first().and_then(|_| spread_over::sibling_label(pod)) {
@@ -119,14 +124,18 @@ impl<'a> ResolvedRule<'a> {
 }
 
 impl<'a> ResolvedPool<'a> {
-    pub fn new(pool: &'a NamedPools, key: String, values: Values) -> Self {
+    pub fn new(pool: &'a NamedPools, values: Values, catalog: &Catalog) -> Self {
+        let key = catalog.key_of_group(&pool.group);
         let operator = match (pool.placement, values.is_empty()) {
             (Placement::Avoid | Placement::Forbid, true) => Operator::DoesNotExist,
             (Placement::Avoid | Placement::Forbid, false) => Operator::NotIn,
             (_, true) => Operator::Exists,
             (_, false) => Operator::In,
         };
-        let requirement = Requirement { key, operator, values, ..Requirement::default() };
+        let requirement = match (pool.placement, &operator, &*key) {
+            (Placement::Avoid, Operator::DoesNotExist, KARPENTER_NODE_POOL) => avoiding_karpenter(&pool.group, catalog),
+            _ => Requirement { key, operator, values, ..Requirement::default() },
+        };
         Self { named: pool, placement: pool.placement, weight: pool.weight, requirement }
     }
 
@@ -147,5 +156,15 @@ impl<'a> ResolvedPool<'a> {
             Operator::Exists => vec![toleration("Exists", "")],
             _ => Vec::new(),
         }
+    }
+}
+
+/// Karpenter makes no node for a pod that so much as prefers its NodePool label not to exist. So this names the group's
+/// pools, or if it lists none, another label that each of Karpenter's nodes has.
+fn avoiding_karpenter(group: &str, catalog: &Catalog) -> Requirement {
+    let pools = catalog.group(group).into_iter().flat_map(|group| &group.pools);
+    match Values::from_iter(pools.filter(|name| names::is_name(name))) {
+        pools if pools.is_empty() => Requirement::new(KARPENTER_CAPACITY_TYPE, Operator::DoesNotExist, pools),
+        pools => Requirement::new(KARPENTER_NODE_POOL, Operator::NotIn, pools),
     }
 }

@@ -33,7 +33,7 @@ impl ResolvedSplit {
             tolerations.push(subset.tolerations.clone());
         }
         for (at, named) in rule.pools().iter().filter_map(|pool| Some((pool.subset?, pool))) {
-            let pool = ResolvedPool::new(named, catalog.key_of_group(&named.group), named.assignments.clone());
+            let pool = ResolvedPool::new(named, named.assignments.clone(), catalog);
             tolerations[at].extend(pool.tolerations());
             terms[at].match_expressions.push(pool.requirement);
         }

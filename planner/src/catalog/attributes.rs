@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use valet_api::{Labels, keys};
 
 use crate::k8s::{
-    ClaimRef, Containers, DeviceClaims, DeviceClasses, IncomingPod, MIRROR_ANNOTATION, PodClass, Unreadable,
+    ClaimRef, Containers, DeviceClaims, DeviceClasses, IncomingPod, MIRROR_ANNOTATION, PodClass, Unreadable, image,
 };
 
 /// The user that creates the pods of DaemonSets.
@@ -48,6 +48,7 @@ pub(crate) struct AdmissionAttributes<'a> {
     pub device_claims: &'a [ClaimRef],
     known_claims: &'a DeviceClaims,
     containers: LazyContainers<'a>,
+    image_spellings: OnceCell<Vec<String>>,
 }
 
 enum LazyContainers<'a> {
@@ -98,6 +99,7 @@ impl<'a> AdmissionAttributes<'a> {
             device_claims: pod.device_claims(),
             known_claims: pod.fetched_claims.as_ref().unwrap_or(known_claims),
             containers: LazyContainers::Lazy(pod, OnceCell::new()),
+            image_spellings: OnceCell::new(),
         }
     }
 
@@ -122,6 +124,7 @@ impl<'a> AdmissionAttributes<'a> {
             device_claims: &class.device_claims,
             known_claims,
             containers: LazyContainers::Known(&class.containers),
+            image_spellings: OnceCell::new(),
         }
     }
 
@@ -147,6 +150,12 @@ impl<'a> AdmissionAttributes<'a> {
             LazyContainers::Known(containers) => containers,
             LazyContainers::Lazy(pod, read) => read.get_or_init(|| pod.containers()).as_ref().unwrap_or(&NONE),
         }
+    }
+
+    /// Every way to write the image of any of its containers.
+    pub fn image_spellings(&self) -> &[String] {
+        self.image_spellings
+            .get_or_init(|| self.containers().images.iter().flat_map(|it| image::spellings(it)).collect())
     }
 
     /// Fails if a rule asked for containers that could not be read. Such a pod must not slip past that rule.

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 use valet_api::keys::{FINALIZER, PACK_LEFT_FINALIZER};
-use valet_api::v1alpha1::{Access, GroupSpec, GroupStatus};
+use valet_api::v1alpha1::{Access, AssignmentStatus, GroupSpec, GroupStatus};
 
 use super::layout::Layout;
+use crate::Problem;
 use crate::k8s::{ObjectMeta, StoredObject, Values, condition, names};
-use crate::{Problem, validation};
+use crate::validation::{self, Report};
 
 /// A NodeAssignmentGroup. It deserializes from the API's JSON, however wrong its spec is.
 #[derive(Clone, Debug, Deserialize)]
@@ -45,7 +46,8 @@ pub(crate) enum GroupMode {
     Orphaning,
 }
 
-/// The pools of a group whose `access` is not Open. An invalid group has them too, so that it does not fail open.
+/// The pools of a group whose `access` is not Open, former ones included. An invalid group has them too, so that it does
+/// not fail open.
 #[derive(Clone, Debug)]
 pub(crate) struct ClosedPools {
     pub key: String,
@@ -57,11 +59,14 @@ pub(crate) struct ClosedPools {
 impl Group {
     /// From a `spec` alone, for a caller that has no use for the metadata and the status.
     pub fn compile(name: &str, spec: &Value) -> Self {
-        Self::new(name, ObjectMeta::default(), spec)
+        Self::new(name, ObjectMeta::default(), spec, GroupStatus::default())
     }
 
-    pub(super) fn new(name: &str, meta: ObjectMeta, raw: &Value) -> Self {
-        let report = validation::group(name, raw);
+    pub(super) fn new(name: &str, meta: ObjectMeta, raw: &Value, status: GroupStatus) -> Self {
+        Self::from_report(name, meta, raw, status, validation::group(name, raw))
+    }
+
+    fn from_report(name: &str, meta: ObjectMeta, raw: &Value, status: GroupStatus, report: Report<GroupSpec>) -> Self {
         // Read from the raw spec, so that an undecodable group is deleted the way its author chose.
         let cleans =
             raw["existingLabel"].is_null() && (raw["deletionPolicy"].is_null() || raw["deletionPolicy"] == "Clean");
@@ -79,18 +84,17 @@ impl Group {
             _ => Layout::empty(name),
         };
         let pools = spec.iter().flat_map(GroupSpec::all_assignments).map(|pool| pool.name.clone()).collect();
-        let closed = spec.as_ref().and_then(|spec| ClosedPools::new(name, spec));
-        Self {
-            name: name.into(),
-            meta,
-            spec,
-            status: GroupStatus::default(),
-            errors: report.errors,
-            pools,
-            mode,
-            layout,
-            closed,
-        }
+        let mut group =
+            Self { name: name.into(), meta, spec, status, errors: report.errors, pools, mode, layout, closed: None };
+        group.closed = ClosedPools::of(&group);
+        group
+    }
+
+    /// The pools that its status knows and its spec no longer has. Nodes may still have their labels.
+    pub(crate) fn former_pools(&self) -> impl Iterator<Item = &AssignmentStatus> {
+        let has_own_label = self.spec.as_ref().is_none_or(|spec| spec.existing_label.is_none());
+        let recorded = self.status.assignments.iter().chain(&self.status.former_assignments);
+        recorded.filter(move |pool| has_own_label && !self.pools.contains(&pool.name))
     }
 
     /// Whether the two differ in nothing that a plan reads or writes.
@@ -128,12 +132,15 @@ impl Group {
         self.spec.as_ref()?.existing_label.as_deref().filter(|key| names::is_label_key(key))
     }
 
-    /// Whether the controller should watch pods at all times, since a failover cannot wait for a list of every pod.
+    /// False if its `existingLabel` is invalid or misspelt.
+    pub(super) fn is_key_known(&self) -> bool {
+        self.existing_label().is_some() || !self.errors.iter().any(|error| error.to_string().contains("existingLabel"))
+    }
+
+    /// Whether the controller should watch pods at all times. A failover cannot wait for a list of every pod, and a pod
+    /// may come to wait for a node that its pool lacks.
     pub(crate) fn needs_pods(&self) -> bool {
-        let Layout { pools, .. } = &self.layout;
-        self.mode == GroupMode::Active
-            && (pools.iter().any(|pool| pool.takes_emptiest || pool.idle_limit.is_some())
-                || self.layout.all_pools().any(|pool| pool.packing.is_some() || pool.release_timeout.is_some()))
+        self.mode == GroupMode::Active && self.layout.all_pools().next().is_some()
     }
 
     pub(crate) fn is_active(&self) -> bool {
@@ -156,13 +163,17 @@ impl Group {
 
 impl ClosedPools {
     /// Leaves out a name or a key that cannot be a label: no node has it, and the API server would refuse every pod.
-    fn new(group: &str, spec: &GroupSpec) -> Option<Self> {
-        let with = |access| -> Values {
+    fn of(group: &Group) -> Option<Self> {
+        let spec = group.spec.as_ref()?;
+        let present = spec.all_assignments().map(|pool| (&pool.name, pool.access));
+        let all =
+            Vec::from_iter(present.chain(group.former_pools().filter_map(|pool| Some((&pool.name, pool.access?)))));
+        let with = |wanted| -> Values {
             let mut seen = HashSet::new();
-            let names = spec.all_assignments().filter(|pool| pool.access == access).map(|pool| &pool.name);
+            let names = all.iter().filter(|(_, access)| *access == wanted).map(|(name, _)| *name);
             names.filter(|name| names::is_name(name) && seen.insert(*name)).collect()
         };
-        let (key, exclusive, audited) = (spec.key(group), with(Access::Exclusive), with(Access::Audit));
+        let (key, exclusive, audited) = (spec.key(&group.name), with(Access::Exclusive), with(Access::Audit));
         (names::is_label_key(&key) && !(exclusive.is_empty() && audited.is_empty())).then(|| Self {
             key,
             exclusive,
@@ -173,8 +184,9 @@ impl ClosedPools {
 }
 
 impl From<StoredObject> for Group {
-    fn from(StoredObject { metadata, spec, status }: StoredObject) -> Self {
+    fn from(StoredObject { metadata, spec, status, other_fields }: StoredObject) -> Self {
         let status = serde_json::from_value(status).unwrap_or_default();
-        Self { status, ..Self::new(&metadata.name, metadata.meta, &spec) }
+        let report = validation::group(&metadata.name, &spec).beside(&other_fields);
+        Self::from_report(&metadata.name, metadata.meta, &spec, status, report)
     }
 }

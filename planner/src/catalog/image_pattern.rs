@@ -1,7 +1,18 @@
 //! The patterns of `targetImages`, in which `*` stands for any text.
 
+use crate::k8s::image;
+
 /// How many of an image's parts the index tells apart.
 const INDEXED_PARTS: usize = 4;
+
+/// Each pattern as it is written, and also with its registry's usual name if that differs.
+pub(super) fn with_usual_registries(patterns: &[String]) -> Vec<String> {
+    let usual = |pattern: &String| {
+        let (registry, path) = image::split_registry(pattern);
+        Some(format!("{}/{path}", registry?)).filter(|usual| usual != pattern)
+    };
+    patterns.iter().cloned().chain(patterns.iter().filter_map(usual)).collect()
+}
 
 pub(super) fn matches(pattern: &str, image: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return pattern == image };

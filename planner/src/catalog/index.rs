@@ -111,7 +111,7 @@ impl Index {
                 look(namespace, IndexKey::DeviceClaims);
             }
             if count.by_image > 0 {
-                let starts = pod.containers().images.iter().flat_map(|image| image_pattern::starts(image));
+                let starts = pod.image_spellings().iter().flat_map(|image| image_pattern::starts(image));
                 foldhash::HashSet::from_iter(starts)
                     .into_iter()
                     .for_each(|start| look(namespace, IndexKey::Image(start)));

@@ -41,8 +41,28 @@ pub(crate) struct Pool {
     pub packing: Option<PackLeft>,
     /// For an elastic pool: how long a node above its size may be idle.
     pub idle_limit: Option<SignedDuration>,
-    /// Under `releaseNodes: Idle`: how long a member waits for its pods, which may be `MAX`.
-    pub release_timeout: Option<SignedDuration>,
+    pub access: Access,
+    /// As it is written.
+    pub release_nodes: Option<ReleaseNodes>,
+    /// `None` under `releaseNodes: Now`.
+    pub drain: Option<Drain>,
+}
+
+/// How a member waits for its pods before it leaves its pool.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Drain {
+    pub timeout: SignedDuration,
+    /// Its taint is only PreferNoSchedule, so it still takes pods that have no other node.
+    pub is_soft: bool,
+}
+
+impl Drain {
+    /// With `releaseNodes` and `releaseTimeoutSeconds` left out.
+    pub const DEFAULT: Self = Self { timeout: SignedDuration::MAX, is_soft: true };
+
+    pub fn effect(self) -> &'static str {
+        if self.is_soft { "PreferNoSchedule" } else { "NoSchedule" }
+    }
 }
 
 /// What a node's label says of it in one group.
@@ -139,6 +159,11 @@ impl Layout {
         }
     }
 
+    /// The value of the label that goes with a membership.
+    pub fn label(&self, membership: Membership) -> Option<&str> {
+        self.pool(membership).map(|pool| &*pool.name)
+    }
+
     /// The pools by falling priority, the default last.
     pub fn all_pools(&self) -> impl Iterator<Item = &Pool> {
         self.pools.iter().chain(&self.default)
@@ -186,8 +211,12 @@ impl Pool {
             selector: Selector::compile(&Labels::new(), assignment.target_selector.as_ref()),
             effect,
             idle_limit: assignment.elastic.as_ref().map(|it| seconds(it.idle_seconds.unwrap_or(IDLE_SECONDS))),
-            release_timeout: (assignment.release_nodes == Some(ReleaseNodes::Idle))
-                .then(|| assignment.release_timeout_seconds.map_or(SignedDuration::MAX, seconds)),
+            access: assignment.access,
+            release_nodes: assignment.release_nodes,
+            drain: (assignment.release_nodes != Some(ReleaseNodes::Now)).then(|| Drain {
+                timeout: assignment.release_timeout_seconds.map_or(SignedDuration::MAX, seconds),
+                is_soft: assignment.release_nodes.is_none(),
+            }),
             num: assignment.num_desired as usize,
             percent: assignment.percent_desired as usize,
             capacity: capacity.filter_map(|(name, amount)| Some((name, Quantity::parse(&amount.0).ok()?))).collect(),

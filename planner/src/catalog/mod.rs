@@ -2,6 +2,7 @@
 //! valetctl all hold a [`Catalog`], so they cannot disagree about an object.
 
 mod attributes;
+mod autoscaler_check;
 mod circles;
 mod group;
 mod image_pattern;
@@ -9,6 +10,7 @@ mod index;
 mod keys;
 mod last_matches;
 mod layout;
+mod misleading;
 mod pool_users;
 mod proposal;
 mod registration;
@@ -24,13 +26,15 @@ mod what_if;
 
 pub(crate) use attributes::AdmissionAttributes;
 pub use attributes::{DAEMON_SET_CONTROLLER, NODE_USER_PREFIX, Request};
+pub use autoscaler_check::AutoscalerCheck;
 pub(crate) use circles::circles;
 pub use group::Group;
 pub(crate) use group::{ClosedPools, GroupMode};
 pub(crate) use keys::Keys;
 pub use keys::PackState;
 pub use last_matches::LastMatches;
-pub(crate) use layout::{Layout, Membership, Pool};
+pub(crate) use layout::{Drain, Layout, Membership, Pool};
+pub(crate) use misleading::{MisleadingPool, REMEDIES};
 pub use proposal::Proposal;
 pub use registration::Registration;
 pub use rule::Rule;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use valet_api::v1alpha1::Placement;
 
 use super::rule::Rule;
 use super::set::Catalog;
@@ -17,7 +18,11 @@ impl Catalog {
     /// A warning if rules still name the group that is being deleted.
     pub fn warn_of_deletion(&self, group: &str) -> Option<Problem> {
         let rules = self.rules_naming(group, |_, _| true)?;
-        let message = format!("the group is still named by {rules}; new pods that require it will stay Pending");
+        let harm = match self.rules_naming(group, |_, pool| pool.placement == Placement::Forbid) {
+            Some(forbidding) => format!("new pods of {forbidding} will be refused, since it forbids the group's nodes"),
+            None => "new pods that require it will stay Pending".to_owned(),
+        };
+        let message = format!("the group is still named by {rules}; {harm}");
         Some(Problem { field: "metadata.name".into(), message })
     }
 

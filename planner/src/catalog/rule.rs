@@ -14,7 +14,9 @@ use super::rule_selector::{BorrowedMiss, Miss, RuleSelector};
 use super::source::RuleId;
 use super::split::Split;
 use crate::Problem;
-use crate::k8s::{NODE_NAME_FIELD, NamespaceLabels, ObjectMeta, Operator, Requirement, SchedulingSpec, StoredObject};
+use crate::k8s::{
+    FieldNames, NODE_NAME_FIELD, NamespaceLabels, ObjectMeta, Operator, Requirement, SchedulingSpec, StoredObject,
+};
 use crate::validation::{self, NamedPools, RuleKind};
 
 /// A rule of either kind. It deserializes from the API's JSON, however wrong its spec is.
@@ -93,7 +95,11 @@ impl Injection {
 impl Rule {
     /// From a `spec` alone, for a caller that has no use for the metadata and the status.
     pub fn compile(id: RuleId, raw: &Value) -> Self {
-        let report = validation::rule(id.kind(), raw);
+        Self::new(id, raw, &FieldNames::default())
+    }
+
+    fn new(id: RuleId, raw: &Value, other_fields: &FieldNames) -> Self {
+        let report = validation::rule(id.kind(), raw).beside(other_fields);
         let spec: RuleSpec = report.spec.or(report.remains).unwrap_or_default();
         // Read from the JSON, so that even an `enforced` of the wrong type fails closed.
         let enforced = id.kind() == RuleKind::Cluster && !matches!(raw["enforced"], Value::Null | Value::Bool(false));
@@ -230,12 +236,12 @@ impl Rule {
 }
 
 impl From<StoredObject> for Rule {
-    fn from(StoredObject { metadata, spec, status }: StoredObject) -> Self {
+    fn from(StoredObject { metadata, spec, status, other_fields }: StoredObject) -> Self {
         let id = RuleId::new(metadata.namespace.as_deref(), &metadata.name);
         Self {
             meta: metadata.meta,
             status: serde_json::from_value(status).unwrap_or_default(),
-            ..Self::compile(id, &spec)
+            ..Self::new(id, &spec, &other_fields)
         }
     }
 }

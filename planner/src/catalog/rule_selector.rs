@@ -8,7 +8,7 @@ use valet_api::v1alpha1::{LabelSelector, Labels, RuleSpec};
 use super::attributes::AdmissionAttributes;
 use super::image_pattern;
 use crate::Problem;
-use crate::k8s::{ClaimRef, Containers, Requirement, Selector, names};
+use crate::k8s::{ClaimRef, MAX_DEVICE_CLAIMS, Requirement, Selector, names};
 use crate::validation::MAX_FINDINGS;
 
 /// Why a rule or an exclusive pool leaves a pod alone.
@@ -145,7 +145,7 @@ impl RuleSelector {
             owner_kinds: list("spec.targetOwnerKinds", &spec.target_owner_kinds),
             excluded_owner_kinds: list("spec.excludeOwnerKinds", &spec.exclude_owner_kinds),
             service_accounts: list("spec.targetServiceAccounts", &spec.target_service_accounts),
-            images: list("spec.targetImages", &spec.target_images),
+            images: image_pattern::with_usual_registries(&list("spec.targetImages", &spec.target_images)),
             resources: either(&spec.target_resources),
             device_classes: either(&spec.target_device_classes),
         }
@@ -154,7 +154,7 @@ impl RuleSelector {
     pub fn check<'a>(&'a self, pod: &'a AdmissionAttributes, enforced: bool) -> Result<(), BorrowedMiss<'a>> {
         if let Some(miss) = self.miss_by_metadata(pod, enforced) {
             Err(miss)
-        } else if !self.images.is_empty() && !self.wants_an_image(&pod.containers().images) {
+        } else if !self.images.is_empty() && !self.wants_an_image(pod.image_spellings()) {
             Err(BorrowedMiss::Images(&self.images))
         } else if let Some(miss) = self.miss_by_devices(pod) {
             Err(miss)
@@ -183,7 +183,8 @@ impl RuleSelector {
         if !self.reads_containers() || self.miss_by_metadata(pod, enforced).is_some() {
             return of_claims;
         }
-        let Containers { resources, images } = pod.containers();
+        let resources = &pod.containers().resources;
+        let images = if self.images.is_empty() { &[] } else { pod.image_spellings() };
         let (patterns, texts) = (self.images.iter().map(String::len), images.iter().map(String::len));
         let of_images = self.images.len() * texts.sum::<usize>() / 2 + images.len() * patterns.sum::<usize>();
         of_claims + self.resources.len() * resources.len() + of_images
@@ -212,6 +213,7 @@ impl RuleSelector {
     fn miss_by_devices<'a>(&'a self, pod: &'a AdmissionAttributes) -> Option<BorrowedMiss<'a>> {
         if self.resources.is_empty() && self.device_classes.is_empty()
             || !self.resources.is_empty() && self.wants_a_resource(&pod.containers().resources)
+            || !self.device_classes.is_empty() && pod.device_claims.len() >= MAX_DEVICE_CLAIMS
         {
             return None;
         }

@@ -17,7 +17,7 @@ use super::scope::Scope;
 use super::source::{RuleId, Source};
 use super::validity::Validity;
 use crate::Problem;
-use crate::k8s::{Classes, DeviceClaims, NamespaceLabels, ObjectMeta, PriorityClass, RuntimeClass};
+use crate::k8s::{AutoscalerStatus, Classes, DeviceClaims, NamespaceLabels, ObjectMeta, PriorityClass, RuntimeClass};
 use crate::validation::NamedGroup;
 
 /// Compiled rules and groups, valid or not, and the webhook's scope. A change to one object leaves the others as they are.
@@ -31,6 +31,8 @@ pub struct Catalog {
     pub runtime_classes: Classes<RuntimeClass>,
     /// The webhook knows none, and fetches those of each pod.
     pub device_claims: DeviceClaims,
+    /// The webhook does not know it, and fetches it for a group or a rule that it may bear on.
+    pub cluster_autoscaler: AutoscalerStatus,
     /// Each rule, with its buckets in the index.
     rules: BTreeMap<RuleId, (Arc<Rule>, Vec<u64>)>,
     index: Index,
@@ -70,11 +72,14 @@ impl Catalog {
         self.groups.insert(group.name.clone(), group);
     }
 
-    /// Adds or replaces a rule or a group, with this metadata and no status.
+    /// Adds or replaces a rule or a group, with this metadata. A group keeps its status, as it does in a cluster.
     pub(crate) fn insert(&mut self, source: &Source, meta: ObjectMeta, spec: &Value) {
         match source {
             Source::Rule(id) => self.insert_rule(Arc::new(Rule { meta, ..Rule::compile(id.clone(), spec) })),
-            Source::Group(name) => self.insert_group(Arc::new(Group::new(name, meta, spec))),
+            Source::Group(name) => {
+                let status = self.group(name).map(|old| old.status.clone()).unwrap_or_default();
+                self.insert_group(Arc::new(Group::new(name, meta, spec, status)));
+            }
         }
     }
 
@@ -235,6 +240,11 @@ impl Catalog {
     pub(crate) fn key_of_group(&self, name: &str) -> String {
         let existing = self.groups.get(name).and_then(|group| group.existing_label());
         existing.map_or_else(|| keys::assignment_key(name), str::to_owned)
+    }
+
+    /// False where [`Self::key_of_group`] is only a guess: a group that is gone may have had an `existingLabel`.
+    pub(crate) fn knows_key_of_group(&self, name: &str) -> bool {
+        self.groups.get(name).is_some_and(|group| group.is_key_known())
     }
 
     /// The group whose pools are told apart by this label or taint.

@@ -14,7 +14,7 @@ pub(crate) enum Certainty {
     Unknown,
 }
 
-/// Only a pod that release 0.1 admitted, or whose annotation was removed or grew too large, needs an estimate.
+/// Only a pod that the first release admitted, or whose annotation was removed or grew too large, needs an estimate.
 pub(crate) fn before_valet(class: &PodClass, owners: &Owners, rules_changed: bool) -> (SchedulingSpec, Certainty) {
     let stored = &*class.spec;
     if class.rules_annotation.is_none() {

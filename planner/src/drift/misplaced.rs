@@ -1,9 +1,7 @@
 //! The verdict on a bound pod.
 
-use valet_api::keys::LEAVING_PREFIX;
-
 use super::attribution::{Attribution, unmet};
-use super::dependence::depends_on_membership;
+use super::dependence::held_up_by;
 use super::replacement::Replacement;
 use super::verdict::{Drift, Violation};
 use crate::catalog::Source;
@@ -42,9 +40,9 @@ impl Replacement<'_> {
 
     /// The groups in which the node cannot leave its pool while the pod is there.
     fn holds_up(&self, node: &Node) -> Vec<Violation> {
-        let groups = node.taints.iter().filter_map(|it| self.view.catalog.group(it.key.strip_prefix(LEAVING_PREFIX)?));
-        let waiting = groups.filter(|group| depends_on_membership(&self.class.spec, node, &group.layout));
-        waiting.filter(|_| !self.class.has_daemon_set_owner()).map(|it| Violation::Leaving(it.name.clone())).collect()
+        let waiting = held_up_by(&self.class.spec, node, self.view.catalog);
+        let waiting = waiting.filter(|_| !self.class.has_daemon_set_owner());
+        waiting.map(|(_, group)| Violation::Leaving(group.name.clone())).collect()
     }
 
     /// What the node fails of each enforced rule and exclusive pool taken alone. The pod's own requirements, which its

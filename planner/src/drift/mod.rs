@@ -16,7 +16,9 @@ mod view;
 
 pub use attribution::Attribution;
 pub(crate) use attribution::{Attributor, applied_effects};
-pub(crate) use dependence::{came_in_spite_of_leaving, depends_on_label, depends_on_membership};
+pub(crate) use dependence::{
+    came_in_spite_of_leaving, depends_on_label, depends_on_membership, held_up_by, would_lose_label,
+};
 pub use detector::Detector;
 pub(crate) use incoming::before_valet;
 pub(crate) use replacement::Replacement;

@@ -151,7 +151,7 @@ impl fmt::Display for Blocker {
             Self::RollingOut => "the workload is rolling out, or has pods of an older template",
             Self::NotWhole => "the workload is short of Ready pods",
             Self::Stopped(MoveFailure::MisplacedAgain) => {
-                "a replacement was misplaced too; does another webhook undo what valet adds?"
+                "a replacement was misplaced too: it came back to a leaving node, or another webhook undoes what valet adds"
             }
             Self::Stopped(_) => "a replacement did not get Ready in time",
             Self::Halted => "too many moves have failed",

@@ -5,7 +5,7 @@ use valet_api::v1alpha1::{Inclusion, PolicySpec, SingleReplica};
 
 use super::blocker::{Blocker, Unrollable};
 use super::destination::{Destination, Destinations};
-use super::filters::pools_allow;
+use super::filters::{pools_allow, steering_away};
 use super::moves::Method;
 use super::view::EvictionView;
 use super::workloads::WorkloadPods;
@@ -111,10 +111,12 @@ impl<'a> Checker<'a> {
     fn destination_within(&mut self, pod: &Pod, subset: Option<usize>, stays: bool) -> Result<Destination, Blocker> {
         let replacement = self.detector.replacement(pod);
         let replacement = subset.map_or_else(|| replacement.clone(), |subset| replacement.within(subset));
-        if let (Some(node), Ok(admitted)) = (self.detector.node_of(pod), &replacement.admitted)
-            && (pod.class.skipped_the_scheduler() || pools_allow(self.view.cluster.catalog, admitted, node))
-        {
-            return Err(Blocker::WouldReturn);
+        if let (Some(node), Ok(admitted)) = (self.detector.node_of(pod), &replacement.admitted) {
+            let catalog = self.view.cluster.catalog;
+            let is_welcome = pools_allow(catalog, admitted, node) && steering_away(catalog, admitted, node).is_none();
+            if is_welcome || pod.class.skipped_the_scheduler() {
+                return Err(Blocker::WouldReturn);
+            }
         }
         self.destinations.find(pod, &replacement, stays)
     }

@@ -3,6 +3,7 @@
 use valet_api::keys::LEAVING_PREFIX;
 
 use crate::catalog::{Catalog, Keys};
+use crate::drift::held_up_by;
 use crate::k8s::{Fit, NODE_TAINT_PREFIX, Node, PersistentVolume, SchedulingSpec, Taint};
 
 /// The controller opens a node that PackLeft has closed, as soon as a pod waits for it.
@@ -18,12 +19,21 @@ pub(super) fn fits_once_available(catalog: &Catalog, fit: Fit, node: &Node) -> b
 }
 
 pub(super) fn fits_now(catalog: &Catalog, spec: &SchedulingSpec, node: &Node) -> bool {
-    node.is_available() && Fit::new(spec).ignoring_taints(&|taint| is_opened_on_demand(catalog, taint, node)).fits(node)
+    node.is_available()
+        && Fit::new(spec).ignoring_taints(&|taint| is_opened_on_demand(catalog, taint, node)).fits(node)
+        && steering_away(catalog, spec, node).is_none()
 }
 
 /// Whether the labels of the node and the taints of its pools allow such a pod.
 pub(super) fn pools_allow(catalog: &Catalog, spec: &SchedulingSpec, node: &Node) -> bool {
     Fit::new(spec).ignoring_taints(&|taint| !is_a_pools(catalog, taint)).fits(node)
+}
+
+/// The PreferNoSchedule taint of a node that waits for such pods before it leaves its pool. The scheduler may still put one
+/// there, but favours any other node.
+pub(super) fn steering_away<'a>(catalog: &'a Catalog, spec: &'a SchedulingSpec, node: &'a Node) -> Option<&'a Taint> {
+    let mut taints = held_up_by(spec, node, catalog).map(|(taint, _)| taint);
+    taints.find(|taint| taint.effect == "PreferNoSchedule" && !spec.tolerations.iter().any(|it| it.tolerates(taint)))
 }
 
 pub(super) fn is_a_pools(catalog: &Catalog, taint: &Taint) -> bool {

@@ -3,7 +3,7 @@
 use valet_api::keys::ASSIGNMENT_PREFIX;
 
 use super::blocker::Blocker;
-use super::filters::{fits_once_available, is_a_pools, reaches};
+use super::filters::{fits_once_available, is_a_pools, reaches, steering_away};
 use super::growth::Growth;
 use crate::catalog::{Group, Keys};
 use crate::drift::Replacement;
@@ -26,8 +26,10 @@ impl Obstacle {
         growth: &[Growth],
     ) -> Self {
         let (catalog, own) = (replacement.view.catalog, &replacement.incoming);
-        let mut allowed =
-            Vec::from_iter(shapes.nodes().filter(|it| fits_once_available(catalog, Fit::new(admitted), it)));
+        let is_allowed = |node: &&Node| {
+            fits_once_available(catalog, Fit::new(admitted), node) && steering_away(catalog, admitted, node).is_none()
+        };
+        let mut allowed = Vec::from_iter(shapes.nodes().filter(is_allowed));
         for growth in growth {
             allowed.extend(shapes.choose(|it| growth.fits(catalog, admitted, &[], it)).nodes_among(&growth.candidates));
         }

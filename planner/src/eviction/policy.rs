@@ -7,8 +7,9 @@ use valet_api::Labels;
 use valet_api::v1alpha1::{PolicyAction, PolicySpec, PolicyStatus};
 
 use super::window::Window;
+use crate::Problem;
 use crate::k8s::{ObjectMeta, Pod, Selector, StoredObject};
-use crate::{Problem, validation};
+use crate::validation::{self, Report};
 
 /// A PodEvictionPolicy. It deserializes from the API's JSON, however wrong its spec is.
 #[derive(Clone, Debug, Deserialize)]
@@ -30,7 +31,10 @@ pub struct Policy {
 impl Policy {
     /// From a `spec` alone, with no status yet.
     pub fn compile(name: &str, raw: &Value) -> Self {
-        let report = validation::policy(raw);
+        Self::new(name, validation::policy(raw))
+    }
+
+    fn new(name: &str, report: Report<PolicySpec>) -> Self {
         let spec = report.spec.or(report.remains).unwrap_or_default();
         let selector = |field: &str, selector: &Option<_>| {
             let is_sound = !report.errors.iter().any(|error| error.field.starts_with(field));
@@ -72,8 +76,9 @@ impl Policy {
 }
 
 impl From<StoredObject> for Policy {
-    fn from(StoredObject { metadata, spec, status }: StoredObject) -> Self {
+    fn from(StoredObject { metadata, spec, status, other_fields }: StoredObject) -> Self {
         let status = serde_json::from_value(status).unwrap_or_default();
-        Self { meta: metadata.meta, status, ..Self::compile(&metadata.name, &spec) }
+        let report = validation::policy(&spec).beside(&other_fields);
+        Self { meta: metadata.meta, status, ..Self::new(&metadata.name, report) }
     }
 }

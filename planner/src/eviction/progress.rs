@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use valet_api::v1alpha1::{MoveFailure, PodMove};
 
 use super::checks::Checker;
-use super::filters::pools_allow;
+use super::filters::{pools_allow, steering_away};
 use super::moves::FailedMove;
 use super::policy::Policy;
 use super::workloads::{WorkloadPods, Workloads};
@@ -91,12 +91,18 @@ impl<'a> Replacements<'a> {
     }
 }
 
-/// The default scheduler would not put the pod on its node as that is now, so the node has changed pool under it.
+/// Whether the pod's node has changed pool under it, or has begun to leave its pool since the pod came.
 fn has_node_changed(pod: &Pod, checker: &Checker) -> bool {
     let (class, catalog) = (&pod.class, checker.view.cluster.catalog);
-    class.spec.scheduler() == DEFAULT_SCHEDULER
+    let Some(node) = checker.detector.node_of(pod) else { return false };
+    let leaving =
+        steering_away(catalog, &class.spec, node).and_then(|taint| node.tainted_since(&taint.key, &taint.effect));
+    let came_first = leaving.is_some_and(|since| pod.bound_at() < since);
+    // The default scheduler would not have put it on the node as that is now.
+    let is_barred = class.spec.scheduler() == DEFAULT_SCHEDULER
         && !class.skipped_the_scheduler()
-        && checker.detector.node_of(pod).is_some_and(|node| !pools_allow(catalog, &class.spec, node))
+        && !pools_allow(catalog, &class.spec, node);
+    came_first || is_barred
 }
 
 /// Also sets room aside for the replacements that have no node yet.

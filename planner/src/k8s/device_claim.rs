@@ -8,8 +8,9 @@ use serde::Deserialize;
 use super::uid::stable_hash;
 use crate::json::{bounded_list, or_default};
 
-/// How many of a pod's claims are read, and how many classes of each.
-pub(super) const MAX_READ: usize = 32;
+/// How many of a pod's claims are read, and how many classes of each. A list that reaches this may go on, and so counts
+/// as asking for every class.
+pub(crate) const MAX_READ: usize = 33;
 
 /// An entry of a pod's `resourceClaims`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
@@ -91,7 +92,7 @@ impl From<RawClaim> for DeviceClasses {
 
 impl DeviceClasses {
     pub(crate) fn has_any(&self, names: &[String]) -> bool {
-        names.iter().any(|name| self.0.contains(&stable_hash(name)))
+        self.0.len() >= MAX_READ || names.iter().any(|name| self.0.contains(&stable_hash(name)))
     }
 }
 

@@ -3,8 +3,10 @@
 
 pub(crate) mod condition;
 pub(crate) mod domain;
+pub(crate) mod image;
 pub(crate) mod names;
 
+mod autoscaler;
 mod bounded_pod;
 mod claim;
 mod class_store;
@@ -42,9 +44,11 @@ mod usage;
 mod values;
 mod volume;
 
+pub use autoscaler::{Autoscaler, AutoscalerStatus};
 pub use bounded_pod::{BoundedPod, KeptPod};
 pub use claim::{Claim, Claims, DataAtRisk};
 pub use classes::{Classes, PriorityClass, RuntimeClass};
+pub(crate) use device_claim::MAX_READ as MAX_DEVICE_CLAIMS;
 pub use device_claim::{ClaimRef, DeviceClaims, DeviceClasses};
 pub use disruption_budget::DisruptionBudget;
 pub use fit::{FilterFailure, Fit};
@@ -52,11 +56,10 @@ pub use incoming_pod::IncomingPod;
 pub(crate) use incoming_pod::Unreadable;
 pub use interner::PodInterner;
 pub use namespace::{Namespace, NamespaceLabels, Namespaces};
-pub(crate) use node::{Graces, Unavailability, Unavailable, WholeTaint};
-pub use node::{Node, roles, zone};
+pub(crate) use node::{Graces, KARPENTER_CAPACITY_TYPE, Unavailability, Unavailable, WholeTaint};
+pub use node::{KARPENTER_NODE_POOL, Node, roles, zone};
 pub(crate) use node_shapes::{NodeShapes, Sample, Shapes};
-pub(crate) use object_meta::StoredObject;
-pub use object_meta::{ObjectMeta, OwnerReference};
+pub use object_meta::{FieldNames, NamedMeta, ObjectMeta, OwnerReference, StoredObject};
 pub use owner::{BoundedOwner, Owner, Owners, Workload};
 pub(crate) use owner_state::{OwnerState, Rollout};
 pub(crate) use pod::{ClientFields, Containers, DELETION_COST, MIRROR_ANNOTATION};

@@ -17,6 +17,9 @@ use crate::json::Unknown;
 static CORDON: LazyLock<Taint> = LazyLock::new(|| Taint::new("node.kubernetes.io/unschedulable", "", "NoSchedule"));
 /// Every node has a value of its own, so this label names nodes rather than sorts them.
 pub(super) const HOSTNAME: &str = "kubernetes.io/hostname";
+/// Karpenter puts these two labels on each of its nodes.
+pub const KARPENTER_NODE_POOL: &str = "karpenter.sh/nodepool";
+pub(crate) const KARPENTER_CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
 const REMOVAL_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"];
 
 /// A node, deserialized from the API's JSON.
@@ -147,6 +150,14 @@ impl Node {
         self.cordoned.is_none() && self.is_ready() && !self.is_being_removed()
     }
 
+    pub(crate) fn is_karpenters(&self) -> bool {
+        self.labels.contains_key(KARPENTER_NODE_POOL)
+    }
+
+    pub(crate) fn is_worker(&self) -> bool {
+        !roles(&self.labels).contains("control-plane")
+    }
+
     pub fn taints(&self) -> Vec<Taint> {
         self.taints.clone()
     }
@@ -177,9 +188,9 @@ impl Node {
         (ready > created).then_some((created, ready))
     }
 
-    /// The `timeAdded` of the taint with this key.
-    pub(crate) fn tainted_since(&self, key: &str) -> Option<Timestamp> {
-        self.whole_taints.iter().find(|whole| whole.taint.key == key)?.time_added()
+    /// The `timeAdded` of the taint with this key and effect.
+    pub(crate) fn tainted_since(&self, key: &str, effect: &str) -> Option<Timestamp> {
+        self.whole_taints.iter().find(|whole| whole.taint.key == key && whole.taint.effect == effect)?.time_added()
     }
 
     fn is_being_removed(&self) -> bool {

@@ -1,11 +1,13 @@
 //! An object's `metadata`.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::json::or_default;
+use crate::json::{bounded_map, or_default};
 
 /// A reference to an object's owner.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -83,19 +85,36 @@ impl From<RawMeta> for ObjectMeta {
     }
 }
 
-/// A group or a rule as the API server has it. The spec and the status stay JSON, so that no content can make
+/// A group, a rule or a policy as the API server has it. The spec and the status stay JSON, so that no content can make
 /// decoding fail.
-#[derive(Deserialize)]
-pub(crate) struct StoredObject {
+#[derive(Default, Deserialize)]
+pub struct StoredObject {
     pub metadata: NamedMeta,
     #[serde(default)]
     pub spec: Value,
     #[serde(default)]
     pub status: Value,
+    #[serde(flatten)]
+    pub other_fields: FieldNames,
 }
 
-#[derive(Deserialize)]
-pub(crate) struct NamedMeta {
+/// An object's fields, without their values.
+#[derive(Default, Deserialize)]
+#[serde(transparent)]
+pub struct FieldNames(#[serde(deserialize_with = "bounded_map")] BTreeMap<String, IgnoredAny>);
+
+impl FieldNames {
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+}
+
+#[derive(Default, Deserialize)]
+pub struct NamedMeta {
     pub name: String,
     pub namespace: Option<String>,
     #[serde(flatten)]

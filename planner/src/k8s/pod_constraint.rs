@@ -30,6 +30,10 @@ impl PodConstraint {
         serde_json::from_str(self.text()).unwrap_or_default()
     }
 
+    pub fn topology_key(&self) -> &str {
+        self.0.topology_key.as_deref().unwrap_or_default()
+    }
+
     /// Whether a pod could not have both of two spread constraints.
     pub fn spreads_like(&self, other: &Self) -> bool {
         (&self.0.topology_key, &self.0.when_unsatisfiable) == (&other.0.topology_key, &other.0.when_unsatisfiable)

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use jiff::{SignedDuration, Timestamp};
 
 use super::as_member::AsMember;
@@ -10,8 +10,10 @@ use super::group_node::GroupNode;
 use super::memory::NodeUse;
 use super::snapshot::Snapshot;
 use crate::catalog::{Layout, Membership};
-use crate::drift::{Replacements, came_in_spite_of_leaving, depends_on_label, depends_on_membership};
-use crate::k8s::{ClusterUsage, Fit, Node, NodeShapes, PersistentVolume, SchedulingSpec, Volumes, WorkloadPod};
+use crate::drift::{Replacements, came_in_spite_of_leaving, depends_on_label, depends_on_membership, would_lose_label};
+use crate::k8s::{
+    ClusterUsage, Fit, Node, NodeShapes, PersistentVolume, PodClass, SchedulingSpec, Volumes, WorkloadPod,
+};
 
 /// A StatefulSet's pod is missing for a moment between its deletion and its successor.
 pub(super) const REMEMBERED: SignedDuration = SignedDuration::from_secs(60);
@@ -49,6 +51,7 @@ pub(super) struct GroupPods<'a, 'p> {
     /// For each node.
     uses: Vec<Option<NodeUse>>,
     dependents: Vec<OnceCell<Dependents>>,
+    pools_in_use: OnceCell<HashSet<&'a str>>,
     pub now: Timestamp,
 }
 
@@ -73,6 +76,7 @@ impl<'a, 'p> GroupPods<'a, 'p> {
             stranded: Vec::new(),
             uses: Vec::new(),
             dependents,
+            pools_in_use: OnceCell::new(),
             now,
         };
         pods.stranded = pods.find_stranded();
@@ -91,11 +95,11 @@ impl<'a, 'p> GroupPods<'a, 'p> {
 
     fn follow(&self, at: usize, earlier: &HashMap<String, NodeUse>) -> Option<NodeUse> {
         let node = &self.nodes[at];
-        let pool = self.layout.pool(node.membership)?;
-        if node.membership == Membership::Default && pool.release_timeout.is_none() {
+        let pool = node.membership.pool().map(|pool| &self.layout.pools[pool]);
+        if pool.is_none() && node.drain.is_none() {
             return None;
         }
-        let is_elastic = pool.idle_limit.is_some() && node.membership != Membership::Default;
+        let is_elastic = pool.is_some_and(|pool| pool.idle_limit.is_some());
         match earlier.get(&node.object.name).copied() {
             earlier if self.usage.is_none() => earlier,
             _ if self.stranded[at] > 0 || self.bound(at).next().is_some() || self.awaits_successor(at) => {
@@ -130,9 +134,34 @@ impl<'a, 'p> GroupPods<'a, 'p> {
         }
     }
 
-    /// Whether the node could not leave its pool until some pods are gone.
-    pub fn must_drain(&self, at: usize) -> bool {
-        self.is_needed(at) && self.layout.pool(self.nodes[at].membership).is_some_and(|it| it.release_timeout.is_some())
+    /// Whether the node could not get this membership until some pods are gone.
+    pub fn must_drain(&self, at: usize, to: Membership) -> bool {
+        let node = &self.nodes[at];
+        match node.drain {
+            None => false,
+            // The pool may have been renamed, and then its pods have no other node to go to.
+            Some(_) if node.membership == Membership::Dropped && to.pool().is_some() => false,
+            Some(drain) if drain.is_soft => {
+                let loses_label =
+                    |class: &PodClass| would_lose_label(&class.spec, node.object, self.layout, self.layout.label(to));
+                self.stranded[at] > 0
+                    || self.awaits_successor(at)
+                    || self.bound(at).any(|pod| pod.class().is_none_or(|class| loses_label(class)))
+            }
+            Some(_) => self.is_needed(at),
+        }
+    }
+
+    /// Whether pods depend on any node with this one's label, or just did. More of them may then be on their way.
+    pub fn is_pool_in_use(&self, at: usize) -> bool {
+        let label = |at: usize| self.nodes[at].object.label(&self.layout.keys.member);
+        let in_use = || (0..self.nodes.len()).filter(|&at| self.needed_until(at).is_some()).filter_map(label).collect();
+        label(at).is_some_and(|pool| self.pools_in_use.get_or_init(in_use).contains(pool))
+    }
+
+    /// Whether the pods have been listed at some time.
+    pub fn were_known(&self) -> bool {
+        self.last_known.is_some()
     }
 
     pub fn dependents(&self, at: usize) -> Dependents {
@@ -170,7 +199,8 @@ impl<'a, 'p> GroupPods<'a, 'p> {
         })
     }
 
-    fn limiting(&self, pod: &WorkloadPod) -> Vec<PersistentVolume> {
+    /// Its volumes that not every node can reach.
+    pub fn limiting(&self, pod: &WorkloadPod) -> Vec<PersistentVolume> {
         self.volumes.map(|volumes| volumes.limiting(pod.claims())).unwrap_or_default()
     }
 

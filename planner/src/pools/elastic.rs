@@ -108,7 +108,7 @@ fn free_nodes(solver: &Solver, pool: usize) -> Vec<usize> {
     let is_harmless = |at: usize| {
         !solver.nodes[at].is_unwritable
             && solver.may_have(pool, at)
-            && !solver.pods.must_drain(at)
+            && !solver.pods.must_drain(at, Membership::Pool(pool))
             && !solver.pods.harm(at, Membership::Pool(pool)).hurts_any
     };
     solver.in_taking_order(pool, solver.free.iter().copied().filter(|&at| is_harmless(at)))

@@ -1,10 +1,12 @@
 //! A node as one group sees it.
 
+use foldhash::HashSet;
 use jiff::Timestamp;
 
+use super::autoscaled::AutoscaledNodes;
 use super::outage::{WideOutage, is_just_back_until};
 use super::snapshot::Snapshot;
-use crate::catalog::{Keys, Layout, Membership};
+use crate::catalog::{Drain, Group, Keys, Membership};
 use crate::k8s::{Graces, Node, Occupancy, Taint, Unavailability};
 
 pub(super) struct GroupNode<'a> {
@@ -15,6 +17,10 @@ pub(super) struct GroupNode<'a> {
     pub matched: bool,
     /// What its label says.
     pub membership: Membership,
+    /// Where it goes if no pool takes it.
+    pub leftover: Membership,
+    /// How it waits for its pods before it loses its label, if it does.
+    pub drain: Option<Drain>,
     /// False for a member that its pool's `targetSelector` does not match.
     pub is_selected: bool,
     pub unavailability: Option<Unavailability>,
@@ -47,7 +53,14 @@ pub(super) struct GroupNodes<'a> {
 }
 
 /// `all` are the cluster's nodes, as the group should see them.
-pub(super) fn group_nodes<'a>(layout: &Layout, all: &[&'a Node], cluster: &Snapshot, now: Timestamp) -> GroupNodes<'a> {
+pub(super) fn group_nodes<'a>(
+    group: &Group,
+    all: &[&'a Node],
+    cluster: &Snapshot,
+    autoscaled: &AutoscaledNodes,
+    now: Timestamp,
+) -> GroupNodes<'a> {
+    let layout = &group.layout;
     let found = all.iter().enumerate().map(|(index, &node)| (index, node, layout.matches(node)));
     let found: Vec<_> = found.filter(|&(_, node, matched)| matched || layout.keys.are_on(node)).collect();
     let matched = found.iter().filter(|(.., matched)| *matched).map(|&(_, node, _)| node);
@@ -60,6 +73,12 @@ pub(super) fn group_nodes<'a>(layout: &Layout, all: &[&'a Node], cluster: &Snaps
             && !layout.keys.is_pool_taint(taint)
             && !startup_taints.contains(&&taint.key)
             && Keys::packing_group_of(taint, node).is_none()
+    };
+    let former_pools = group.former_pools().filter(|pool| pool.release_nodes.is_none() && !group.meta.is_deleted);
+    let draining_pools = HashSet::from_iter(former_pools.map(|pool| &*pool.name));
+    let drain = |node: &Node, membership| match layout.pool(membership) {
+        Some(pool) => pool.drain,
+        None => node.label(&layout.keys.member).filter(|pool| draining_pools.contains(pool)).map(|_| Drain::DEFAULT),
     };
     let group_node = |(index, node, matched): (usize, &'a Node, bool)| {
         let in_outage = outage.zip(node.not_ready_since(now)).filter(|(outage, since)| outage.includes(*since));
@@ -75,6 +94,11 @@ pub(super) fn group_nodes<'a>(layout: &Layout, all: &[&'a Node], cluster: &Snaps
             object: node,
             matched,
             membership,
+            leftover: match layout.leftover(node) {
+                Membership::Default if autoscaled.keeps_out(Membership::Default, node) => Membership::Unassigned,
+                leftover => leftover,
+            },
+            drain: drain(node, membership),
             is_selected,
             unavailability,
             counts: matched && is_selected && unavailability.is_none_or(|it| it.grace_ends > now),

@@ -1,10 +1,11 @@
 //! The plan for one group whose pools valet keeps.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use valet_api::v1alpha1::{GroupStatus, RecentMoves};
 
+use super::autoscaled::AutoscaledNodes;
 use super::dependents::GroupPods;
 use super::elastic::{self, Batch};
 use super::group_node::{GroupNode, GroupNodes};
@@ -12,11 +13,13 @@ use super::memory::GroupMemory;
 use super::moves::{Move, Reason};
 use super::pace;
 use super::plan::Plan;
+use super::progress::{Progress, Stop};
 use super::release::{Release, release};
 use super::snapshot::Snapshot;
 use super::solver::{DesiredState, Solver};
-use super::status::{self, Progress, Stop};
+use super::status;
 use super::steps::{self, Step};
+use super::waiting_pods;
 use super::write::NodeDraft;
 use crate::catalog::{Group, GroupMode, Membership};
 use crate::drift::Replacements;
@@ -31,6 +34,7 @@ const WAIT_FOR_PODS: SignedDuration = SignedDuration::from_mins(5);
 pub(super) struct GroupPlanner<'a, 'p> {
     pub group: &'p Group,
     pub cluster: &'a Snapshot<'p>,
+    pub autoscaled: &'a AutoscaledNodes<'p>,
     pub replacements: Option<&'a Replacements<'p>>,
     /// Whether some rule names the group.
     pub is_named: bool,
@@ -54,10 +58,11 @@ impl<'p> GroupPlanner<'_, 'p> {
         let earlier = self.cluster.memory.and_then(|memory| memory.0.get(&group.name)).unwrap_or(&blank);
         let pods = GroupPods::new(layout, nodes, self.cluster, self.replacements, &earlier.uses, now);
 
-        let mut solver = Solver::new(&layout.pools, nodes, &pods);
+        let mut solver = Solver::new(&layout.pools, nodes, &pods, self.autoscaled);
         solver.reach_sizes();
         let trials = if earlier.generation == group.meta.generation { &earlier.trials } else { &blank.trials };
         let elasticity = elastic::resize(&mut solver, layout, batches, trials);
+        let cut_off = waiting_pods::serve(&mut solver, layout);
         if self.cluster.asks_for_headroom && group.is_moving_nodes() {
             self.plan.headroom.extend(elastic::headroom(&solver, layout));
         }
@@ -73,10 +78,11 @@ impl<'p> GroupPlanner<'_, 'p> {
         self.plan.wake(in_grace.filter_map(|node| node.unavailability).map(|it| it.grace_ends).min());
         self.plan.wake(found.outage.and_then(|outage| outage.ends_at()));
         self.plan.wake(elasticity.again_at);
+        self.plan.wake(self.autoscaled.changes_at);
 
         let all_steps = steps::steps(group, nodes, &target);
         let stop = self.stop(nodes, &target, &all_steps);
-        let mut progress = Progress { stop, futile: elasticity.futile, ..Progress::default() };
+        let mut progress = Progress { stop, futile: elasticity.futile, cut_off, ..Progress::default() };
         let (mut steps, draining) = self.release(all_steps, nodes, &pods, &mut progress);
         let is_relisting = matches!(progress.stop, Some(Stop::Pods)) && self.cluster.last_known_pods().is_some();
         let failed = nodes.iter().filter(|node| is_relisting && !node.is_available() && !node.counts);
@@ -86,7 +92,7 @@ impl<'p> GroupPlanner<'_, 'p> {
         let paces = progress.stop.is_none() || !steps.is_empty();
         let recent_moves = paces.then(|| self.pace(&mut steps, &draining, nodes, &target)).flatten();
         steps.extend(stopped.into_iter().chain(draining).map(|step| Step { held: true, ..step }));
-        let mut status = status::planned(group, nodes, &target, &steps, &progress, &pods);
+        let mut status = status::planned(group, nodes, &target, &steps, &progress, &pods, self.autoscaled);
         status.recent_moves = recent_moves.unwrap_or(status.recent_moves);
 
         let writes_nodes = !matches!(progress.stop, Some(Stop::Paused | Stop::Unstable(_)));
@@ -144,7 +150,8 @@ impl<'p> GroupPlanner<'_, 'p> {
                 let has_choice =
                     nodes.iter().zip(&target.memberships).any(|(node, it)| node.matched && it.pool.is_none());
                 let may_matter = !has_pods || nodes.iter().any(|node| node.occupancy.has_workload_pods);
-                (is_forming && (has_choice || group.layout.pools.len() > 1) && may_matter)
+                let chooses_by_rules = (has_choice || group.layout.pools.len() > 1) && may_matter;
+                (is_forming && (chooses_by_rules || self.autoscaled.are_heeded()))
                     .then_some((Stop::Rules, WAIT_FOR_RULES))?
             }
         };
@@ -174,7 +181,13 @@ impl<'p> GroupPlanner<'_, 'p> {
                     progress.kept.insert(at);
                     steps.extend(Step::retaint(layout, at, node).filter(|repair| !repair.paced));
                 }
+                Release::Unknown => {
+                    self.plan.needs_pods |= self.group.is_active();
+                    progress.awaits_pods = true;
+                    waiting.push(Step { held: true, ..step });
+                }
                 Release::Draining { since, again_at } => {
+                    self.plan.needs_pods |= self.group.is_active();
                     self.plan.wake(again_at.filter(|_| progress.stop.is_none()));
                     progress.draining.insert(at, since);
                     waiting.push(Step { held: true, ..step });
@@ -219,7 +232,7 @@ impl<'p> GroupPlanner<'_, 'p> {
 
     fn record(&mut self, node: &GroupNode, step: &Step, waits_for_pods: usize, writes_nodes: bool) {
         let (layout, key) = (&self.group.layout, self.group.layout.keys.member.as_str());
-        let to = layout.pool(step.to).map(|pool| pool.name.as_str());
+        let to = layout.label(step.to);
         if step.held {
             self.waiting[node.index] |= writes_nodes || self.group.is_active();
         } else {
@@ -244,14 +257,16 @@ impl<'p> GroupPlanner<'_, 'p> {
     /// A member keeps its leaving taint while only the pace or its replacement holds it.
     fn mark_leaving(&mut self, nodes: &[GroupNode], steps: &[Step], progress: &Progress) {
         let (layout, key) = (&self.group.layout, &self.group.layout.keys.leaving);
-        let releases_idle = |step: &&Step| layout.pool(step.from).is_some_and(|pool| pool.release_timeout.is_some());
-        let held = steps.iter().filter(|step| step.held && step.from != step.to).filter(releases_idle);
-        let held: BTreeSet<_> = held.map(|step| step.node).collect();
+        let held = steps.iter().filter(|step| step.held && step.from != step.to);
+        let destinations: BTreeMap<_, _> = held.map(|step| (step.node, step.to)).collect();
         for (at, node) in nodes.iter().enumerate() {
-            let tainted = || node.object.tainted_since(key).filter(|_| held.contains(&at));
-            let since = progress.draining.get(&at).copied().or_else(tainted);
-            if since.is_some() || node.is_leaving {
-                self.drafts[node.index].dated_taint(key, since);
+            let taint = destinations.get(&at).zip(node.drain).and_then(|(&to, drain)| {
+                let since = progress.draining.get(&at).copied().or(node.object.tainted_since(key, drain.effect()))?;
+                let next_pool = layout.label(to).filter(|_| drain.is_soft);
+                Some((next_pool.unwrap_or_default(), drain.effect(), since))
+            });
+            if taint.is_some() || node.is_leaving {
+                self.drafts[node.index].dated_taint(key, taint);
             }
         }
     }

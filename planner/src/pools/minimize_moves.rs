@@ -129,7 +129,10 @@ impl<'a> Solver<'a, '_> {
     /// Saving a move is not worth a wait, or a pod that is cut off from its volume.
     fn is_tradable(&self, at: usize) -> bool {
         let node = &self.nodes[at];
-        node.is_available() && !node.is_unwritable && !self.pods.must_drain(at) && self.pods.dependents(at).tied == 0
+        node.is_available()
+            && !node.is_unwritable
+            && !self.pods.must_drain(at, node.leftover)
+            && self.pods.dependents(at).tied == 0
     }
 }
 

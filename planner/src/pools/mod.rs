@@ -1,10 +1,11 @@
 //! Which node belongs to which pool, and the writes that get it there: nodes and groups in, node writes out.
 //!
 //! For each group, `dependents` finds the pods that need each node's label, `desired` works out the memberships that the
-//! nodes should have, and `elastic` adds to them for pods that wait. `steps` takes the difference, and `release` and
-//! `pace` hold back what may not happen yet. [`plan`] does that for all groups at once.
+//! nodes should have, and `elastic` and `waiting_pods` change them for pods that wait. `steps` takes the difference, and
+//! `release` and `pace` hold back what may not happen yet. [`plan`] does that for all groups at once.
 
 mod as_member;
+mod autoscaled;
 mod dependents;
 mod desired;
 mod elastic;
@@ -21,6 +22,7 @@ mod picker;
 mod plan;
 mod planning;
 mod pool_size;
+mod progress;
 mod ranking;
 mod release;
 mod settle;
@@ -31,6 +33,7 @@ mod status;
 mod steps;
 mod unschedulable;
 mod unwritable;
+mod waiting_pods;
 mod write;
 
 pub(crate) use as_member::AsMember;

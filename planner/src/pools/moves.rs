@@ -18,7 +18,7 @@ pub struct Move {
     pub paced: bool,
     /// Whether it has to wait: for its turn, for pods, or because the group is paused or unstable.
     pub held: bool,
-    /// Under `releaseNodes: Idle`, the number of pods that it waits for.
+    /// The number of pods that it waits for, because they depend on its label.
     pub waits_for_pods: usize,
 }
 
@@ -45,12 +45,17 @@ pub enum Reason {
     Idle,
     /// A short assignment takes a node that an elastic one has above its size.
     Reclaimed,
+    /// A member is swapped for a node that waiting pods can use.
+    WaitingPods,
 }
 
 impl Reason {
     /// Whether a member leaves for this reason only because another node joins its pool.
     pub(super) fn needs_replacement(self) -> bool {
-        matches!(self, Self::Surplus | Self::Cordoned | Self::NotReady | Self::Removal | Self::Spread)
+        matches!(
+            self,
+            Self::Surplus | Self::Cordoned | Self::NotReady | Self::Removal | Self::Spread | Self::WaitingPods
+        )
     }
 }
 
@@ -83,6 +88,7 @@ impl fmt::Display for Reason {
             Self::Growth => "pods were waiting for the assignment",
             Self::Idle => "the node was idle",
             Self::Reclaimed => "an assignment was short, and an elastic one had nodes above its size",
+            Self::WaitingPods => "pods were waiting that no member could take",
         })
     }
 }

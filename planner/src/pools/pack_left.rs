@@ -27,6 +27,7 @@ pub struct Packed {
 pub(super) struct RankedMember<'a> {
     pub index: usize,
     pub state: PackState,
+    pub is_staying: bool,
     pub fullness: Fullness,
     is_in_reserve: bool,
     group: &'a Group,
@@ -64,7 +65,9 @@ pub(super) fn rank<'a>(
         match layout.position(membership) {
             Some(at) if has_pods && packing.is_some() && node.is_available() => {
                 has_workload_pods[node.index] = node.occupancy.has_workload_pods;
-                members[at].push(Reverse((node.occupancy.fullness, node.index)));
+                // A member that is leaving comes last, however full it is.
+                let is_staying = !drafts[node.index].taints().iter().any(|taint| taint.key == keys.leaving);
+                members[at].push(Reverse((is_staying, node.occupancy.fullness, node.index)));
             }
             // An unavailable member keeps its last state, so that a short outage causes no write.
             _ if keys.packing_is_on(node.object) => {
@@ -79,9 +82,13 @@ pub(super) fn rank<'a>(
     for (pool, members) in layout.all_pools().zip(members) {
         let Some(packing) = &pool.packing else { continue };
         let is_full = |fullness: Fullness| fullness.is_above(packing.full_percent as usize);
-        let used = members.iter().filter(|Reverse((fullness, _))| is_full(*fullness)).count().max(1);
+        let used = members
+            .iter()
+            .filter(|Reverse((is_staying, fullness, _))| *is_staying && is_full(*fullness))
+            .count()
+            .max(1);
         let avoided = (members.len() * packing.percent_avoid as usize / 100).max(packing.num_avoid as usize).max(1);
-        let in_use = members.iter().filter(|Reverse((_, index))| has_workload_pods[*index]).count();
+        let in_use = members.iter().filter(|Reverse((.., index))| has_workload_pods[*index]).count();
         // A few thresholds need no sort. The members stay in the order of the nodes, so later steps read memory in order.
         let mut scratch = members.clone();
         let mut nth = |rank: usize| (rank < scratch.len()).then(|| *scratch.select_nth_unstable(rank).1);
@@ -93,9 +100,9 @@ pub(super) fn rank<'a>(
                 [true, false] => PackState::Avoid,
                 [true, true] => PackState::Deny,
             };
-            let Reverse((fullness, index)) = member;
+            let Reverse((is_staying, fullness, index)) = member;
             let is_in_reserve = !has_workload_pods[index] && first_in_reserve.is_some_and(|first| member >= first);
-            RankedMember { index, state, fullness, is_in_reserve, group, pool }
+            RankedMember { index, state, is_staying, fullness, is_in_reserve, group, pool }
         }));
     }
     ranked

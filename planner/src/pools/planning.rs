@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::autoscaled::AutoscaledNodes;
 use super::elastic::{self, Batch, Headroom};
 use super::group_node::{GroupNode, group_nodes};
 use super::group_planning::GroupPlanner;
@@ -139,7 +140,8 @@ impl<'a, 'p> Planner<'a, 'p> {
         let circle = self.circles.iter().find(|circle| circle.iter().any(|it| it.name == group.name));
         let seen = circle.map(|circle| stability::seen_by(group, circle, &self.drafts));
         let seen: Option<Vec<&Node>> = seen.as_ref().map(|nodes| nodes.iter().map(AsRef::as_ref).collect());
-        let mut found = group_nodes(&group.layout, seen.as_ref().unwrap_or(&cluster.nodes), cluster, now);
+        let autoscaled = AutoscaledNodes::new(group, cluster, now);
+        let mut found = group_nodes(group, seen.as_ref().unwrap_or(&cluster.nodes), cluster, &autoscaled, now);
         if group.mode == GroupMode::Observed {
             found.nodes.retain(|node| node.matched && node.membership != Membership::Unassigned);
             return GroupPlan {
@@ -154,6 +156,7 @@ impl<'a, 'p> Planner<'a, 'p> {
         let planner = GroupPlanner {
             group,
             cluster,
+            autoscaled: &autoscaled,
             replacements: self.replacements.as_ref(),
             is_named: self.named.contains(&*name),
             unstable_with: circle.filter(|_| self.unstable.contains(&*name)).map(others),

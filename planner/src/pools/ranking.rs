@@ -51,7 +51,7 @@ impl Solver<'_, '_> {
     pub fn cost(&self, pool: usize, node: usize) -> Cost {
         match self.nodes[node].membership {
             membership if membership == Membership::Pool(pool) => Cost::Stays,
-            _ if self.pods.must_drain(node) => Cost::Drains,
+            _ if self.pods.must_drain(node, Membership::Pool(pool)) => Cost::Drains,
             membership if membership.is_free() => Cost::Moves,
             _ => Cost::MovesAnyway,
         }
@@ -72,7 +72,7 @@ impl Solver<'_, '_> {
         TakingRank::Other {
             has_foreign_taint: node.has_foreign_taint,
             tied: dependents.tied,
-            starts_draining: self.pods.must_drain(at) && !node.is_leaving,
+            starts_draining: self.pods.must_drain(at, Membership::Pool(pool)) && !node.is_leaving,
             misplaced: self.pods.harm(at, Membership::Pool(pool)).misplaced,
             is_staying: !node.is_leaving,
             occupancy: self.pools[pool].takes_emptiest.then_some(node.occupancy),

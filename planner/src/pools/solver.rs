@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use valet_api::v1alpha1::TakeNodes;
 
+use super::autoscaled::AutoscaledNodes;
 use super::dependents::GroupPods;
 use super::group_node::GroupNode;
 use super::moves::Reason;
@@ -34,6 +35,7 @@ pub(super) struct Solver<'a, 'p> {
     pub pools: &'a [Pool],
     pub nodes: &'a [GroupNode<'a>],
     pub pods: &'a GroupPods<'a, 'p>,
+    autoscaled: &'a AutoscaledNodes<'p>,
     pub target: DesiredState<'a>,
     /// For each pool, the members that count.
     pub members: Vec<BTreeSet<usize>>,
@@ -48,12 +50,18 @@ pub(super) struct Solver<'a, 'p> {
 
 impl<'a, 'p> Solver<'a, 'p> {
     /// Starts from the memberships that the nodes have.
-    pub fn new(pools: &'a [Pool], nodes: &'a [GroupNode<'a>], pods: &'a GroupPods<'a, 'p>) -> Self {
+    pub fn new(
+        pools: &'a [Pool],
+        nodes: &'a [GroupNode<'a>],
+        pods: &'a GroupPods<'a, 'p>,
+        autoscaled: &'a AutoscaledNodes<'p>,
+    ) -> Self {
         let matched = nodes.iter().filter(|node| node.matched).count();
         let mut solver = Self {
             pools,
             nodes,
             pods,
+            autoscaled,
             expired: vec![Vec::new(); pools.len()],
             target: DesiredState {
                 memberships: vec![DesiredMembership::default(); nodes.len()],
@@ -105,10 +113,11 @@ impl<'a, 'p> Solver<'a, 'p> {
         (desired.pool, desired.left, desired.turn) = (None, Some(reason), self.turn);
     }
 
-    /// Whether the pool's `targetSelector` and `takeNodes: Empty` allow the node.
+    /// Whether the pool's `targetSelector`, `takeNodes: Empty` and the autoscalers allow the node.
     pub fn may_have(&self, pool: usize, at: usize) -> bool {
         let (node, needs_empty) = (&self.nodes[at], self.pools[pool].take == TakeNodes::Empty);
         self.pools[pool].selects(node.object)
+            && !self.autoscaled.keeps_out(Membership::Pool(pool), node.object)
             && (node.membership == Membership::Pool(pool) || !(needs_empty && node.occupancy.has_workload_pods))
     }
 

@@ -1,45 +1,21 @@
 //! What a group's status should say.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use valet_api::v1alpha1::{AssignmentStatus, GroupStatus};
+use valet_api::v1alpha1::{Access, AssignmentStatus, GroupStatus};
 
+use super::autoscaled::AutoscaledNodes;
 use super::dependents::GroupPods;
 use super::group_node::GroupNode;
+use super::progress::{Progress, Stop};
 use super::solver::DesiredState;
 use super::steps::Step;
-use crate::catalog::{Group, GroupMode, Membership, Scope};
+use crate::catalog::{Group, GroupMode, Membership, Pool, REMEDIES, Scope};
 use crate::k8s::{Selector, condition};
-use crate::text;
 
 /// More would not fit a line of `kubectl get`.
 const POOLS_IN_SUMMARY: usize = 6;
-
-const NODES_NAMED: usize = 5;
-
-/// Why none of a group's moves is made.
-pub(super) enum Stop {
-    Paused,
-    /// With the names of the other groups of its circle.
-    Unstable(String),
-    /// It waits for the list of pods.
-    Pods,
-    /// It waits for rules that may be applied with it.
-    Rules,
-}
-
-/// What stands between a group and its target. Nodes are given by position.
-#[derive(Default)]
-pub(super) struct Progress {
-    pub stop: Option<Stop>,
-    /// Unavailable members that keep their label.
-    pub kept: BTreeSet<usize>,
-    /// Members that wait for their pods, and since when.
-    pub draining: BTreeMap<usize, Timestamp>,
-    /// For each elastic pool by name, the pods that it has stopped growing for.
-    pub futile: BTreeMap<String, usize>,
-}
 
 /// The status of a group that valet keeps, before the steps are carried out.
 pub(super) fn planned(
@@ -49,6 +25,7 @@ pub(super) fn planned(
     steps: &[Step],
     progress: &Progress,
     pods: &GroupPods,
+    autoscaled: &AutoscaledNodes,
 ) -> GroupStatus {
     let mut statuses = statuses(group, nodes);
     let mut short = Vec::new();
@@ -64,12 +41,25 @@ pub(super) fn planned(
     if let Some(default) = statuses.get_mut(target.sizes.len()) {
         let memberships = nodes.iter().zip(&target.memberships);
         let is_left_over = |at: usize, node: &GroupNode| {
-            group.layout.leftover(node.object) == Membership::Default && node.matched && !progress.kept.contains(&at)
+            node.leftover == Membership::Default && node.matched && !progress.kept.contains(&at)
         };
         let left_over =
             memberships.enumerate().filter(|(at, (node, desired))| desired.pool.is_none() && is_left_over(*at, node));
         default.desired = count(left_over.count());
     }
+
+    let is_denied_nodes = |membership: Membership| {
+        let Some(concern) = autoscaled.concern(membership) else { return false };
+        let mut candidates = nodes.iter().zip(&target.memberships).filter(|(node, desired)| {
+            concern.pool.selects(node.object) && (membership != Membership::Default || desired.pool.is_none())
+        });
+        candidates.any(|(node, _)| autoscaled.keeps_out(membership, node.object))
+    };
+    let mut short_pools = (0..target.sizes.len()).filter(|&pool| target.sizes[pool].is_short()).map(Membership::Pool);
+    if let Some(default) = group.layout.default.as_ref().filter(|_| is_denied_nodes(Membership::Default)) {
+        short.push(format!("{} cannot have every node that is left over", default.name));
+    }
+    let is_autoscaled = short_pools.any(is_denied_nodes) || is_denied_nodes(Membership::Default);
 
     let left = steps.len();
     let (reason, message) = match &progress.stop {
@@ -84,15 +74,43 @@ pub(super) fn planned(
         }
         Some(Stop::Pods) => ("Moving", "waiting for the list of pods, to choose nodes by what runs on them".into()),
         Some(Stop::Rules) => ("Moving", "waiting a moment for rules that name the new pools".into()),
+        None if progress.awaits_pods => {
+            ("Moving", "waiting for the list of pods, to see which depend on a node".into())
+        }
         None if steps.iter().any(|step| step.held && step.paced && !progress.draining.contains_key(&step.node)) => {
             ("Moving", format!("nodes to move, paced by maxMovesPerMinute: {left}"))
         }
         None if left > 0 => ("Moving", format!("nodes to move: {left}")),
+        None if is_autoscaled => ("Autoscaled", condition::summary(&short)),
         None if !short.is_empty() => ("NotEnoughNodes", condition::summary(&short)),
         None => ("Satisfied", "every assignment has its nodes".into()),
     };
-    let message = Vec::from_iter(std::iter::once(message).chain(notes(nodes, progress, pods))).join("; ");
-    status(group, nodes, statuses, reason, message, pods.now)
+    let mut parts = vec![message];
+    parts.extend(progress.notes(nodes, pods));
+    parts.extend(autoscaler_note(group, autoscaled));
+    let mut status = status(group, nodes, statuses, reason, parts.join("; "), pods.now);
+    status.former_assignments = former_statuses(group, nodes);
+    status
+}
+
+fn autoscaler_note(group: &Group, autoscaled: &AutoscaledNodes) -> Option<String> {
+    let causes = Vec::from_iter(autoscaled.concerns.iter().map(|concern| concern.pool.describe(concern.autoscaler)));
+    let effect =
+        if group.heeds_autoscalers() { "" } else { "; this group is older than valet 0.2, and takes nodes that scale" };
+    (!causes.is_empty()).then(|| format!("{}{effect}; {REMEDIES}", condition::summary(&causes)))
+}
+
+/// Of the pools that the spec no longer has, those whose label is still on a node.
+fn former_statuses(group: &Group, nodes: &[GroupNode]) -> Vec<AssignmentStatus> {
+    let emptied = |pool: &AssignmentStatus| AssignmentStatus { desired: 0, current: 0, available: 0, ..pool.clone() };
+    let mut former = BTreeMap::from_iter(group.former_pools().map(|pool| (&*pool.name, emptied(pool))));
+    for node in nodes {
+        if let Some(pool) = node.object.label(&group.layout.keys.member).and_then(|name| former.get_mut(name)) {
+            pool.current += 1;
+            pool.available += u32::from(node.is_available());
+        }
+    }
+    former.into_values().filter(|pool| pool.current > 0).collect()
 }
 
 /// An exclusive pool has to see every pod.
@@ -107,38 +125,6 @@ pub(super) fn note_scope(status: &mut GroupStatus, group: &Group, scope: &Scope)
     }
 }
 
-/// What the group waits for or works around.
-fn notes(nodes: &[GroupNode], progress: &Progress, pods: &GroupPods) -> Vec<String> {
-    let name = |at: usize| nodes[at].object.name.clone();
-    let with_pods = |at: usize| match (pods.dependents(at).pods, pods.bound(at).filter_map(|pod| pod.describe()).min())
-    {
-        (0, _) => name(at),
-        (count, Some(example)) => {
-            format!("{} ({}, such as {})", name(at), pods_in_words(count), text::line(&example, 120))
-        }
-        (count, None) => format!("{} ({})", name(at), pods_in_words(count)),
-    };
-    let list = |heading: &str, all: Vec<usize>, entry: &dyn Fn(usize) -> String| {
-        let mut shown: Vec<_> = all.iter().take(NODES_NAMED).map(|&at| entry(at)).collect();
-        shown.extend((all.len() > NODES_NAMED).then(|| format!("and {} more", all.len() - NODES_NAMED)));
-        (!all.is_empty()).then(|| format!("{heading}: {}", shown.join(", ")))
-    };
-    let lists = [
-        list("leaving once no pod depends on them", progress.draining.keys().copied().collect(), &with_pods),
-        list("unavailable, and keeping their label for now", progress.kept.iter().copied().collect(), &with_pods),
-        list("refusing writes", (0..nodes.len()).filter(|&at| nodes[at].is_unwritable).collect(), &name),
-    ];
-    let futile = progress.futile.iter().take(NODES_NAMED);
-    let futile = futile.map(|(pool, &count)| {
-        format!("{pool} has stopped growing for {} that a new node did not help", pods_in_words(count))
-    });
-    lists.into_iter().flatten().chain(futile).collect()
-}
-
-fn pods_in_words(count: usize) -> String {
-    format!("{count} {}", if count == 1 { "pod" } else { "pods" })
-}
-
 /// The status of a group with `existingLabel`, whose pools are as large as they are.
 pub(super) fn observed(group: &Group, nodes: &[GroupNode], now: Timestamp) -> GroupStatus {
     let message = format!("the members are the nodes with the label {}", group.layout.keys.member);
@@ -146,12 +132,20 @@ pub(super) fn observed(group: &Group, nodes: &[GroupNode], now: Timestamp) -> Gr
 }
 
 pub(super) fn invalid(group: &Group, now: Timestamp) -> GroupStatus {
-    status(group, &[], Vec::new(), "Invalid", condition::summary(&group.errors), now)
+    let mut status = status(group, &[], Vec::new(), "Invalid", condition::summary(&group.errors), now);
+    // No node is relabelled meanwhile, and the edit that mends the group may rename any of its pools.
+    status.former_assignments = [&group.status.assignments[..], &group.status.former_assignments].concat();
+    status
 }
 
 fn statuses(group: &Group, nodes: &[GroupNode]) -> Vec<AssignmentStatus> {
-    let mut statuses: Vec<_> = vec![AssignmentStatus::default(); group.layout.all_pools().count()];
-    statuses.iter_mut().zip(group.layout.all_pools()).for_each(|(status, pool)| status.name.clone_from(&pool.name));
+    let without_members = |pool: &Pool| AssignmentStatus {
+        name: pool.name.clone(),
+        access: Some(pool.access).filter(|access| *access == Access::Exclusive),
+        release_nodes: pool.release_nodes,
+        ..AssignmentStatus::default()
+    };
+    let mut statuses = Vec::from_iter(group.layout.all_pools().map(without_members));
     for node in nodes {
         if let Some(at) = group.layout.position(node.membership) {
             statuses[at].desired += 1;
@@ -178,6 +172,7 @@ fn status(
     let ready = reason == "Satisfied";
     let (mut status, generation) = (group.status.clone(), group.meta.generation);
     status.observed_generation = generation;
+    status.heeds_autoscalers = group.is_new_to_autoscalers();
     status.num_matched = count(nodes.iter().filter(|node| node.matched).count());
     (status.assignments, status.summary) = (assignments, pools.join(","));
     status.conditions = condition::with_ready(&group.status.conditions, ready, reason, message, generation, now);

@@ -59,7 +59,7 @@ pub(super) fn steps(group: &Group, nodes: &[GroupNode], target: &DesiredState) -
     let layout = &group.layout;
     let unmatched = if group.meta.is_deleted { Reason::GroupDeleted } else { Reason::LeftGroup };
     let step = |(at, node): (usize, &GroupNode)| {
-        let (desired, leftover) = (&target.memberships[at], layout.leftover(node.object));
+        let (desired, leftover) = (&target.memberships[at], node.leftover);
         let (to, reason) = match (desired.pool, node.membership) {
             _ if !node.matched => (Membership::Unassigned, Some(unmatched)),
             (Some(pool), _) => (Membership::Pool(pool), desired.joined),

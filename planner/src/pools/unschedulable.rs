@@ -34,10 +34,10 @@ pub(super) fn open(
         return None;
     }
     let denied = ranked.iter().filter(|it| it.state == PackState::Deny);
-    let mut denied: Vec<_> = denied.map(|it| Reverse((it.fullness, it.index))).collect();
+    let mut denied: Vec<_> = denied.map(|it| Reverse((it.is_staying, it.fullness, it.index))).collect();
     denied.sort_unstable();
     denied.dedup();
-    let denied = Vec::from_iter(denied.into_iter().map(|Reverse((_, index))| index));
+    let denied = Vec::from_iter(denied.into_iter().map(|Reverse((.., index))| index));
     let after_writes = Vec::from_iter(denied.iter().map(|&index| drafts[index].after_write()));
     let mut candidates = DeniedNodes {
         nodes: after_writes.iter().map(AsRef::as_ref).collect(),

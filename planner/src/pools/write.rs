@@ -113,12 +113,14 @@ impl<'a> NodeDraft<'a> {
         taints.extend(missing.map(|(key, value, effect)| Taint::new(key, value, effect)));
     }
 
-    /// Leaves a NoSchedule taint with this key and `timeAdded`, or none.
-    pub fn dated_taint(&mut self, key: &str, since: Option<Timestamp>) {
-        self.taint(|taint| taint.key == key, since.map(|_| (key, "", "NoSchedule")));
-        if let Some(since) = since.filter(|_| since != self.node.tainted_since(key) || self.taints.is_some()) {
+    /// Leaves one taint with this key, which has the `wanted` value, effect and `timeAdded`; or none.
+    pub fn dated_taint(&mut self, key: &str, wanted: Option<(&str, &str, Timestamp)>) {
+        self.taint(|taint| taint.key == key, wanted.map(|(value, effect, _)| (key, value, effect)));
+        if let Some((value, effect, since)) = wanted
+            && (Some(since) != self.node.tainted_since(key, effect) || self.taints.is_some())
+        {
             self.taints.get_or_insert_with(|| self.node.taints.clone());
-            self.dated.push(WholeTaint::added_at(Taint::new(key, "", "NoSchedule"), since));
+            self.dated.push(WholeTaint::added_at(Taint::new(key, value, effect), since));
         }
     }
 

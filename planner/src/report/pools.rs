@@ -57,7 +57,8 @@ pub struct NodeRow {
 impl GroupRow {
     /// Counted from the nodes rather than read from the status, so that it is true while the controller is down.
     pub fn all(catalog: &Catalog, nodes: &[Arc<Node>], pods: &ClusterUsage, now: Timestamp) -> Vec<Self> {
-        let plan = plan_unpaced(&Snapshot::new(nodes.iter().map(Arc::as_ref), catalog.groups(), Some(pods)), now);
+        let cluster = Snapshot::new(nodes.iter().map(Arc::as_ref), catalog.groups(), Some(pods));
+        let plan = plan_unpaced(&cluster.with_rules(catalog, None), now);
         catalog
             .groups()
             .zip(plan.groups)

@@ -16,10 +16,12 @@ const MAX_SHUNNED: usize = 200;
 const MAX_OFF_SPLIT: usize = 20;
 
 pub(super) fn off_split(owner: &OwnerPods, view: SplitView) -> Option<(RuleId, OffSplitWorkload)> {
-    let mut entry = OffSplitWorkload::default();
-    entry.pods = Some(owner.surplus(view).len() as u32).filter(|pods| *pods > 0)?;
-    (entry.namespace, entry.subsets) = (owner.workload.namespace.clone(), owner.shares().to_string());
-    entry.workload = text::line(&owner.workload.to_string(), 320);
+    let entry = OffSplitWorkload {
+        pods: Some(owner.surplus(view).len() as u32).filter(|pods| *pods > 0)?,
+        namespace: owner.workload.namespace.clone(),
+        workload: text::line(&owner.workload.to_string(), 320),
+        subsets: owner.shares().to_string(),
+    };
     Some((owner.class.split.rule.clone(), entry))
 }
 
@@ -42,12 +44,14 @@ impl SplitReport {
             for (key, shun) in &memory.shuns.0 {
                 let shunned = &mut rules.entry(key.rule.clone()).or_default().shunned;
                 if shunned.len() < MAX_SHUNNED {
-                    let mut entry = ShunnedSubset::default();
-                    (entry.namespace, entry.workload) = (namespace.clone(), key.workload.clone());
-                    (entry.subset, entry.since) = (key.subset.clone(), shun.since.to_string());
-                    // Rounded up, so that the next leader does not try early.
-                    entry.until = Timestamp::from_second(shun.until.as_second() + 1).unwrap_or(shun.until).to_string();
-                    shunned.push(entry);
+                    shunned.push(ShunnedSubset {
+                        namespace: namespace.clone(),
+                        workload: key.workload.clone(),
+                        subset: key.subset.clone(),
+                        since: shun.since.to_string(),
+                        // Rounded up, so that the next leader does not try early.
+                        until: Timestamp::from_second(shun.until.as_second() + 1).unwrap_or(shun.until).to_string(),
+                    });
                 }
             }
             for (rule, workload) in &memory.off_split {

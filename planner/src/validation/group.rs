@@ -78,8 +78,8 @@ fn assignment(at: &str, pool: &Assignment, found: &mut Findings) {
         }
     }
     found.selector(&format!("{at}.targetSelector"), pool.target_selector.as_ref(), Findings::node_key);
-    if pool.release_timeout_seconds.is_some() && pool.release_nodes != Some(ReleaseNodes::Idle) {
-        found.warn(format!("{at}.releaseTimeoutSeconds"), "is ignored without releaseNodes: Idle");
+    if pool.release_timeout_seconds.is_some() && pool.release_nodes == Some(ReleaseNodes::Now) {
+        found.warn(format!("{at}.releaseTimeoutSeconds"), "is ignored with releaseNodes: Now");
     }
     if let Some(key) = &pool.spread_by {
         found.node_key(&format!("{at}.spreadBy"), key);

@@ -16,7 +16,7 @@ mod split;
 mod toleration;
 
 pub(crate) use findings::MAX_FINDINGS;
-pub use object_meta::{POLICY_KIND, TEST_KIND, type_and_metadata};
+pub use object_meta::{POLICY_KIND, TEST_KIND, stray_fields, type_and_metadata};
 pub(crate) use policy::{minute_of_day, time_zone};
 pub(crate) use pool_refs::{NamedGroup, NamedPools, unknown_pools};
 pub use rule::RuleKind;

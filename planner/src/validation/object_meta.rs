@@ -1,8 +1,9 @@
-//! The faults in a manifest's type and metadata. In a cluster the API server finds these, so the validator does not look.
+//! The faults in a manifest's type and metadata. In a cluster the API server finds these, except for [`stray_fields`].
 
 use serde_json::Value;
 use valet_api::keys;
 
+use super::findings::MAX_FINDINGS;
 use crate::k8s::names;
 use crate::{Problem, text};
 
@@ -76,6 +77,13 @@ pub fn type_and_metadata(api_version: &str, kind: &str, object: &Value) -> Optio
         }
     }
     Some(problems)
+}
+
+/// The fields beside `spec` that no object has. A selector ends up there when it loses its indentation.
+pub fn stray_fields<'a>(fields: impl Iterator<Item = &'a str>) -> Vec<Problem> {
+    let strays = fields.filter(|name| !FIELDS.contains(name)).take(MAX_FINDINGS);
+    let message = "unknown field; indent it under spec, or remove it";
+    strays.map(|name| Problem { field: text::line(name, 80), message: message.to_owned() }).collect()
 }
 
 fn not_text(value: &Value) -> String {

@@ -82,6 +82,11 @@ pub(crate) fn unknown_pools<'a>(pools: &[NamedPools], look_up: impl Fn(&str) -> 
         let problem = |field: &str, message| Problem { field: format!("spec.scheduling.{}.{field}", at()), message };
         let group = || text::quoted(&pool.group);
         match look_up(&pool.group) {
+            NamedGroup::Missing if pool.placement == Placement::Forbid => {
+                let harm = "so its nodes are not known, and the rule's pods are refused";
+                problems
+                    .push(problem("group", format!("there is no NodeAssignmentGroup {}, {harm}; create it", group())))
+            }
             NamedGroup::Missing => {
                 problems.push(problem("group", format!("there is no NodeAssignmentGroup {}; create it", group())))
             }

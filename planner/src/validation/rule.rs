@@ -97,7 +97,7 @@ fn image_pattern(at: &str, pattern: &str, found: &mut Findings) {
         let remedy = "write it like registry.example.com/team/*, in at most 512 characters";
         found.refuse(at, format!("{} is not an image or a pattern for one; {remedy}", quoted(pattern)));
     } else if !pattern.rsplit('/').next().is_some_and(|name| name.contains([':', '*'])) {
-        found.warn(at, format!("matches only an image with no tag; for every tag, add {pattern}:*"));
+        found.warn(at, format!("matches only the tag latest; for every tag, write {pattern}:*"));
     }
 }
 

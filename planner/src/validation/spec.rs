@@ -8,8 +8,10 @@ use serde_json::Value;
 use valet_api::v1alpha1::{GroupSpec, PolicySpec, RuleSpec};
 
 use super::findings::Findings;
+use super::object_meta::stray_fields;
 use super::rule::RuleKind;
 use super::shape;
+use crate::k8s::FieldNames;
 use crate::{Problem, text};
 
 static GROUP: LazyLock<JSONSchemaProps> = LazyLock::new(valet_api::group_schema);
@@ -27,6 +29,17 @@ pub struct Report<T> {
     pub spec: Option<T>,
     /// What can be read of an invalid spec, so that enforcement need not fail open.
     pub(crate) remains: Option<T>,
+}
+
+impl<T> Report<T> {
+    /// Adds the faults among the object's `other_fields`, those beside its `spec`.
+    pub(crate) fn beside(mut self, other_fields: &FieldNames) -> Self {
+        self.errors.extend(stray_fields(other_fields.iter()));
+        if !self.errors.is_empty() {
+            self.remains = self.remains.or(self.spec.take());
+        }
+        self
+    }
 }
 
 /// Validates the `spec` of the NodeAssignmentGroup `name`.

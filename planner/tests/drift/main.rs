@@ -132,7 +132,7 @@ fn on(node: &str, mut pod: Value) -> Value {
     pod
 }
 
-/// As release 0.1 would have admitted it.
+/// As the first release would have admitted it.
 fn without_undo(mut pod: Value) -> Value {
     pod["metadata"]["annotations"].as_object_mut().unwrap().remove(UNDO).unwrap();
     pod

@@ -1,6 +1,6 @@
 //! For any pod and any two sets of rules, the verdict agrees with really creating the pod again.
 
-use valet_planner::arbitrary::{Generator, NAMESPACE_LABEL, NODES};
+use valet_planner::arbitrary::{GROUP, Generator, NAMESPACE_LABEL, NODES};
 use valet_planner::k8s::Fit;
 use valet_planner::validation::RuleKind;
 
@@ -13,9 +13,10 @@ fn a_pod_is_misplaced_exactly_where_todays_rules_would_keep_a_new_one_off() {
     for seed in 0..600 {
         let mut random = Generator::new(seed);
         let mut empty = world().namespace_label(NAMESPACE_LABEL, "a");
+        empty.catalog.apply(&Source::Group(GROUP.into()), &json!({"assignments": [{"name": "a"}]}));
         for name in NODES {
             let labels = random.node_labels();
-            let taints = labels.get(&format!("nag.assignments.kube-valet.io/{}", valet_planner::arbitrary::GROUP));
+            let taints = labels.get(&format!("nag.assignments.kube-valet.io/{GROUP}"));
             let taint =
                 |pool| json!({"key": "nag.assignments.kube-valet.io/pools", "value": pool, "effect": "NoSchedule"});
             let taints = taints.filter(|_| seed % 2 == 0).map(taint).into_iter().collect();

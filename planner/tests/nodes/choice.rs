@@ -62,14 +62,15 @@ fn no_node_is_chosen_by_emptiness_without_pod_data() {
     let members = || nodes("ab").into_iter().map(|node| node.in_pool("p")).collect();
     for (pool, nodes, waits) in [
         (json!({}), nodes("ab"), false),
-        (json!({"numDesired": 0}), members(), false),
+        (json!({"numDesired": 0, "releaseNodes": "Now"}), members(), false),
+        (json!({"numDesired": 0}), members(), true),
         (json!({}), members(), true),
         (json!({"mode": "LabelAndTaint"}), nodes("ab"), true),
         (json!({"takeNodes": "Empty"}), nodes("ab"), true),
         (json!({"schedulingMode": "PackLeft"}), nodes("ab"), true),
     ] {
         let plan = Cluster { pods: None, ..cluster(one(pool.clone()), nodes) }.plan(0);
-        assert_eq!((plan.needs_pods, plan.writes.is_empty()), (waits, waits), "{pool}");
+        assert_eq!((plan.needs_pods, plan.writes.is_empty()), (true, waits), "{pool}");
     }
 }
 

@@ -1,6 +1,7 @@
 //! A node keeps its label for the pods that depend on it.
 
 use serde_json::json;
+use valet_planner::pools::Plan;
 
 use crate::story::*;
 
@@ -18,6 +19,10 @@ fn members(names: &str) -> Vec<Object> {
 
 fn dependent(node: &str) -> Object {
     pod("1").requiring("p").on(node)
+}
+
+fn waiting_for_pods(plan: &Plan) -> Vec<&str> {
+    plan.moves.iter().filter(|it| it.waits_for_pods > 0).map(|it| &*it.node).collect()
 }
 
 #[test]
@@ -83,15 +88,18 @@ fn a_drained_member_waits_for_the_pod_whose_volume_it_has_and_then_outranks_a_bu
     assert_eq!(made(&cluster.step(9000)), NOTHING);
 
     cluster.nodes[0] = node("a").in_pool("p").view();
-    assert_eq!(made(&cluster.step(9001)), ["b> Surplus"]);
+    assert_eq!(waiting_for_pods(&cluster.step(9001)), ["b"]);
 }
 
 #[test]
 fn a_pool_gives_up_the_member_on_which_the_fewest_pods_depend() {
     let pods = [dependent("a"), dependent("a"), dependent("b"), pod("8").on("b")];
-    assert_eq!(cluster(sized(1), members("ab")).running(pods).moves(), ["b> Surplus"]);
+    assert_eq!(waiting_for_pods(&cluster(sized(1), members("ab")).running(pods).plan(0)), ["b"]);
     let pods = [dependent("a").claiming("data"), dependent("b"), dependent("b")];
-    assert_eq!(cluster(sized(1), members("ab")).with_volume("data", "a").running(pods).moves(), ["b> Surplus"]);
+    assert_eq!(
+        waiting_for_pods(&cluster(sized(1), members("ab")).with_volume("data", "a").running(pods).plan(0)),
+        ["b"]
+    );
 }
 
 #[test]
@@ -191,4 +199,55 @@ fn a_namespace_beyond_its_memory_loses_its_pods_labels_first_and_others_lose_not
         usage.add(&shared);
     }
     assert_eq!(cluster.moves(), ["a> Cordoned", "b> Cordoned"], "only the pod that was not read counts as depending");
+}
+
+#[test]
+fn by_default_a_member_waits_for_its_pods_latecomers_included_and_under_now_for_none() {
+    let mut waiting = cluster(sized(0), members("a")).running([dependent("a")]);
+    assert_eq!((made(&waiting.step(0)).len(), waiting.taints(0)), (0, vec![format!("{LEAVING_KEY}:PreferNoSchedule")]));
+    waiting.run([dependent("a").bound_at(100)]);
+    assert_eq!(waiting.step(9999).writes, []);
+    waiting.run([]);
+    waiting.step(10_000);
+    assert_eq!((made(&waiting.step(10_002)), waiting.taints(0).len()), (vec!["a> Surplus".to_owned()], 0));
+
+    let at_once = pools(json!([{"name": "p", "numDesired": 0, "releaseNodes": "Now"}]));
+    assert_eq!(cluster(at_once, members("a")).running([dependent("a")]).moves(), ["a> Surplus"]);
+    assert_eq!(cluster(sized(0), members("a")).running([pod("1").on("a")]).moves(), ["a> Surplus"]);
+}
+
+#[test]
+fn by_default_a_member_waits_only_for_the_pods_that_its_next_pool_does_not_suit() {
+    let group = || pools(json!([{"name": "top", "numDesired": 1}])).set("spec.defaultAssignment.name", "p");
+    let any_pool = json!([{"matchExpressions": [{"key": KEY, "operator": "Exists"}]}]);
+    let path = "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms";
+    for (pod, labels, taints) in [
+        (pod("1").on("a").set(path, any_pool), "top", vec![]),
+        (dependent("a"), "p", vec![format!("{LEAVING_KEY}=top:PreferNoSchedule")]),
+    ] {
+        let mut cluster = cluster(group(), members("a")).running([pod]);
+        [0, 2].into_iter().for_each(|seconds| drop(cluster.step(seconds)));
+        assert_eq!((cluster.labels(KEY), cluster.taints(0)), (labels.into(), taints));
+    }
+}
+
+#[test]
+fn by_default_no_member_leaves_before_the_pods_are_known() {
+    let plan = Cluster { pods: None, ..cluster(sized(0), members("a")) }.plan(0);
+    assert_eq!((plan.writes.len(), plan.needs_pods), (0, true));
+    assert!(message(&plan).starts_with("waiting for the list of pods"), "{}", message(&plan));
+}
+
+#[test]
+fn by_default_the_members_of_a_removed_pool_wait_and_those_of_a_renamed_one_do_not() {
+    let renamed = pools(json!([{"name": "q", "numDesired": 1}]));
+    for (before, after, labels) in
+        [(sized(1), pools(json!([])), "p"), (releasing(1, None), pools(json!([])), "-"), (sized(1), renamed, "q")]
+    {
+        let mut cluster = cluster(before, members("a")).running([dependent("a")]);
+        cluster.step(0);
+        cluster.edit(after);
+        [1, 100, 200].into_iter().for_each(|seconds| drop(cluster.step(seconds)));
+        assert_eq!(cluster.labels(KEY), labels);
+    }
 }

@@ -91,7 +91,10 @@ fn growth_harms_no_running_pod_and_takes_no_other_pools_member() {
         let tolerant = pod("1").set("spec.tolerations", json!([{"operator": "Exists"}]));
         let running =
             [pod("1").requiring("rest").on("b"), pod("1").on("c"), tolerant.on("d"), pod("1").on("e").of_daemon_set()];
-        let moves = cluster(group, nodes).running(waiting("p", "9", 9).chain(running)).with_rules([]).moves();
+        let mut cluster = cluster(group, nodes).running(waiting("p", "9", 9).chain(running)).with_rules([]);
+        // Pods use the default pool, so its nodes take two seconds to leave it.
+        cluster.step(0);
+        let moves = made(&cluster.step(2));
         moves.iter().map(|it| &it[..1]).collect::<String>()
     };
     assert_eq!(taken(elastic("p", 0, 9)), "cde");
@@ -113,8 +116,8 @@ fn nodes_above_the_size_go_back_once_each_has_been_idle() {
     cluster.run([]);
     cluster.step(1050);
     assert_eq!(
-        [1099, 1100, 1149, 1150, 9999].map(|time| made(&cluster.step(time)).concat()),
-        ["", "c> Idle", "", "a> Idle", ""]
+        [1099, 1100, 1102, 1149, 1150, 1152, 9999].map(|time| made(&cluster.step(time)).concat()),
+        ["", "", "c> Idle", "", "", "a> Idle", ""]
     );
 }
 

@@ -24,8 +24,8 @@ struct Wish {
     max: usize,
     only_arm: bool,
     taints: bool,
-    /// Under Idle: its timeout, if it has one.
-    release: Option<Option<i64>>,
+    release: Option<&'static str>,
+    timeout: Option<i64>,
 }
 
 #[derive(Debug)]
@@ -68,7 +68,8 @@ impl Wish {
             max: num + *[0, 3].choose(rng).unwrap(),
             only_arm: rng.random_ratio(1, 4),
             taints: rng.random(),
-            release: *[None, Some(None), Some(None), Some(Some(90))].choose(rng).unwrap(),
+            release: *[None, None, Some("Idle"), Some("Idle"), Some("Now")].choose(rng).unwrap(),
+            timeout: rng.random_ratio(1, 3).then_some(90),
         }
     }
 }
@@ -111,7 +112,7 @@ impl World {
                 "name": name, "numDesired": wish.num, "maxDesired": wish.max, "mode": wish.taints.then_some("LabelAndTaint"),
                 "elastic": (wish.max > wish.num).then(|| json!({"idleSeconds": 30})),
                 "targetSelector": wish.only_arm.then(|| json!({"matchLabels": {"arm": "true"}})),
-                "releaseNodes": wish.release.map(|_| "Idle"), "releaseTimeoutSeconds": wish.release.flatten(),
+                "releaseNodes": wish.release, "releaseTimeoutSeconds": wish.timeout,
             })
         };
         let pools = story::pools(POOLS.iter().zip(&self.wishes).map(pool).collect());
@@ -130,7 +131,10 @@ impl World {
         for at in 0..self.pods.len() {
             let pod = &self.pods[at];
             let takes = |(node, machine): &(usize, &Machine)| {
-                let tolerated = |taint: &Value| taint["key"] == KEY && taint["value"].as_str() == pod.pool;
+                let tolerated = |taint: &Value| {
+                    taint["effect"] == "PreferNoSchedule"
+                        || (taint["key"] == KEY && taint["value"].as_str() == pod.pool)
+                };
                 machine.is_available()
                     && pod.pool.is_none_or(|pool| machine.label == Some(pool))
                     && pod.volume.is_none_or(|volume| volume == *node)
@@ -235,8 +239,8 @@ impl World {
             return;
         };
         assert!(machine.is_available(), "an unavailable member lost its label under a pod: {}", context());
-        if let Some(timeout) = self.wish(pool).release {
-            let deadline = timeout.zip(machine.leaving_since).map(|(timeout, since)| since + timeout);
+        if self.wish(pool).release != Some("Now") {
+            let deadline = self.wish(pool).timeout.zip(machine.leaving_since).map(|(timeout, since)| since + timeout);
             assert!(
                 deadline.is_some_and(|deadline| self.now >= deadline),
                 "a pod lost its label before the timeout: {}",

@@ -1,5 +1,6 @@
 //! Planning node groups: examples of each promise, and generated clusters checked against a model.
 
+mod autoscalers;
 mod brute_force;
 mod choice;
 mod circles;
@@ -19,3 +20,4 @@ mod selection;
 mod simulation;
 mod size;
 mod story;
+mod waiting_pods;

@@ -61,7 +61,7 @@ fn the_status_follows_the_pools_from_moving_to_short() {
     assert_eq!(
         json!(status),
         json!({
-            "observedGeneration": 3, "numMatched": 3, "summary": "p=1/1,q=1/3,rest=1/1",
+            "observedGeneration": 3, "numMatched": 3, "heedsAutoscalers": true, "summary": "p=1/1,q=1/3,rest=1/1",
             "assignments": [
                 {"name": "p", "desired": 1, "current": 1, "available": 1},
                 {"name": "q", "desired": 3, "current": 1, "available": 1},

@@ -156,6 +156,14 @@ impl Cluster {
         self
     }
 
+    /// Binds the claim to a volume that the nodes with this value of the label `zone` can reach.
+    pub fn with_zonal_volume(mut self, claim: &str, zone: &str) -> Self {
+        let term = json!({"matchExpressions": [{"key": "zone", "operator": "In", "values": [zone]}]});
+        let spec = json!({"claimRef": {"name": claim}, "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}});
+        self.volumes.add(&Object(json!({"metadata": {"name": claim}, "spec": spec})).view());
+        self
+    }
+
     /// With these cluster rules. Call it after the groups are there.
     pub fn with_rules(mut self, specs: impl IntoIterator<Item = Value>) -> Self {
         let catalog = self.rules.insert(Catalog::default());

@@ -70,3 +70,40 @@ fn asking_for_an_exclusive_pool_warns_naming_the_group() {
         ]
     );
 }
+
+#[test]
+fn enforced_rules_of_one_priority_that_disagree_on_any_single_value_refuse_the_pod() {
+    let spread = |skew: u32| json!({"spreadOver": [{"topologyKey": "zone", "maxSkew": skew}]});
+    let split = |weight: u32| {
+        let subset = |name| json!({"name": name, "weight": weight, "nodeSelector": {"kind": name}});
+        json!({"split": {"subsets": [subset("a"), subset("b")]}})
+    };
+    let arch = "the nodeSelector kubernetes.io/arch";
+    for (first, second, field) in [
+        (
+            json!({"nodeSelector": {"a": "1"}}),
+            json!({"nodeSelectorFromNamespace": {"a": "tier"}}),
+            "the nodeSelector a",
+        ),
+        (
+            json!({"nodeSelector": {"beta.kubernetes.io/arch": "x"}}),
+            json!({"nodeSelector": {"kubernetes.io/arch": "y"}}),
+            arch,
+        ),
+        (json!({"runtimeClassName": "gvisor"}), json!({"runtimeClassName": "runc"}), "runtimeClassName"),
+        (json!({"priorityClassName": "low"}), json!({"priorityClassName": "high"}), "priorityClassName"),
+        (json!({"schedulerName": "one"}), json!({"schedulerName": "two"}), "schedulerName"),
+        (json!({"annotations": {"a": "1"}}), json!({"annotations": {"a": "2"}}), "the annotation a"),
+        (spread(1), spread(2), "the spread over zone"),
+        (split(1), split(2), "the split"),
+    ] {
+        let enforcing = |scheduling: &Value, priority: i32| json!({"enforced": true, "priority": priority, "scheduling": scheduling});
+        let (one, pod) =
+            (world().namespace_label("tier", "2").cpar("a", enforcing(&first, 0)), owned_by("ReplicaSet", bare_pod()));
+        let both = one.clone().cpar("b", enforcing(&second, 0));
+        let expected = format!("cpar/a and cpar/b are enforced at the same priority, and disagree on {field};");
+        assert!(both.refusal(&pod).starts_with(&expected), "{}", both.refusal(&pod));
+        assert!(one.cpar("b", enforcing(&first, 0)).review(&pod).is_ok(), "they agree on {field}");
+        assert!(both.cpar("c", enforcing(&second, 1)).review(&pod).is_ok(), "a third decides on {field}");
+    }
+}

@@ -138,3 +138,19 @@ fn a_pod_with_a_priority_may_enter_the_nodes_that_pack_left_closes_and_prefers_t
     misnamed.set_group(&"g".repeat(64), &packed);
     assert_eq!(misnamed.review(&pod(json!({"priority": 1}))).unwrap().patch, None);
 }
+
+#[test]
+fn forbid_refuses_the_pod_while_the_label_of_its_group_is_not_known() {
+    let forbidding = || world().cpar("r", naming(&["a"], "Forbid"));
+    assert!(forbidding().refusal(&bare_pod()).starts_with("cpar/r forbids pools of nag/g, which does not exist"));
+    for (spec, is_known) in [
+        (json!({"existingLabel": "not a key"}), false),
+        (json!({"existingLable": "pool"}), false),
+        (json!({"existingLabel": "pool", "paused": "maybe"}), true),
+        (json!({"paused": "maybe"}), true),
+    ] {
+        let mut world = forbidding();
+        assert_ne!(world.set_group("g", &spec), []);
+        assert_eq!(world.review(&bare_pod()).is_ok(), is_known, "{spec}");
+    }
+}

@@ -184,7 +184,6 @@ fn a_star_in_an_image_stands_for_any_text_and_nothing_else_is_special() {
         ("r.io/ml/*", "evil.io/r.io/ml/train", false),
         ("*/train:*", "r.io:5000/a/b/c/d/train:1", true),
         ("r.io/a/b/c/d/e:*", "r.io/a/b/c/d/e:1", true),
-        ("nginx:*", "nginx", false),
         ("nginx*", "nginx", true),
         ("a*a", "a", false),
         ("*@sha256:*", "nginx@sha256:00", true),
@@ -193,5 +192,35 @@ fn a_star_in_an_image_stands_for_any_text_and_nothing_else_is_special() {
             let spec = json!({list: [{"image": "sidecar"}, {"image": image}, {}]});
             assert_eq!(selects_by(json!({"targetImages": [pattern]}), spec), expected, "{pattern} on {image}");
         }
+    }
+}
+
+#[test]
+fn the_spellings_of_one_image_match_alike() {
+    let official =
+        ["app:1", "library/app:1", "docker.io/app:1", "index.docker.io/library/app:1", "Docker.IO:443/app:1"];
+    let latest = ["team/app", "team/app:latest", "registry-1.docker.io/team/app"];
+    let private = ["r.io/app:1", "R.io:443/app:1"];
+    let all = [&official[..], &latest, &private, &["r.io:5000/app:1"], &["localhost/app:1"], &["r.io/library/app:1"]];
+    let matches = |pattern: &str, image: &str| {
+        selects_by(json!({"targetImages": [pattern]}), json!({"containers": [{"image": image}]}))
+    };
+    for (patterns, images) in all.iter().flat_map(|patterns| all.iter().map(move |images| (patterns, images))) {
+        for (pattern, image) in patterns.iter().flat_map(|pattern| images.iter().map(move |image| (pattern, image))) {
+            assert_eq!(matches(pattern, image), patterns == images, "{pattern} on {image}");
+        }
+    }
+    for (pattern, image, expected) in [
+        ("docker.io/*", "app", true),
+        ("docker.io/*", "quay.io/app", false),
+        ("docker.io/library/app:*", "app", true),
+        ("app:*", "app@sha256:00", true),
+        ("app:1", "app:1@sha256:00", true),
+        ("app@sha256:00", "app:1@sha256:00", true),
+        ("app", "app:1", false),
+        ("app:latest", "app@sha256:00", false),
+        ("index.docker.*", "index.docker.io/app", true),
+    ] {
+        assert_eq!(matches(pattern, image), expected, "{pattern} on {image}");
     }
 }

@@ -125,7 +125,7 @@ fn a_typo_is_an_error_for_running_pending_and_idle_workloads_and_lack_of_room_is
 fn a_pool_that_loses_the_only_node_of_a_volume_is_an_error_before_and_after() {
     let site = Site::new("zone");
     let pools = |disk: &str| {
-        let pool = json!({"name": "p", "numDesired": 1, "targetSelector": {"matchLabels": {"disk": disk}}});
+        let pool = json!({"name": "p", "numDesired": 1, "releaseNodes": "Now", "targetSelector": {"matchLabels": {"disk": disk}}});
         group(site.name, json!({"targetLabels": {"site": site.name}, "assignments": [pool]}))
     };
     site.apply(pools("hdd"));
@@ -145,7 +145,9 @@ fn a_pool_that_loses_the_only_node_of_a_volume_is_an_error_before_and_after() {
     assert!(text(&plan["misplaced"][0]["restart"]).starts_with("# none"));
 
     let deletion = site.ctl("plan --delete nag/zone -o json");
-    assert_eq!((deletion.code, &deletion.json()["moves"][0]["node"]), (1, &json!("zone-old")));
+    let moves = deletion.json()["moves"].take();
+    let own = moves.as_array().unwrap().iter().find(|planned| planned["group"] == "zone").unwrap();
+    assert_eq!((deletion.code, &own["node"]), (1, &json!("zone-old")));
     assert_eq!(deletion.json()["misplaced"][0]["obstacle"]["reason"], "NoNode");
     assert_eq!(site.ctl("plan --delete par/disk").code, 0);
     assert!(site.ctl("plan --delete par/other").failure().contains("there is no par/other in the namespace zone"));

@@ -180,11 +180,27 @@ fn a_node_that_an_elastic_pool_may_take_counts_as_room_and_pack_left_is_no_obsta
 }
 
 #[test]
-fn a_leaving_node_is_emptied_and_then_leaves_its_pool() {
-    let site = Site::new("leaving");
+fn under_idle_a_leaving_node_is_emptied_and_then_leaves_its_pool() {
+    empty_a_leaving_node(Site::new("leaving"), Some("Idle"), |site| site.evict(json!({})));
+}
+
+#[test]
+fn by_default_a_policy_frees_a_leaving_node() {
+    empty_a_leaving_node(Site::new("freed"), None, |site| site.evict(json!({})));
+}
+
+#[test]
+fn by_default_valetctl_evict_frees_a_leaving_node() {
+    empty_a_leaving_node(Site::new("by-hand"), None, |site| drop(site.ctl("evict --yes deployment/web").success()));
+}
+
+fn empty_a_leaving_node(site: Site, release: Option<&str>, evict: fn(&Site)) {
     let key = format!("nag.assignments.kube-valet.io/{}", site.name);
     let pools = |disk: &str| {
-        let pool = json!({"name": "p", "numDesired": 1, "releaseNodes": "Idle", "targetSelector": {"matchLabels": {"disk": disk}}});
+        let mut pool = json!({"name": "p", "numDesired": 1, "targetSelector": {"matchLabels": {"disk": disk}}});
+        if let Some(release) = release {
+            pool["releaseNodes"] = release.into();
+        }
         site.apply(group(site.name, json!({"targetLabels": {"site": site.name}, "assignments": [pool]})));
     };
     pools("hdd");
@@ -192,10 +208,13 @@ fn a_leaving_node_is_emptied_and_then_leaves_its_pool() {
     site.apply(valet_tests::rule(site.name, "disk", json!({"scheduling": scheduling})));
     site.sync_webhook();
     let observer = site.run([web(&site, 2)], 2);
-    site.evict(json!({}));
     pools("ssd");
-    site.assert_moves(&observer, 2);
-    site.eventually("the node has left", || site.get("Node", &site.id("old"))["metadata"]["labels"][&key].is_null());
+    let old = || site.get("Node", &site.id("old"));
+    site.eventually("the node is leaving", || old()["spec"]["taints"].is_array());
+    evict(&site);
+    site.eventually("the node has left", || old()["metadata"]["labels"][&key].is_null());
+    wait_ready(&site, site.name, 2);
+    assert_eq!((site.nodes_in_use(), observer.removed().len()), (["new".to_owned()].into(), 2));
     observer.assert_no_outage();
 }
 

@@ -27,13 +27,13 @@ fn a_pod_whose_claim_is_being_deleted_stays_and_no_rollout_is_advised() {
     begin_to_delete(&site, "data-db-0");
     site.send_to("ssd");
     let advice = site.ctl("drift").stdout;
-    assert!(advice.contains("valetctl evict") && !advice.contains("rollout restart"), "{advice}");
+    assert!(advice.contains("evict statefulset/db") && !advice.contains("rollout restart"), "{advice}");
 
     site.evict(json!({}));
     let status = site.wait_status("Blocked", &[("Volume", 1)]);
     assert!(text(&status["blocked"][0]["message"]).contains("its claim data-db-0 is being deleted"), "{status}");
     assert_eq!((&status["moved"], observer.removed().len()), (&json!(1), 1));
-    assert_eq!(site.get("PersistentVolume", "claim-data-db-0")["status"]["phase"], "Bound");
+    assert_eq!(site.get("Pod", &site.path("db-0"))["spec"]["nodeName"], site.id("old"));
 }
 
 #[test]

@@ -72,6 +72,14 @@ fn a_claim_or_a_template_that_is_created_in_the_instant_before_its_pod_is_seen()
 
     let early = cluster.dry_run(claiming("later", "resourceClaimName")).unwrap();
     assert!(early.warnings[0].contains("ResourceClaim \"later\" was not found"), "{:?}", early.warnings);
+
+    cluster.patch("ClusterPodAssignmentRule", "gpu", json!({"spec": {"enforced": true}}));
+    cluster.sync_webhook();
+    let refusal = cluster.dry_run(claiming("later", "resourceClaimName")).unwrap_err().message;
+    assert!(refusal.contains("cpar/gpu is enforced") && refusal.contains("\"later\" was not found"), "{refusal}");
+    let claims = (0..40).map(|number| json!({"name": format!("d{number}"), "resourceClaimName": "instant-3"}));
+    let beyond_the_limit = cluster.dry_run(pod("many").spec(json!({"resourceClaims": Vec::from_iter(claims)})));
+    assert_eq!(annotation(&beyond_the_limit.unwrap().object, "rules"), "cpar/gpu");
 }
 
 #[test]

@@ -104,6 +104,8 @@ fn an_editor_gets_no_pod_out_of_an_enforced_pool_or_into_an_exclusive_one() {
     cluster.patch("NodeAssignmentGroup", "tenants", json!({"spec": {"assignments": assignments}}));
     cluster.settle();
     let nodes: BTreeMap<_, _> = ["e1", "e2", "e3"].map(|node| (cluster.pool_of(node, "tenants"), node)).into();
+    // Or the pool would swap its empty member for the free node that a pod waits for.
+    cluster.patch("NodeAssignmentGroup", "tenants", json!({"spec": {"paused": true}}));
 
     cluster.create_all([
         namespace("fenced", &[("tenant", "acme")]),

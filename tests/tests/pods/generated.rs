@@ -85,6 +85,7 @@ fn the_planner_and_the_scheduler_agree_on_the_nodes_that_a_pod_fits() {
     // Every second pod has no rule.
     let mut specs: Vec<_> = (0..CASES / 2).map(|_| random.rule(RuleKind::Cluster)).collect();
     specs.iter_mut().for_each(|spec| without_the_rest(&mut spec["scheduling"]));
+    cluster.create(group(GROUP, json!({"paused": true, "assignments": [{"name": "b"}]})));
     store(&cluster, specs, 1);
     let limits: Value = names.iter().map(|name| (resource(name), "1")).collect();
     cluster.create_all((0..CASES).map(|case| {

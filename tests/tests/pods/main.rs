@@ -1,10 +1,12 @@
 //! Rules, end to end: the real API server calls the webhook, and the real scheduler places the pods.
 
 mod admission;
+mod autoscalers;
 mod budget;
 mod classes;
 mod devices;
 mod enforcement;
+mod failing_closed;
 mod generated;
 mod held;
 mod missing_pools;

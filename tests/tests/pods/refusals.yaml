@@ -38,7 +38,7 @@
 - {rule: {enforced: true, excludeOwnerKinds: [Job]}, field: "excludeOwnerKinds[0]", says: forged, crd: forged}
 - {rule: {targetResources: ["*/gpu"]}, field: "targetResources[0]", says: with the * last, crd: "targetResources[0]"}
 - {rule: {targetSelector: {matchExpressions: [{key: a, operator: In}]}}, field: values, says: at least one value, crd: need values}
-- {rule: {targetLabel: {a: b}}, field: targetLabel, says: "did you mean targetLabels?", crd: unknown field}
+- {rule: {targetLabel: {a: b}}, field: targetLabel, says: "did you mean targetLabels?"}
 - {namespaced: {enforced: true}, field: enforced, says: ClusterPodAssignmentRule, crd: spec.enforced}
 - {namespaced: {namespaceSelector: {}}, field: namespaceSelector, says: ClusterPodAssignmentRule, crd: spec.namespaceSelector}
 

@@ -1,19 +1,25 @@
 //! Every recipe, with the workloads of its test, on a cluster of tainted, cordoned and zoneless nodes.
 
+use valet_planner::k8s::KARPENTER_NODE_POOL;
 use valet_tests::{recipes, with, yaml};
 
 use super::*;
 
 /// For each kind of node that a recipe asks for, usable ones in two zones and in none. The third zone has no usable node.
-fn nodes() -> Vec<NodeBuilder> {
+fn nodes(of_karpenter: bool) -> Vec<NodeBuilder> {
     let kinds = [("amd64", "on-demand"), ("arm64", "spot"), ("amd64", "reserved")].into_iter().enumerate();
     let of_kind = kinds.flat_map(|(kind, (arch, capacity))| {
         let new = |name: &str| {
-            let labels = json!({
+            let mut labels = json!({
                 "kubernetes.io/arch": arch, "beta.kubernetes.io/arch": arch, "karpenter.sh/capacity-type": capacity,
-                "karpenter.sh/nodepool": if kind == 0 { "gpu" } else { "general" }, "env": "prod", "example.com/gvisor": "true",
+                "env": "prod", "example.com/gvisor": "true",
             });
-            worker(&format!("{name}-{kind}")).with(json!({"metadata": {"labels": labels}})).allocatable("nvidia.com/gpu", "1")
+            if of_karpenter {
+                labels[KARPENTER_NODE_POOL] = if kind == 0 { "gpu" } else { "general" }.into();
+            }
+            worker(&format!("{name}-{kind}"))
+                .with(json!({"metadata": {"labels": labels}}))
+                .allocatable("nvidia.com/gpu", "1")
         };
         [
             // The names that sort first, so that no tie favours a usable node.
@@ -40,7 +46,7 @@ fn every_recipe_places_its_pods_on_an_untidy_cluster_and_they_can_be_restored_fr
     for recipe in recipes() {
         let (cluster, name) = (cluster(), recipe.file_name().unwrap().to_str().unwrap());
         let test = yaml(&std::fs::read_to_string(recipe.with_extension("test.yaml")).unwrap());
-        cluster.create_all(nodes());
+        cluster.create_all(nodes(std::fs::read_to_string(&recipe).unwrap().contains(KARPENTER_NODE_POOL)));
         for entry in test["rules"].as_array().unwrap() {
             match entry.as_str() {
                 Some(file) => cluster.apply_example(file),

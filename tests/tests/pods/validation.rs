@@ -140,7 +140,10 @@ fn what_may_not_be_meant_is_stored_with_one_warning() {
             "use topology.kubernetes.io/zone",
         ),
         (group("case", json!({"defaultAssignment": {"name": "a", "numDesired": 2}})), "numDesired: is ignored"),
-        (workers(json!({"name": "a", "releaseTimeoutSeconds": 1})), "is ignored without releaseNodes: Idle"),
+        (
+            workers(json!({"name": "a", "releaseNodes": "Now", "releaseTimeoutSeconds": 1})),
+            "is ignored with releaseNodes: Now",
+        ),
         (
             group("case", json!({"targetLabels": {"nag.assignments.kube-valet.io/reader": "a"}})),
             "the groups case, reader select",

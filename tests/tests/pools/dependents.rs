@@ -15,9 +15,8 @@ fn local_volume(site: &Site, ordinal: usize, node: &str) {
 fn after_a_rolling_drain_of_every_node_each_stateful_pod_is_back_on_its_volume() {
     let site = Site::new("volumes");
     site.add_nodes("abcd");
-    site.set_group(
-        json!({"maxMovesPerMinute": 0, "assignments": [{"name": "p", "numDesired": 2, "mode": "LabelAndTaint"}]}),
-    );
+    let pool = json!({"name": "p", "numDesired": 2, "mode": "LabelAndTaint", "releaseNodes": "Now"});
+    site.set_group(json!({"maxMovesPerMinute": 0, "assignments": [pool]}));
     site.wait_pools("p p - -");
     local_volume(&site, 0, "a");
     local_volume(&site, 1, "b");
@@ -107,4 +106,81 @@ fn under_idle_a_node_takes_no_new_pod_and_leaves_after_its_last_and_valetctl_say
     impatient["assignments"][0]["releaseTimeoutSeconds"] = 2.into();
     site.set_group(impatient);
     site.wait_pools("- -");
+}
+
+#[test]
+fn by_default_a_surplus_member_keeps_its_label_for_its_pods_and_still_takes_those_with_no_other_room() {
+    let site = Site::new("shrinks");
+    site.add_nodes("ab");
+    let sized = |size| json!({"targetLabels": {"site": site.name}, "assignments": [{"name": "p", "numDesired": size}]});
+    site.set_group(sized(2));
+    site.wait_pools("p p");
+    let pods = [("job", "a"), ("one", "b"), ("two", "b")];
+    site.create_all(pods.map(|(pod, node)| site.pod_in(pod, "p").request("cpu", "3").on_node(&site.id(node))));
+    let remedy = "an eviction policy or valetctl evict moves those pods";
+    let plan = site.valetctl_with_input(&["plan", "-f", "-"], &group(site.name, sized(1)).to_string()).stdout;
+    assert!(plan.contains("(after 1 dependent pod)") && plan.contains(remedy), "{plan}");
+
+    site.set_group(sized(1));
+    site.wait_message(&format!("shrinks-a (1 pod, such as default/shrinks-job); {remedy}"));
+    site.eventually("it is tainted", || {
+        equal(taints(&site.nodes()[0]), ["leaving.kube-valet.io/shrinks=:PreferNoSchedule"])
+    });
+    for (pod, cpu, node) in [("small", "1", "b"), ("large", "4", "a")] {
+        site.create(site.pod_in(pod, "p").request("cpu", cpu).spec(json!({"terminationGracePeriodSeconds": 0})));
+        assert_eq!(site.wait_bound(&site.id(pod)), site.id(node));
+    }
+
+    site.delete("Pod", &site.id("job"));
+    site.wait_message("shrinks-a (1 pod, such as default/shrinks-large)");
+    site.delete("Pod", &site.id("large"));
+    site.wait_pools("- p");
+    assert_eq!(taints(&site.nodes()[0]), [""; 0]);
+}
+
+/// Has the pool `p` of one node run the StatefulSet `db` on `a`, with a volume that the zone `east` reaches.
+fn run_zonal_database(site: &Site) -> impl Fn(&str) {
+    site.set_group(json!({"assignments": [{"name": "p", "numDesired": 1}]}));
+    site.wait_pools("p -");
+    let claim = format!("data-{}-0", site.id("db"));
+    site.create_all(bound_claim("default", &claim, ("topology.kubernetes.io/zone", "east")));
+    let quick = json!({"terminationGracePeriodSeconds": 0});
+    site.create(with_claims(site.pod_in("db", "p").spec(quick).workload("StatefulSet", 1)));
+    |node| {
+        let bound = || site.try_get("Pod", &site.id("db-0")).map(|pod| pod["spec"]["nodeName"].clone());
+        site.eventually(&format!("the database is on {node}"), || equal(bound().unwrap_or_default(), site.id(node)));
+    }
+}
+
+#[test]
+fn a_drained_member_is_replaced_in_the_zone_of_its_pods_volume() {
+    let site = Site::new("zonal");
+    site.create_all([site.node("a").zone("east"), site.node("b").zone("west")]);
+    let wait_on = run_zonal_database(&site);
+    wait_on("a");
+    site.create(site.node("c").zone("east"));
+    site.wait_caught_up();
+    let untouched = site.versions()[1].clone();
+    site.kubectl(&["drain", &site.id("a")]).success();
+    site.delete("Node", &site.id("a"));
+    wait_on("c");
+    site.wait_pools("- p");
+    assert_eq!(site.versions()[0], untouched, "the node in the other zone never joined");
+}
+
+#[test]
+fn a_pool_swaps_a_member_for_a_node_that_comes_later_in_the_zone_of_a_waiting_pod() {
+    let site = Site::new("swapped");
+    site.create_all([site.node("a").zone("east"), site.node("b").zone("west")]);
+    let wait_on = run_zonal_database(&site);
+    wait_on("a");
+    site.kubectl(&["drain", &site.id("a")]).success();
+    site.delete("Node", &site.id("a"));
+    site.wait_pools("p");
+    site.wait_message("no member in service reaches the volumes of 1 pod");
+
+    site.create(site.node("c").zone("east"));
+    wait_on("c");
+    site.wait_pools("- p");
+    site.wait_reason("Satisfied");
 }

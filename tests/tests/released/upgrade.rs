@@ -74,7 +74,11 @@ pub fn review(object: &Value) -> String {
 
 #[test]
 fn groups_and_rules_keep_their_specs_statuses_and_finalizers() {
-    for (name, [recorded, _, now]) in FROM_0_1_0.each(&VALET_KINDS) {
+    for (name, [recorded, _, mut now]) in FROM_0_1_0.each(&VALET_KINDS) {
+        // The release did not record which pools are exclusive.
+        for pool in now.pointer_mut("/status/assignments").and_then(Value::as_array_mut).into_iter().flatten() {
+            pool.as_object_mut().unwrap().remove("access");
+        }
         for part in ["/spec", "/status", "/metadata/finalizers"] {
             assert_eq!(now.pointer(part), recorded.pointer(part), "{part} of {name}");
         }

@@ -8,6 +8,7 @@ mod input;
 mod kubeconfig;
 mod manual;
 mod mutate;
+mod oidc;
 mod plan;
 mod recipes;
 

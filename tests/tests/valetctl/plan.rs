@@ -72,8 +72,7 @@ fn the_plan_names_the_pods_that_drift_then_finds() {
     let cluster = empty_cluster();
     cluster.create_all([node("a"), node("b")]);
     let work = |web: u32, db: u32| {
-        let pools =
-            json!([{"name": "db", "numDesired": db, "mode": "LabelAndTaint"}, {"name": "web", "numDesired": web}]);
+        let pools = json!([{"name": "db", "numDesired": db, "mode": "LabelAndTaint"}, {"name": "web", "numDesired": web, "releaseNodes": "Now"}]);
         group("work", json!({"assignments": pools}))
     };
     cluster.enact([work(1, 0), send("web", pool("work", "web"))]);

@@ -137,7 +137,7 @@ async fn held(cluster: &Client, pod: &Pod) -> Result<Option<String>> {
 async fn manifests(global: &Global, input: &Input) -> Result<Report> {
     let cluster = global.connect().await?;
     let namespace = global.namespace.as_deref().unwrap_or(cluster.namespace());
-    let (workloads, faults) = WorkloadManifest::all(input.objects(), namespace, false);
+    let (workloads, faults) = WorkloadManifest::all(input.objects(), namespace, true);
     // Within one namespace, the rights to that one are enough.
     let only = workloads
         .first()

@@ -7,6 +7,7 @@ use serde::Serialize;
 use valet_planner::report::{self, GroupRow, NodeRow, OccupantRow};
 
 use crate::exit_status::ExitStatus;
+use crate::load;
 use crate::options::Global;
 use crate::output::{self, some_of, table};
 
@@ -57,6 +58,9 @@ impl GroupReport {
         match self {
             Self::Nags { names } => {
                 pick(catalog.groups(), &names, "group", |group| &group.name)?;
+                // Rules bear on which nodes a pool may take beside an autoscaler.
+                let with_rules = load::if_allowed(cluster.rules(None).await.map_err(Into::into))?;
+                let catalog = with_rules.map_or(catalog, |(state, _)| state.catalog);
                 let mut groups = GroupRow::all(&catalog, &nodes, &cluster.usage().await?, Timestamp::now());
                 groups.retain(|group| names.is_empty() || names.contains(&group.name));
                 global.output.report(&Groups { groups }, render_groups)?;

@@ -40,7 +40,7 @@ pub struct Mutate {
     /// Exit with 1 on a warning too, as for a pod that no node could satisfy
     #[arg(long)]
     strict: bool,
-    /// Also handle any kind that has a pod template at spec.template, such as a Rollout
+    /// Also handle the pod templates of custom kinds, such as a Rollout, a JobSet or a RayCluster
     #[arg(long)]
     custom_kinds: bool,
 }
@@ -66,7 +66,7 @@ impl Mutate {
         warnings.iter().for_each(output::warn);
         let mut has_warned = given.has_warnings || !warnings.is_empty();
         for object in documents.iter().flat_map(|document| document.objects()) {
-            if !self.custom_kinds && admission::is_custom_workload(object.api_version, object.value) {
+            if !self.custom_kinds && !admission::custom_templates(object.api_version, object.value).is_empty() {
                 let message =
                     format!("passed over the {} {}; to handle it, add --custom-kinds", object.kind, object.name());
                 output::remark(output::finding(&object.diagnostic(Severity::Warning, "kind", message)));
@@ -83,13 +83,11 @@ impl Mutate {
                     continue;
                 };
                 has_warned |= is_unsatisfiable || !warnings.is_empty();
-                let admitted = with_pod(workload, &pod);
                 if self.diff {
-                    diffs += &diff(workload, &with_pod(workload, workload.pod.pod()), &admitted)?;
+                    diffs += &diff(workload, &pod)?;
                 }
-                if let Some(object) = value.pointer_mut(&workload.object.pointer) {
-                    *object = admitted;
-                }
+                let pointer = format!("{}{}", workload.object.pointer, workload.template.pointer);
+                value.pointer_mut(&pointer).into_iter().for_each(|template| set_pod(template, &pod));
             }
             texts.push(document.text.clone().filter(|_| value == document.value));
             values.push(value);
@@ -143,24 +141,25 @@ fn admit(state: &ClusterState, workload: &WorkloadManifest) -> Option<Admitted> 
     None
 }
 
-/// The manifest with this pod's spec and annotations. The labels and the owner that a controller adds stay out.
-fn with_pod(workload: &WorkloadManifest, pod: &Value) -> Value {
-    let mut object = workload.object.value.clone();
-    if let Some(template) = object.pointer_mut(workload.template) {
-        template["spec"] = pod["spec"].clone();
-        if let Some(owner) = pod["metadata"]["labels"].get(OWNER_LABEL) {
-            template["metadata"]["labels"][OWNER_LABEL] = owner.clone();
-        }
-        let annotations = &pod["metadata"]["annotations"];
-        if *annotations != template["metadata"]["annotations"] {
-            template["metadata"]["annotations"] = if annotations.is_null() { json!({}) } else { annotations.clone() };
-        }
+/// Gives the template this pod's spec and annotations. The labels and the owner that a controller adds stay out.
+fn set_pod(template: &mut Value, pod: &Value) {
+    template["spec"] = pod["spec"].clone();
+    if let Some(owner) = pod["metadata"]["labels"].get(OWNER_LABEL) {
+        template["metadata"]["labels"][OWNER_LABEL] = owner.clone();
     }
-    object
+    let annotations = &pod["metadata"]["annotations"];
+    if *annotations != template["metadata"]["annotations"] {
+        template["metadata"]["annotations"] = if annotations.is_null() { json!({}) } else { annotations.clone() };
+    }
 }
 
-fn diff(workload: &WorkloadManifest, before: &Value, after: &Value) -> Result<String> {
-    let (before, after) = (output::yaml(before)?, output::yaml(after)?);
+fn diff(workload: &WorkloadManifest, admitted: &Value) -> Result<String> {
+    let with_pod = |pod: &Value| {
+        let mut object = workload.object.value.clone();
+        object.pointer_mut(&workload.template.pointer).into_iter().for_each(|template| set_pod(template, pod));
+        output::yaml(&object)
+    };
+    let (before, after) = (with_pod(workload.pod.pod())?, with_pod(admitted)?);
     let title = printable(&format!("{}/{}", workload.namespace, workload.title()));
     let text =
         TextDiff::from_lines(&before, &after).unified_diff().header(&title, &format!("{title} (admitted)")).to_string();

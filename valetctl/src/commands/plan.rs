@@ -69,7 +69,7 @@ struct MoveEntry {
     paused: bool,
     /// The move waits, for whatever reason.
     held: bool,
-    /// Under `releaseNodes: Idle`.
+    /// Those that depend on its label.
     waits_for_pods: usize,
 }
 
@@ -178,8 +178,9 @@ fn render(report: &Report, has_findings: bool) -> String {
     if !report.left_without_label.is_empty() {
         let pods: Vec<_> =
             report.left_without_label.iter().map(|pod| format!("{}/{}", pod.namespace, pod.name)).collect();
-        let note =
-            format!("Left without their pool's label, which releaseNodes: Idle would prevent: {}", some_of(&pods));
+        let ends_pool = |it: &MoveEntry| matches!(it.reason, Reason::GroupDeleted | Reason::AssignmentDropped);
+        let remedy = if report.moves.iter().any(ends_pool) { "" } else { ", which releaseNodes: Idle would prevent" };
+        let note = format!("Left without their pool's label{remedy}: {}", some_of(&pods));
         text += &(paint(Tone::Caution, printable(&note)) + "\n");
     }
     for group in &report.groups {

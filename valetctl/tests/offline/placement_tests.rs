@@ -132,3 +132,58 @@ fn mutate_handles_a_custom_kind_if_asked_and_otherwise_says_that_it_passed_it_ov
     assert_eq!((handled.code, &*handled.stderr), (0, ""));
     assert_eq!(handled.json()["items"][1]["spec"]["template"]["spec"]["nodeSelector"]["disk"], "ssd");
 }
+
+const JOB_SET: &str = "apiVersion: jobset.x-k8s.io/v1alpha2
+kind: JobSet
+metadata: {name: train}
+spec:
+  replicatedJobs:
+  - template: {spec: {template: {spec: {containers: [{name: a, image: a}]}}}}
+  - template:
+      spec:
+        template:
+          spec: {nodeSelector: {disk: hdd}, containers: [{name: a, image: a}]}
+";
+
+#[test]
+fn every_pod_template_of_a_custom_kind_is_found_at_any_depth() {
+    let of_jobs = |conflict| {
+        rule(&format!(
+            "{{targetOwnerKinds: [Job], onConflict: {conflict}, scheduling: {{nodeSelector: {{disk: ssd}}}}}}"
+        ))
+    };
+    let passed = valetctl("mutate -f - --strict", of_jobs("Deny") + JOB_SET);
+    assert!(passed.code == 1 && passed.stderr.contains("passed over the JobSet train"), "{passed:?}");
+    let refused = valetctl("mutate -f - --custom-kinds", of_jobs("Deny") + JOB_SET);
+    let finding = ":15: error: spec.replicatedJobs[1].template.spec.template.spec: jobset/train: refused";
+    assert!(refused.code == 1 && refused.stderr.contains(finding), "{refused:?}");
+
+    let handled = valetctl("mutate -f - --custom-kinds -o json", of_jobs("Warn") + JOB_SET).json();
+    for job in [0, 1] {
+        let template = &handled["items"][1]["spec"]["replicatedJobs"][job]["template"]["spec"]["template"];
+        assert_eq!(template["spec"]["nodeSelector"]["disk"], "ssd");
+    }
+}
+
+#[test]
+fn a_test_checks_every_pod_template_of_its_workload() {
+    let test = "apiVersion: assignments.kube-valet.io/v1alpha1\nkind: PlacementTest\nrules: [rule.yaml]\n\
+                cases: [{name: fits, workload: jobs.yaml, expect: {fits: [{labels: {disk: ssd}}]}}]\n";
+    let output = with_files("test .", &[("rule.yaml", &ssd()), ("jobs.yaml", JOB_SET), ("a.test.yaml", test)]);
+    let failure = "failed: fits (jobset/train at spec.replicatedJobs[1].template.spec.template)";
+    assert!(output.code == 1 && output.stdout.contains(failure), "{output:?}");
+    assert_eq!(output.stdout.matches("failed: ").count(), 1);
+}
+
+#[test]
+fn what_only_looks_like_a_pod_is_no_template() {
+    for (version, fields) in [
+        ("kyverno.io/v1", "spec: {rules: [{pattern: {spec: {containers: [{image: '*'}]}}}]}"),
+        ("monitoring.coreos.com/v1", "spec: {containers: [{name: sidecar}]}"),
+        ("example.com/v1", "status: {last: {spec: {containers: []}}}"),
+    ] {
+        let object = format!("apiVersion: {version}\nkind: Other\nmetadata: {{name: other}}\n{fields}\n");
+        let output = valetctl("mutate -f - --strict", ssd() + &object);
+        assert_eq!((output.code, &*output.stderr), (0, ""), "{fields}");
+    }
+}
