@@ -17,7 +17,7 @@ TOOLS := .tools/k8s-$(K8S)
 ARCHIVE ?= $(OUT)/debug/valet.tar
 
 .PHONY: bench bench-scale bench-web bench-packing bench-elastic bench-splits build-bench
-.PHONY: fuzz help demo dev test test-cluster test-upgrade test-tenant image lint crds build build-tests tools $(OUT)/debug/valet.tar
+.PHONY: fuzz help demo dev test test-cluster test-upgrade test-tenant test-scheduler image lint crds build build-tests tools $(OUT)/debug/valet.tar
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -32,6 +32,9 @@ dev: build tools ## The same, and stay up with the page until Ctrl-C
 test: export RUST_TEST_THREADS ?= $(shell cores=$$(nproc); echo $$((cores < 4 ? 4 : cores)))
 test: build-tests tools ## Run the unit, property and end-to-end tests
 	$(CARGO) test --locked --workspace --no-fail-fast
+
+test-scheduler: build-tests tools ## Hold the model of the scheduler against the real one, on 20,000 drawn pods
+	$(CARGO) test --locked --workspace --test scheduler -- --ignored --nocapture
 
 test-cluster: build-tests $(ARCHIVE) ## Install the chart on a one-node cluster with containers (root)
 	scripts/cluster.sh $(ARCHIVE) $(CARGO) test --frozen --workspace --test cluster -- --ignored --nocapture --skip upgrade::

@@ -34,7 +34,7 @@ controller:
   # The limit covers 5,000 nodes and 150,000 pods with everything on. At that size, request 160Mi: see docs/performance.md.
   resources:
     requests: {cpu: 20m, memory: 128Mi}
-    limits: {memory: 256Mi}
+    limits: {memory: 512Mi}
   nodeSelector:
     kubernetes.io/os: linux
   # If your groups taint every node, tolerate one of those taints here.

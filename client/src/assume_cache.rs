@@ -1,6 +1,6 @@
 //! A cache that is never behind the program's own writes.
 
-use std::cell::{Ref, RefCell};
+use std::cell::{Cell, Ref, RefCell};
 use std::collections::BTreeSet;
 
 use futures::StreamExt;
@@ -27,6 +27,8 @@ pub struct CachedObjects<T> {
     lists: u64,
     /// Objects whose last write failed in a way that leaves their state uncertain.
     uncertain: BTreeSet<Key>,
+    /// Some record may have been replaced since [`AssumeCache::take_touched`].
+    is_touched: Cell<bool>,
 }
 
 #[derive(Clone)]
@@ -51,7 +53,12 @@ fn is_older<T: Record>(record: &T, than: &T) -> bool {
 
 impl<T> Default for AssumeCache<T> {
     fn default() -> Self {
-        Self(RefCell::new(CachedObjects { cache: Cache::default(), lists: 0, uncertain: BTreeSet::new() }))
+        Self(RefCell::new(CachedObjects {
+            cache: Cache::default(),
+            lists: 0,
+            uncertain: BTreeSet::new(),
+            is_touched: Cell::new(false),
+        }))
     }
 }
 
@@ -59,6 +66,11 @@ impl<T: Record> AssumeCache<T> {
     /// Must not be held across an `await`.
     pub fn read(&self) -> Ref<'_, CachedObjects<T>> {
         self.0.borrow()
+    }
+
+    /// Whether a copy that was made after the last call may be out of date.
+    pub(crate) fn take_touched(&self) -> bool {
+        self.read().is_touched.take()
     }
 
     /// A copy of every record, by name.
@@ -77,6 +89,7 @@ impl<T: Record> AssumeCache<T> {
 
     fn apply(&self, event: Event<T>) -> bool {
         let objects = &mut *self.0.borrow_mut();
+        objects.is_touched.set(true);
         let was_loaded = objects.cache.is_loaded();
         objects.lists += u64::from(matches!(event, Event::Listing));
         let event = match event {
@@ -108,6 +121,7 @@ impl<T: Record> AssumeCache<T> {
     /// Stores the answer to a call on the object ahead of the watch, or returns its error.
     pub fn assume(&self, key: &Key, answer: Result<T, CallError>) -> Result<(), CallError> {
         let objects = &mut *self.0.borrow_mut();
+        objects.is_touched.set(true);
         let mut record = answer.inspect_err(|error| {
             if error.kind().is_stale() || error.kind().is_ambiguous() {
                 objects.uncertain.insert(key.clone());
@@ -163,7 +177,7 @@ mod tests {
     use std::sync::Arc;
 
     use serde_json::json;
-    use valet_planner::k8s::Node;
+    use valet_planner::cluster::Node;
 
     use super::*;
 

@@ -1,6 +1,7 @@
 //! What tells that an autoscaler is at work.
 
-use valet_planner::k8s::{AutoscalerStatus, KARPENTER_NODE_POOL, Node};
+use valet_planner::cluster::{KARPENTER_NODE_POOL, Node};
+use valet_planner::k8s::AutoscalerStatus;
 
 use crate::{client::Client, error::CallError, query::Query, resource::Resource};
 

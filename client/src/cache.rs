@@ -69,11 +69,6 @@ impl<V: PartialEq> Cache<V> {
         !self.listing
     }
 
-    /// For objects that are in no namespace.
-    pub fn by_name(&self) -> Vec<(&str, &V)> {
-        self.iter().map(|(key, record)| (key.name(), record)).collect()
-    }
-
     pub fn get(&self, key: &Key) -> Option<&V> {
         self.entries.get(key).map(|entry| &entry.record)
     }

@@ -7,12 +7,13 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use valet_planner::catalog::Registration;
+use valet_planner::cluster::{ClusterState, Kind, Node, Owner, Pod};
 use valet_planner::eviction::{FailedMove, Method, Move};
-use valet_planner::k8s::{BoundedOwner, BoundedPod, Claims, Node, OwnerReference};
+use valet_planner::k8s::OwnerReference;
 
 use crate::core_events::CoreEvent;
 use crate::error::CallError;
-use crate::{client::Client, deadline::once, event::Key, resource::Resource};
+use crate::{client::Client, deadline::once, event::Key, query::Query, resource::Resource};
 
 /// What `kubectl rollout restart` writes, and the only field of a Deployment that the chart lets the controller write.
 const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
@@ -70,7 +71,8 @@ impl Client {
                     "metadata": {"resourceVersion": workload.map(|it| it.resource_version)},
                     "spec": {"template": {"metadata": {"annotations": annotations}}},
                 });
-                self.merge(Resource::DEPLOYMENTS, &Key::new(namespace, &planned.workload.name), &patch).await
+                self.merge(Resource::of_kind(Kind::Deployment), &Key::new(namespace, &planned.workload.name), &patch)
+                    .await
             }
         };
         match answer {
@@ -108,22 +110,27 @@ impl Client {
             Some((resource, namespace, name)) => self.get::<Box<RawValue>>(resource, namespace, name).await,
             None => Ok(None),
         };
-        let kind = Resource::owners().find(|it| planned.has_known_workload() && it.kind() == planned.workload.kind);
+        let kind = Kind::named(&planned.workload.kind).filter(|_| planned.has_known_workload());
         let read_claims = async {
-            if planned.pod.has_lasting_claims() { self.volume_claims(namespace).await } else { Ok(Claims::default()) }
+            let mut fresh = ClusterState::default();
+            for claim in planned.pod.lasting_claims() {
+                let query = Query::named(Resource::of_kind(Kind::PersistentVolumeClaim), namespace, claim.name());
+                self.list_into(&mut fresh, Kind::PersistentVolumeClaim, query).await?;
+            }
+            Ok(fresh.storage)
         };
         let (pod, node, workload, claims) = futures::try_join!(
             read(Some((Resource::PODS, namespace, &planned.pod.name))),
             read(planned.pod.node.as_deref().map(|name| (Resource::NODES, None, name))),
-            read(kind.map(|resource| (resource, namespace, &*planned.workload.name))),
+            read(kind.map(|kind| (Resource::of_kind(kind), namespace, &*planned.workload.name))),
             read_claims,
         )?;
         fn decode<'a, T: Deserialize<'a>>(raw: &'a Option<Box<RawValue>>) -> Option<T> {
             serde_json::from_str(raw.as_ref()?.get()).ok()
         }
-        let (node, owner) = (decode::<Node>(&node), decode::<BoundedOwner>(&workload).map(|it| it.0));
-        let holds = decode::<BoundedPod>(&pod)
-            .is_some_and(|it| planned.still_holds(&it, node.as_ref(), owner.as_ref(), &claims));
+        let owner = kind.zip(workload.as_ref()).and_then(|(kind, raw)| Owner::decode(kind, raw.get()).ok());
+        let holds = decode::<Pod>(&pod)
+            .is_some_and(|pod| planned.still_holds(&pod, decode::<Node>(&node).as_ref(), owner.as_ref(), &claims));
         let [pod, workload] = [pod, workload].map(|raw| decode::<Stored>(&raw).map(|it| it.metadata));
         Ok(pod.filter(|_| holds).map(|pod| (pod, workload)))
     }

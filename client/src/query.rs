@@ -2,6 +2,8 @@
 
 use kube::api::{ListParams, WatchParams};
 
+use valet_planner::cluster::Kind;
+
 use crate::resource::Resource;
 
 /// What kube's request builders return.
@@ -32,6 +34,16 @@ impl Query {
             labels: None,
             metadata_only: false,
             reported_as: None,
+        }
+    }
+
+    /// All that a `ClusterState` holds of the kind, in one namespace or in all.
+    pub(crate) fn of_kind(kind: Kind, namespace: Option<&str>) -> Self {
+        let query = Self::within(Resource::of_kind(kind), namespace.filter(|_| kind.is_namespaced()));
+        match kind {
+            Kind::Pod => query.fields("status.phase!=Succeeded,status.phase!=Failed"),
+            Kind::Namespace => query.metadata_only(),
+            _ => query,
         }
     }
 

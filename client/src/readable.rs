@@ -15,10 +15,11 @@ impl Client {
     pub async fn once_readable(&self, query: Query, needed_by: &str, on_refusal: impl Fn()) -> Query {
         let mut pause = FIRST_PAUSE;
         loop {
-            match self.list::<IgnoredAny>(query.clone()).await {
+            match self.call::<IgnoredAny>("list", query.resource, query.list_request(1, None)).await {
                 Ok(_) => return query,
                 Err(error) if matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::NotServed) => {
-                    if pause == FIRST_PAUSE {
+                    // An older Kubernetes lacks some kinds, and that is no fault.
+                    if pause == FIRST_PAUSE && (error.kind() == ErrorKind::Forbidden || query.resource.is_valets()) {
                         tracing::warn!(error = error.describe(), "{needed_by} need this, and wait for it");
                     }
                     on_refusal();

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use valet_planner::catalog::{Group, Rule};
+use valet_planner::cluster::Node;
 use valet_planner::eviction::Policy;
-use valet_planner::k8s::Node;
 
 use crate::assume_cache::Record;
 

@@ -126,7 +126,7 @@ struct Watcher<T> {
 impl<T: DeserializeOwned> Watcher<T> {
     fn new(client: Client, query: Query) -> Self {
         Self {
-            stats: client.watch_metrics.track(query.reported_as.unwrap_or(&query.resource.plural())),
+            stats: client.watch_metrics.track(query.reported_as.unwrap_or(query.resource.plural())),
             client,
             query,
             state: WatchState::List,
@@ -264,9 +264,7 @@ impl<T: DeserializeOwned> Watcher<T> {
         let event = match serde_json::from_str(object.get()) {
             Ok(record) => Event::Applied(key, record),
             Err(error) => {
-                let resource = &*self.query.resource.plural();
-                tracing::warn!(resource, %key, %error, "skipping an object that cannot be decoded");
-                self.stats.undecodable.inc();
+                self.client.watch_metrics.skipped(&self.stats.resource, &key, &error);
                 Event::Deleted(key)
             }
         };
@@ -281,7 +279,7 @@ impl<T: DeserializeOwned> Watcher<T> {
             _ => None,
         };
         if code == Some(410) || matches!(error, WatchError::Interrupted) {
-            tracing::info!(resource = &*self.query.resource.plural(), "the watch has expired; listing again");
+            tracing::info!(resource = self.query.resource.plural(), "the watch has expired; listing again");
         } else {
             self.report(&error);
         }
@@ -298,7 +296,7 @@ impl<T: DeserializeOwned> Watcher<T> {
     }
 
     fn report(&mut self, error: &WatchError) {
-        tracing::warn!(resource = &*self.query.resource.plural(), %error, "cannot watch; trying again");
+        tracing::warn!(resource = self.query.resource.plural(), %error, "cannot watch; trying again");
         self.stats.errors.inc();
         self.reported = Some(Instant::now());
     }
@@ -337,7 +335,7 @@ mod tests {
         for expected in [Listing, Deleted(key("a")), applied("b", 1), Listed, Deleted(key("b")), applied("a", 2)] {
             assert_eq!(timeout(IDLE_DEADLINE, watcher.next()).await.unwrap(), expected);
         }
-        assert_eq!(watcher.stats.undecodable.get(), 2);
+        assert_eq!(watcher.client.watch_metrics.undecodable_of("nodes").get(), 2);
     }
 
     #[derive(Clone, Copy)]

@@ -16,6 +16,8 @@ use prometheus_client::{
     registry::Registry,
 };
 
+use crate::event::Key;
+
 type ByResource = Family<[(&'static str, String); 1], Counter>;
 
 #[derive(Clone, Default)]
@@ -29,14 +31,13 @@ pub struct WatchMetrics {
 /// One watch's share of the metrics.
 #[derive(Debug)]
 pub(crate) struct WatchStats {
-    resource: String,
+    pub(crate) resource: String,
     began: Instant,
     heard_after_millis: AtomicU64,
     /// 0 unless it has failed since it was last current.
     failed_after_millis: AtomicU64,
     pub(crate) lists: Counter,
     pub(crate) errors: Counter,
-    pub(crate) undecodable: Counter,
 }
 
 #[derive(Debug, Default)]
@@ -60,7 +61,19 @@ impl WatchMetrics {
         watches.iter().filter_map(Weak::upgrade).map(gap).max().unwrap_or_default()
     }
 
+    /// Logs and counts an object that cannot be decoded.
+    pub(crate) fn skipped(&self, resource: &str, key: &Key, error: &serde_json::Error) {
+        tracing::warn!(resource, %key, %error, "skipping an object that cannot be decoded");
+        self.undecodable_of(resource).inc();
+    }
+
+    pub(crate) fn undecodable_of(&self, resource: &str) -> Counter {
+        self.undecodable.get_or_create_owned(&[("resource", resource.to_owned())])
+    }
+
     pub(crate) fn track(&self, resource: &str) -> Arc<WatchStats> {
+        // A series that starts with its first failure would hide that failure from rate().
+        self.undecodable_of(resource);
         let labels = [("resource", resource.to_owned())];
         let stats = Arc::new(WatchStats {
             resource: resource.to_owned(),
@@ -69,7 +82,6 @@ impl WatchMetrics {
             failed_after_millis: AtomicU64::new(0),
             lists: self.lists.get_or_create_owned(&labels),
             errors: self.errors.get_or_create_owned(&labels),
-            undecodable: self.undecodable.get_or_create_owned(&labels),
         });
         let mut watches = self.ages.0.lock().unwrap_or_else(PoisonError::into_inner);
         watches.retain(|stats| stats.strong_count() > 0);

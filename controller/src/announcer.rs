@@ -6,12 +6,11 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use tokio::time::{Instant, sleep};
 use valet_client::{Client, CoreEvent, Key};
-use valet_planner::drift::ClusterView;
-use valet_planner::k8s::{OwnerReference, Owners};
+use valet_planner::cluster::Kind;
+use valet_planner::k8s::OwnerReference;
 use valet_planner::report::{Diagnoser, HELD_BY_PLACEMENT};
 
-use crate::cluster::Cluster;
-use crate::unscheduled::Waiting;
+use crate::{cluster::Cluster, unscheduled::Waiting};
 
 const ROUND: Duration = Duration::from_secs(1);
 const EVENTS_PER_ROUND: usize = 10;
@@ -46,12 +45,11 @@ fn round(cluster: &Cluster, last_namespace: &mut String) -> Vec<CoreEvent> {
         return Vec::new();
     }
     cluster.unscheduled.recheck.within(ROUND);
-    cluster.namespaces.set_needed();
-    let Some(labels) = cluster.namespaces.labels().filter(|_| cluster.is_loaded()) else { return Vec::new() };
-    let (catalog, namespaces) = (cluster.catalog.read(), labels.by_name().into_iter().collect());
-    let (nodes, owners) = (cluster.nodes.to_vec(), Owners::default());
-    let mut diagnoser =
-        Diagnoser::new(ClusterView { catalog: &catalog, namespaces: &namespaces, nodes: &nodes, owners: &owners });
+    let state = cluster.state.read();
+    if !cluster.state.is_loaded() || state.lacks(Kind::Namespace) {
+        return Vec::new();
+    }
+    let mut diagnoser = Diagnoser::new(&state);
 
     // Those that have waited longest for a look come first, or changes to the cluster could keep the last from theirs.
     due.values_mut().for_each(|pods| pods.make_contiguous().sort_by_key(|(_, waiting)| waiting.judged_at));
@@ -62,10 +60,11 @@ fn round(cluster: &Cluster, last_namespace: &mut String) -> Vec<CoreEvent> {
         && let Some((namespace, mut pods)) = turns.pop_front()
     {
         let Some((key, waiting)) = pods.pop_front() else { continue };
-        let event = diagnoser.diagnose(&waiting.kept.pod).event(&waiting.kept.pod);
+        let event = diagnoser.diagnose(&waiting.pod).event(&waiting.pod);
         waiting.judged_at = Some(now);
         if let Some((name, message)) = event.filter(|(name, _)| waiting.is_news(name, now)) {
-            let (api_version, kind, uid) = ("v1".into(), "Pod".into(), waiting.uid.to_string());
+            let (api_version, kind, uid) =
+                ("v1".into(), "Pod".into(), waiting.pod.uid_for_event().unwrap_or_default().to_owned());
             let object = OwnerReference { api_version, kind, name: key.name().into(), uid, controller: false };
             let (name, namespace) = (Some(name), Some(namespace.to_owned()));
             events.push(CoreEvent { name, namespace, object, is_warning: true, reason: HELD_BY_PLACEMENT, message });

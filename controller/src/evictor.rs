@@ -7,6 +7,7 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use tokio::time::Instant;
 use valet_api::v1alpha1::PolicyStatus;
+use valet_client::followed::Reader;
 use valet_client::{Backoff, Client, Key, MoveOutcome, Resource};
 use valet_planner::catalog::Registration;
 use valet_planner::eviction::{self, EvictionMemory, Move, Policy, PolicyPlan};
@@ -68,7 +69,7 @@ impl<'a> Evictor<'a> {
         let Some(may_evict) = (if self.policies().is_empty() { Some(false) } else { self.may_evict().await }) else {
             return false;
         };
-        cluster.set_evicting(may_evict);
+        cluster.state.set_needed_by(Reader::Policies, may_evict);
         if !may_evict {
             self.memory = EvictionMemory::default();
             let mut stored = true;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 use valet_api::keys::LIFTS_GATES_ANNOTATION;
+use valet_client::followed::Reader;
 use valet_client::{Backoff, Client};
 use valet_planner::split::{SplitMemory, SplitReport};
 use valet_runtime::{Leader, Runtime};
@@ -55,11 +56,11 @@ impl<'a> Gatekeeper<'a> {
         let (mut needed_at, mut whole_at, mut has_looked) = (None::<Instant>, Instant::now(), false);
         loop {
             splits.recheck.wait().await;
-            if !cluster.is_loaded() {
+            if !cluster.state.is_loaded() {
                 splits.recheck.within(TICK / 20);
                 continue;
             }
-            let has_splits = cluster.catalog.read().has_splits();
+            let has_splits = cluster.state.read().catalog.has_splits();
             if has_looked && !has_splits && needed_at.is_none() {
                 continue;
             }
@@ -94,11 +95,11 @@ fn set_active(cluster: &Cluster, is_active: bool, has_rights: bool) {
     let splits = &cluster.splits;
     if splits.is_active.replace(is_active) != is_active {
         splits.memory.replace(if is_active {
-            SplitMemory::from_statuses(&cluster.catalog.read())
+            SplitMemory::from_statuses(&cluster.state.read().catalog)
         } else {
             SplitMemory::default()
         });
-        cluster.set_splitting(is_active);
+        cluster.state.set_needed_by(Reader::Splits, is_active);
         splits.all_within(Duration::ZERO);
         splits.replan.within(Duration::ZERO);
     }

@@ -19,7 +19,7 @@ pub struct Groups<'a> {
 
 impl Groups<'_> {
     fn cached<T>(&self, name: &str, at: impl FnOnce(&Group) -> Option<T>) -> Option<T> {
-        self.cluster.catalog.groups.read().get(&Key::new(None, name)).and_then(|group| at(group))
+        self.cluster.state.groups.read().get(&Key::new(None, name)).and_then(|group| at(group))
     }
 
     pub fn versions(&self, plan: &Plan) -> Vec<String> {
@@ -32,7 +32,7 @@ impl Groups<'_> {
         let lacking = |(key, group): (&Key, &Arc<Group>)| {
             Some((key.clone(), group.meta.resource_version.clone(), group.finalizers_to_hold()?))
         };
-        let lacking: Vec<_> = self.cluster.catalog.groups.read().iter().filter_map(lacking).collect();
+        let lacking: Vec<_> = self.cluster.state.groups.read().iter().filter_map(lacking).collect();
         let calls =
             stream::iter(lacking).map(async |(key, version, names)| self.set_finalizers(&key, &version, names).await);
         calls.buffer_unordered(CONCURRENCY).fold(true, async |all, done| all && done).await
@@ -83,7 +83,7 @@ impl Groups<'_> {
     }
 
     fn handle_answer(&self, key: &Key, answer: Result<Arc<Group>, CallError>, field: &str) -> bool {
-        let Err(error) = self.cluster.catalog.groups.assume(key, answer) else { return true };
+        let Err(error) = self.cluster.state.groups.assume(key, answer) else { return true };
         if !error.kind().is_stale() {
             tracing::warn!(group = %key, field, error = error.describe(), "cannot write a group");
         }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
+use valet_client::followed::Reader;
 use valet_client::{Backoff, CallError, Client, Resource};
 
 use crate::{cluster::Cluster, events::EventBatcher, groups::Groups, metrics::Metrics, writer::Writer};
@@ -25,7 +26,7 @@ impl<'a> Reconciler<'a> {
     pub async fn run(mut self) {
         loop {
             self.cluster.replan.wait().await;
-            if !self.cluster.is_loaded() {
+            if !self.cluster.state.is_loaded() {
                 continue;
             }
             if let Err(error) = self.reread_uncertain().await {
@@ -41,8 +42,8 @@ impl<'a> Reconciler<'a> {
     }
 
     async fn reread_uncertain(&self) -> Result<(), CallError> {
-        self.cluster.nodes.reread_uncertain(self.groups.client, Resource::NODES).await?;
-        self.cluster.catalog.groups.reread_uncertain(self.groups.client, Resource::GROUPS).await
+        self.cluster.state.nodes.reread_uncertain(self.groups.client, Resource::NODES).await?;
+        self.cluster.state.groups.reread_uncertain(self.groups.client, Resource::GROUPS).await
     }
 
     /// Returns whether every call on a group succeeded.
@@ -55,7 +56,7 @@ impl<'a> Reconciler<'a> {
         let versions = self.groups.versions(&plan);
         self.cluster.plan_time.set(began.elapsed());
         self.metrics.planned(began.elapsed());
-        self.cluster.pods.set_needed(plan.needs_pods);
+        self.cluster.state.set_needed_by(Reader::Pools, plan.needs_pods);
         if let Some(time) = plan.again_at {
             self.cluster.replan.within(Timestamp::now().duration_until(time).try_into().unwrap_or_default());
         }

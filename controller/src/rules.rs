@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep};
 use valet_api::v1alpha1::RuleStatus;
 use valet_client::{AssumeCache, Backoff, Client, Key, Resource};
 use valet_planner::catalog::Rule;
+use valet_planner::cluster::Kind;
 
 use crate::cluster::Cluster;
 
@@ -15,7 +16,7 @@ use crate::cluster::Cluster;
 const CONCURRENCY: usize = 4;
 
 pub async fn report(client: &Client, cluster: &Cluster) {
-    let (namespaced, clustered) = (&cluster.catalog.namespaced_rules, &cluster.catalog.cluster_rules);
+    let (namespaced, clustered) = (&cluster.state.namespaced_rules, &cluster.state.cluster_rules);
     let mut backoff = Backoff::default();
     loop {
         cluster.recheck_rules.wait().await;
@@ -24,7 +25,7 @@ pub async fn report(client: &Client, cluster: &Cluster) {
         if done {
             backoff.reset();
             // So that the next match of a rule whose status was just written counts as news.
-            cluster.last_matches.borrow_mut().sweep(&cluster.catalog.read(), Timestamp::now());
+            cluster.last_matches.borrow_mut().sweep(&cluster.state.read().catalog, Timestamp::now());
         } else {
             cluster.recheck_rules.within(backoff.pause());
         }
@@ -55,20 +56,16 @@ async fn check(client: &Client, resource: Resource, rules: &AssumeCache<Arc<Rule
 
 fn outdated(rules: &AssumeCache<Arc<Rule>>, cluster: &Cluster) -> Vec<(Key, String, RuleStatus)> {
     // Until the groups are loaded, every pool would look unknown.
-    if !cluster.catalog.groups.read().is_loaded() {
+    if !cluster.state.groups.read().is_loaded() {
         return Vec::new();
     }
-    let (catalog, now) = (cluster.catalog.read(), Timestamp::now());
-    let namespaces = cluster.namespaces.labels();
-    let namespaces = namespaces.as_ref().map(|all| all.by_name());
+    let (state, now) = (cluster.state.read(), Timestamp::now());
+    let (catalog, namespaces) = (&state.catalog, (!state.lacks(Kind::Namespace)).then(|| state.namespaces.labels()));
     let matches = &mut *cluster.last_matches.borrow_mut();
-    if let Some(time) = matches.sweep(&catalog, now) {
+    if let Some(time) = matches.sweep(catalog, now) {
         cluster.recheck_rules.within(now.duration_until(time).try_into().unwrap_or_default());
     }
     let due = |(key, rule): (&Key, &Arc<Rule>)| {
-        if rule.names_pools_by_namespace() {
-            cluster.namespaces.set_needed();
-        }
         let mut status =
             cluster.splits.report.borrow().complete(rule, catalog.status_of(rule, namespaces.as_deref(), now), now);
         status.last_match_time = matches.to_store(rule, now);

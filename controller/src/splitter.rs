@@ -8,8 +8,7 @@ use futures::stream::{self, FuturesUnordered};
 use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use tokio::time::Instant;
-use valet_client::{Client, Key, MoveOutcome};
-use valet_planner::Labels;
+use valet_client::{Client, MoveOutcome};
 use valet_planner::eviction::Move;
 use valet_planner::split::{self, Depth, PodWrite, SplitPlan, SplitReport, SplitView, WriteFailure};
 
@@ -84,25 +83,22 @@ impl<'a> Splitter<'a> {
         if !splits.is_active.get() {
             return;
         }
-        let known = (cluster.pods.whole(), cluster.pods.volumes(), cluster.namespaces.labels());
-        let ((Some(pods), Some(volumes), Some(namespaces)), true) = (known, cluster.can_plan_splits()) else {
+        if !cluster.can_plan_splits() {
             return splits.replan.within(WAIT_FOR_LISTS);
-        };
+        }
+        let state = cluster.state.read();
         if splits.take_all() {
             splits.plan_time.take();
             let memory = splits.memory.borrow();
-            let all = namespaces.iter().map(|(key, _)| key.name()).chain(memory.namespaces());
+            let all = state.pods.namespaces().chain(memory.namespaces());
             all.for_each(|namespace| splits.within(namespace, Depth::Everything, Duration::ZERO));
         }
-        let (catalog, nodes, no_labels) = (cluster.catalog.read(), cluster.nodes.read(), Labels::new());
-        let nodes = Vec::from_iter(nodes.iter().map(|(_, node)| &**node));
         let next = || [Depth::Gates, Depth::Everything].into_iter().find_map(|it| Some((splits.take(it)?, it)));
         let mut has_news = false;
         while let Some((namespace, depth)) = next() {
-            let view = SplitView { catalog: &catalog, nodes: &nodes, volumes: &volumes, now: Timestamp::now() };
-            let (start, labels) = (Instant::now(), namespaces.get(&Key::new(None, &namespace)).unwrap_or(&no_labels));
-            let (own, memory) = (pods.pods_in(&namespace), &mut splits.memory.borrow_mut());
-            let plan = split::plan(view, (&namespace, labels), &own, (depth, self.room_for(&namespace)), memory);
+            let (start, view) = (Instant::now(), SplitView { cluster: &state, now: Timestamp::now() });
+            let plan =
+                split::plan(view, &namespace, (depth, self.room_for(&namespace)), &mut splits.memory.borrow_mut());
             splits.rest(&namespace, depth, start.elapsed());
             if depth == Depth::Everything {
                 splits.plan_time.set((splits.plan_time.get() + start.elapsed()).min(Duration::from_millis(500)));

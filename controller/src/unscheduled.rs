@@ -2,12 +2,13 @@
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
 use tokio::time::Instant;
 use valet_client::{Client, Event, Key, Query, Resource};
-use valet_planner::k8s::{BoundedPod, ClusterUsage, KeptPod};
+use valet_planner::cluster::{Pod, Pods};
 
 use crate::requeue::Requeue;
 
@@ -26,8 +27,7 @@ pub struct Unscheduled {
 }
 
 pub struct Waiting {
-    pub kept: KeptPod,
-    pub uid: Box<str>,
+    pub pod: Arc<Pod>,
     pub judged_at: Option<Instant>,
     changed_at: Instant,
     /// The names of its Events, with their times.
@@ -75,34 +75,40 @@ impl Unscheduled {
     }
 
     /// Shows `seen` every pod.
-    pub async fn follow(&self, client: &Client, seen: impl Fn(&BoundedPod)) {
+    pub async fn follow(&self, client: &Client, seen: impl Fn(&Pod)) {
         let query =
             Query::all(Resource::PODS).fields("spec.nodeName=,status.phase=Pending").reported_as("unscheduled-pods");
-        // It holds the classes within a budget, and counts nothing else.
-        let (mut events, mut classes) = (client.watch::<BoundedPod>(query), ClusterUsage::default());
+        // It keeps each namespace's pods within a budget of memory.
+        let (mut events, mut kept) = (client.watch::<Pod>(query), Pods::default());
         while let Some(event) = events.next().await {
             if let Event::Applied(_, pod) = &event {
                 seen(pod);
             }
             let all = &mut *self.waiting();
-            match event.filter_map(|pod| Some(pod).filter(|pod| pod.pod().is_unschedulable())) {
+            match event.filter_map(|pod| Some(pod).filter(Pod::is_unschedulable)) {
                 Event::Listing => all.values_mut().for_each(|waiting| waiting.is_listed = false),
                 Event::Listed => {
-                    all.extract_if(.., |_, it| !it.is_listed)
-                        .for_each(|(_, gone)| classes.replace_whole(Some(&gone.kept), None));
+                    all.extract_if(.., |_, waiting| !waiting.is_listed).for_each(|(key, _)| _ = kept.remove(&key))
                 }
-                Event::Deleted(key) => classes.replace_whole(all.remove(&key).as_ref().map(|gone| &gone.kept), None),
+                Event::Deleted(key) => {
+                    all.remove(&key);
+                    kept.remove(&key);
+                }
                 Event::Applied(key, pod) => {
-                    let (uid, old) = (pod.uid().into(), all.remove(&key));
-                    let (_, kept) = classes.share_whole(pod);
-                    classes.replace_whole(old.as_ref().map(|old| &old.kept), Some(&kept));
-                    let waiting = match old.filter(|old| old.uid == uid) {
-                        Some(old) if old.kept == kept => old,
-                        Some(old) => Waiting { kept, changed_at: Instant::now(), ..old },
-                        None => {
-                            let (changed_at, posted) = (Instant::now(), Vec::new());
-                            Waiting { kept, uid, judged_at: None, changed_at, posted, is_listed: true }
-                        }
+                    kept.insert(pod);
+                    let Some(pod) = kept.get(key.namespace().unwrap_or_default(), key.name()).cloned() else {
+                        continue;
+                    };
+                    let waiting = match all.remove(&key).filter(|old| old.pod.uid == pod.uid) {
+                        Some(old) if old.pod == pod => old,
+                        Some(old) => Waiting { pod, changed_at: Instant::now(), ..old },
+                        None => Waiting {
+                            pod,
+                            judged_at: None,
+                            changed_at: Instant::now(),
+                            posted: Vec::new(),
+                            is_listed: true,
+                        },
                     };
                     all.insert(key, Waiting { is_listed: true, ..waiting });
                     self.recheck.within(PATIENCE);

@@ -45,7 +45,7 @@ impl<'a> Writer<'a> {
             failed.extend(late.iter().cloned());
             unmade.extend(late);
         }
-        self.events.end_round(&self.cluster.catalog.groups.read(), is_cut_short);
+        self.events.end_round(&self.cluster.state.groups.read(), is_cut_short);
         unmade.append(&mut plan.writes);
         unmade
     }
@@ -65,7 +65,7 @@ impl<'a> Writer<'a> {
             .map(|write| async move {
                 let key = Key::new(None, &write.node);
                 let answer = client.merge(Resource::NODES, &key, &write.patch()).await;
-                (write, cluster.nodes.assume(&key, answer))
+                (write, cluster.state.nodes.assume(&key, answer))
             })
             .buffer_unordered(CONCURRENCY);
 

@@ -8,7 +8,9 @@ use valet_planner::Labels;
 use valet_planner::admission::{self, Refusal};
 use valet_planner::arbitrary::{self, GROUP, Generator, NAMESPACE_LABEL, NODES};
 use valet_planner::catalog::{Catalog, DAEMON_SET_CONTROLLER, Request, RuleId, Source};
-use valet_planner::k8s::{Fit, Node, SchedulingSpec};
+use valet_planner::cluster::Node;
+use valet_planner::k8s::SchedulingSpec;
+use valet_planner::scheduler::Fit;
 
 use crate::oddities::Oddities;
 

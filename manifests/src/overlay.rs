@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
-use valet_client::ClusterState;
 use valet_planner::catalog::{Catalog, Proposal, Scope, Source};
-use valet_planner::k8s::{ClaimRef, Namespace};
+use valet_planner::cluster::{ClusterState, Kind, Namespace};
+use valet_planner::k8s::{ClaimRef, Key};
 use valet_planner::{Problem, report, validation};
 
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::{document::Object, findings::Findings, input::Input};
 
-/// Applies the files' groups, rules, namespaces, classes, device claims and webhook configuration. Returns what
+/// Applies the files' groups, rules, namespaces, classes, claims and webhook configuration. Returns what
 /// [`groups_and_rules`] does.
 pub fn everything(state: &mut ClusterState, input: &Input, namespace: &str) -> (Vec<Source>, Findings) {
     let mut faults = Vec::new();
@@ -25,8 +25,13 @@ pub fn everything(state: &mut ClusterState, input: &Input, namespace: &str) -> (
     (groups_and_rules, diagnostics)
 }
 
-/// Applies an object that rules read. A fault comes with its field.
+/// Applies an object that rules or the scheduler read. A fault comes with its field.
 fn setting(state: &mut ClusterState, object: &Object, namespace: &str) -> Result<(), (String, String)> {
+    if let Some(kind) = Kind::named(object.kind).filter(|kind| kind.api_version() == object.api_version) {
+        let key = Key::new(kind.is_namespaced().then(|| object.namespace().unwrap_or(namespace)), object.name());
+        // The API server would refuse one that cannot be read, so it counts as absent.
+        let _ = state.propose(kind, &key, &object.value.to_string());
+    }
     let catalog = &mut state.catalog;
     match (object.api_version.split('/').next().unwrap_or_default(), object.kind) {
         ("v1", "Namespace") => {

@@ -6,11 +6,13 @@ pub mod admission;
 #[cfg(feature = "arbitrary")]
 pub mod arbitrary;
 pub mod catalog;
+pub mod cluster;
 pub mod drift;
 pub mod eviction;
 pub mod k8s;
 pub mod pools;
 pub mod report;
+pub mod scheduler;
 pub mod split;
 pub mod validation;
 

@@ -272,6 +272,7 @@ const KINDS: &[(&str, &str, &str)] = &[
     ("policy/v1", "", "PodDisruptionBudget"),
     ("coordination.k8s.io/v1", "", "Lease"),
     ("resource.k8s.io/v1", "DeviceClass ResourceSlice", "ResourceClaim ResourceClaimTemplate"),
+    ("storage.k8s.io/v1", "StorageClass CSINode CSIDriver VolumeAttachment", "CSIStorageCapacity"),
     ("node.k8s.io/v1", "RuntimeClass", ""),
     ("scheduling.k8s.io/v1", "PriorityClass", ""),
     ("networking.k8s.io/v1", "", "NetworkPolicy Ingress"),

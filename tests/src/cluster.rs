@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::control_plane::ControlPlane;
+use crate::control_plane::{self, ControlPlane};
 use crate::options::owned;
 use crate::service::{self, Replicas};
 use crate::{
@@ -138,6 +138,11 @@ impl Cluster {
         let program = self.spawn_server("valet-controller", binary("valet-controller"), replicas.len(), args, None);
         replicas.push(program.clone());
         program
+    }
+
+    /// For a cluster that was started without one, so that it sees all that has been created so far before its first pod.
+    pub fn start_scheduler(&self, config: Value) -> Program {
+        control_plane::start_scheduler(&self.sandbox, config)
     }
 
     /// Starts `valet-web`, whose role needs the chart's `web.enabled`.

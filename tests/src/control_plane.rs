@@ -25,7 +25,6 @@ pub(crate) struct ControlPlane {
 
 impl ControlPlane {
     pub fn start(sandbox: &Arc<Sandbox>, options: &Options) -> Self {
-        let dir = sandbox.dir().display();
         let [client, peer, port] = [(); 3].map(|()| sandbox.port());
         let etcd = format!(
             "--data-dir=etcd --unsafe-no-fsync --logger=zap --log-level=warn
@@ -66,17 +65,7 @@ impl ControlPlane {
         let mut plane = Self { admin, authority, api_server, etcd, etcd_port: client, others: Vec::new() };
         plane.wait_api_server();
 
-        if let Some(extra) = &options.scheduler {
-            let mut config = json!({
-                "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
-                "leaderElection": {"leaderElect": false},
-                "clientConnection": {"kubeconfig": format!("{dir}/kubeconfig"), "qps": 2000, "burst": 2000},
-            });
-            merge(&mut config, extra.clone());
-            sandbox.write("scheduler.json", config.to_string());
-            let flags = "--config=scheduler.json --secure-port=0";
-            plane.others.push(launch(sandbox, "kube-scheduler", flags, &[]));
-        }
+        plane.others.extend(options.scheduler.clone().map(|config| start_scheduler(sandbox, config)));
         if options.controller_manager {
             // valet tells a DaemonSet's pods by their creator, hence the service accounts.
             let flags = format!(
@@ -113,6 +102,18 @@ impl ControlPlane {
             });
         }
     }
+}
+
+/// With these further fields of a KubeSchedulerConfiguration.
+pub(crate) fn start_scheduler(sandbox: &Arc<Sandbox>, extra: Value) -> Program {
+    let mut config = json!({
+        "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
+        "leaderElection": {"leaderElect": false},
+        "clientConnection": {"kubeconfig": sandbox.dir().join("kubeconfig"), "qps": 2000, "burst": 2000},
+    });
+    merge(&mut config, extra);
+    sandbox.write("scheduler.json", config.to_string());
+    launch(sandbox, "kube-scheduler", "--config=scheduler.json --secure-port=0", &[])
 }
 
 fn launch(sandbox: &Arc<Sandbox>, name: &str, flags: &str, extra: &[String]) -> Program {

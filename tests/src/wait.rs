@@ -3,8 +3,11 @@
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
-/// Far more than anything needs, so that a busy machine fails no test.
-const DEADLINE: Duration = Duration::from_secs(120);
+/// Far more than anything needs, so that a busy machine fails no test. `VALET_TEST_SECONDS` makes a failure come sooner.
+fn deadline() -> Duration {
+    let given = std::env::var("VALET_TEST_SECONDS").ok().map(|seconds| seconds.parse().expect("a number of seconds"));
+    Duration::from_secs(given.unwrap_or(120))
+}
 
 /// What a check may return. The last `Err` is shown when time runs out.
 pub trait Outcome {
@@ -45,7 +48,7 @@ pub(crate) fn until<O: Outcome>(what: &str, mut check: impl FnMut() -> O, logs: 
     loop {
         match check().into_result() {
             Ok(value) => return value,
-            Err(last) if start.elapsed() > DEADLINE => {
+            Err(last) if start.elapsed() > deadline() => {
                 eprintln!("{}", logs());
                 panic!("gave up waiting until {what}: {last}");
             }

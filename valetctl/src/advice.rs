@@ -1,8 +1,8 @@
 //! What to do about a workload, as a line for a shell: a command, or a comment where no command is safe.
 
 use valet_api::v1alpha1::Inclusion;
+use valet_planner::cluster::{DataAtRisk, Workload};
 use valet_planner::eviction::{Blocker, Restart, Unrollable};
-use valet_planner::k8s::{DataAtRisk, Workload};
 
 use crate::options::Global;
 use crate::output::printable;
@@ -42,6 +42,8 @@ pub fn line(global: &Global, restart: &Restart, workload: &Workload, pods: &[&st
         it if it.is_lack_of_room() => {
             format!("add nodes, or if the pool autoscales, run: {}", evict(&["--require-room=false"]))
         }
+        Blocker::Unknown(_) => format!("to try it on one pod: {}", evict(&["--require-room=false"])),
+        Blocker::Claim(_) => "mend that first, or move it by hand when it may be down".into(),
         Blocker::WouldReturn => "remove that from spec.template".into(),
         _ => "move it by hand, when it may be down".into(),
     };

@@ -6,9 +6,10 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
-use valet_client::{Client, ClusterState, ErrorKind, MoveOutcome, Population, Query, Resource};
+use valet_client::{Client, ErrorKind, MoveOutcome, Query, Resource};
+use valet_planner::cluster::{ClusterState, Pod};
 use valet_planner::eviction::{self, EvictionMemory, Outlook, Policy, PolicyPlan};
-use valet_planner::k8s::{Pod, Uid};
+use valet_planner::k8s::Uid;
 
 use crate::output::{self, printable};
 use crate::{load, progress};
@@ -22,7 +23,6 @@ pub struct End {
     pub moved: u32,
     pub failures: Vec<String>,
     pub state: ClusterState,
-    pub population: Population,
 }
 
 pub async fn run(cluster: &Client, namespace: Option<&str>, mut policy: Policy, pods: &HashSet<Uid>) -> Result<End> {
@@ -33,20 +33,19 @@ pub async fn run(cluster: &Client, namespace: Option<&str>, mut policy: Policy, 
     let wanted = |pod: &Pod| pods.contains(&pod.uid);
     loop {
         let began = Instant::now();
-        let (state, population, _) = load::for_evictions(&quiet, namespace).await?;
+        let state = load::for_evictions(&quiet, namespace).await?;
         let stored = stored_policies(&quiet).await?;
         let pause = SHORTEST_PAUSE.max(4 * began.elapsed());
 
         // A rule can be tried in any namespace, and the user is most likely to have the right in a pod's own.
-        let probed = population.pods.iter().find(|pod| wanted(pod)).map(|pod| &*pod.class.namespace);
+        let probed = state.pods.iter().find(|pod| wanted(pod)).map(|pod| &*pod.class.namespace);
         let webhook = match probed {
             Some(namespace) => cluster.probe_webhook(namespace).await,
             None => Err(String::new()),
         };
         // The first policy decides on every pod, and the others only tell of their moves.
         let policies = Vec::from_iter([&policy].into_iter().chain(&stored));
-        let mut plan =
-            population.with_view(&state, |view| eviction::plan(view, &policies, &wanted, &webhook, &mut memory));
+        let mut plan = eviction::plan(load::view(&state), &policies, &wanted, &webhook, &mut memory);
         let PolicyPlan { mut status, moves, failures: failed, outlook, .. } = plan.policies.swap_remove(0);
         if plan.needs_webhook && status.active_moves.is_empty() {
             webhook.map_err(|why| anyhow!("{why}; no pod is moved unless its replacement is sure to be mutated"))?;
@@ -82,7 +81,7 @@ pub async fn run(cluster: &Client, namespace: Option<&str>, mut policy: Policy, 
         };
         if gives_up && status.active_moves.is_empty() {
             bar.finish_and_clear();
-            return Ok(End { moved: status.moved, failures, state, population });
+            return Ok(End { moved: status.moved, failures, state });
         }
         policy.status = status;
         sleep(pause).await;

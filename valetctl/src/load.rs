@@ -1,11 +1,13 @@
 //! Loads the cluster's state, and shows the loaders' warnings.
 
 use anyhow::{Result, bail};
+use jiff::Timestamp;
 use valet_api::v1alpha1::PolicySpec;
-use valet_client::{CallError, Client, ClusterState, ErrorKind, LoadWarning, Population};
+use valet_client::{CallError, Client, ErrorKind, LoadWarning};
 use valet_manifests::{Input, overlay};
 use valet_planner::catalog::Source;
-use valet_planner::k8s::Pod;
+use valet_planner::cluster::{ClusterState, Pod};
+use valet_planner::eviction::EvictionView;
 use valet_planner::report::{self, DriftReport};
 
 use crate::output;
@@ -17,30 +19,31 @@ pub async fn rules(cluster: &Client, namespace: Option<&str>) -> Result<ClusterS
     Ok(state)
 }
 
-/// Also gives `state` its nodes and owners.
-pub async fn population(cluster: &Client, namespace: Option<&str>, state: &mut ClusterState) -> Result<Population> {
-    let (population, warnings) = cluster.population(namespace, state).await?;
-    warnings.iter().for_each(output::warn);
-    Ok(population)
+/// All the rest that bears on the pods of one namespace or of all.
+pub async fn rest(cluster: &Client, namespace: Option<&str>, state: &mut ClusterState) -> Result<()> {
+    cluster.load_rest(state, namespace).await?;
+    LoadWarning::of_gaps(state).iter().for_each(output::warn);
+    Ok(())
 }
 
-/// The rules and the population, of which nothing that makes a move safe may be missing.
-pub async fn for_evictions(
-    cluster: &Client,
-    namespace: Option<&str>,
-) -> Result<(ClusterState, Population, Vec<LoadWarning>)> {
+/// Everything, of which nothing that makes a move safe may be missing.
+pub async fn for_evictions(cluster: &Client, namespace: Option<&str>) -> Result<ClusterState> {
     let (mut state, _) = cluster.rules(namespace).await?;
-    let (population, warnings) = cluster.population(namespace, &mut state).await?;
-    match warnings.iter().find_map(LoadWarning::needed_for_evictions) {
+    cluster.load_rest(&mut state, namespace).await?;
+    match state.lacks_for_moves() {
         Some(missing) => bail!("you lack the right to list {missing}, without which no move is safe"),
-        None => Ok((state, population, warnings)),
+        None => Ok(state),
     }
 }
 
+pub fn view(state: &ClusterState) -> EvictionView<'_> {
+    EvictionView::new(state, Timestamp::now())
+}
+
 /// Of the pods of one namespace or of all.
-pub fn drift(all: &Population, namespace: Option<&str>, state: &ClusterState) -> DriftReport {
+pub fn drift(state: &ClusterState, namespace: Option<&str>) -> DriftReport {
     let wanted = |pod: &Pod| namespace.is_none_or(|namespace| namespace == pod.class.namespace);
-    all.with_view(state, |view| report::drift(view, &all.idle, &PolicySpec::default(), &wanted))
+    report::drift(view(state), &PolicySpec::default(), &wanted)
 }
 
 /// Lays the files over the state, shows what is wrong with them, and fails on an error.

@@ -8,13 +8,12 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use futures::StreamExt;
 use jiff::Timestamp;
-use serde::Deserialize;
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep};
-use valet_client::followed::{CatalogCache, Namespaces, Pods, Workloads};
-use valet_client::{AssumeCache, Client, ClusterState, Event, Key, PastEvent, Query, Record, Resource};
-use valet_planner::eviction::{EvictionView, Policy};
-use valet_planner::k8s::{KeptPod, Node};
+use valet_client::followed::{FollowedCluster, Reader};
+use valet_client::{AssumeCache, Client, Event, Key, PastEvent, Query, Resource};
+use valet_planner::cluster::{ClusterState, Kind};
+use valet_planner::eviction::Policy;
 
 use crate::snapshot::{NodeMove, Snapshot};
 
@@ -24,7 +23,7 @@ const TOLERATED_GAP: Duration = Duration::from_secs(2);
 const RECENT_MOVES: usize = 200;
 
 /// Work that needs more than a snapshot holds.
-type Job = Box<dyn FnOnce(&ClusterState, EvictionView) + Send>;
+type Job = Box<dyn FnOnce(&ClusterState) + Send>;
 
 pub struct Follower {
     client: Client,
@@ -35,8 +34,8 @@ pub struct Follower {
 /// No snapshot is published until all of these have been listed.
 pub fn needed() -> impl Iterator<Item = Resource> {
     let valets = [Resource::GROUPS, Resource::RULES, Resource::CLUSTER_RULES];
-    let others = [Resource::NODES, Resource::PODS, Resource::NAMESPACES, Resource::VOLUMES, Resource::BUDGETS];
-    valets.into_iter().chain(others).chain(Resource::REPLACING_OWNERS)
+    let others = [Kind::Node, Kind::Pod, Kind::Namespace, Kind::PersistentVolume, Kind::PodDisruptionBudget];
+    valets.into_iter().chain(others.into_iter().chain(Kind::REPLACING_OWNERS).map(Resource::of_kind))
 }
 
 impl Follower {
@@ -72,42 +71,18 @@ impl Follower {
     /// Runs `work` on the cluster as it is now. `None` while it is being listed.
     pub async fn on_cluster<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&ClusterState, EvictionView) -> T + Send + 'static,
+        work: impl FnOnce(&ClusterState) -> T + Send + 'static,
     ) -> Option<T> {
         let (sender, answer) = oneshot::channel();
-        self.jobs.send(Box::new(|state, view| drop(sender.send(work(state, view))))).await.ok()?;
+        self.jobs.send(Box::new(|cluster| drop(sender.send(work(cluster))))).await.ok()?;
         answer.await.ok()
-    }
-}
-
-/// A heartbeat leaves the record as it is, so that the cache and the snapshot go on sharing it. The page writes no node,
-/// and so needs no current version.
-#[derive(Clone, Deserialize)]
-struct SeenNode(Arc<Node>);
-
-impl Record for SeenNode {
-    fn resource_version(&self) -> &str {
-        self.0.resource_version()
-    }
-    fn is_equivalent(&self, other: &Self) -> bool {
-        self.0.is_equivalent(&other.0)
-    }
-    fn carry_over(&mut self, previous: Option<&Self>) {
-        self.0.carry_over(previous.map(|node| &node.0));
-        if let Some(same) = previous.filter(|previous| self.is_equivalent(previous)) {
-            *self = same.clone();
-        }
     }
 }
 
 #[derive(Default)]
 struct Caches {
-    catalog: CatalogCache,
-    nodes: AssumeCache<SeenNode>,
+    cluster: FollowedCluster,
     policies: AssumeCache<Arc<Policy>>,
-    namespaces: Namespaces,
-    pods: Pods,
-    workloads: Workloads,
     moves: RefCell<BTreeMap<(Timestamp, Key), NodeMove>>,
 }
 
@@ -134,7 +109,7 @@ impl Caches {
         };
         let work = async {
             while let Some(job) = jobs.recv().await {
-                self.with_view(|state, view| job(state, view));
+                self.with_cluster(job);
             }
         };
         tokio::select! {
@@ -145,22 +120,12 @@ impl Caches {
     }
 
     async fn follow(&self, client: &Client, changed: impl Fn() + Copy) {
-        self.pods.set_needed_by_policies(true);
-        self.workloads.set_needed(true);
-        self.namespaces.set_needed();
+        self.cluster.set_needed_by(Reader::Pages, true);
         let policies = async {
             let query = client.once_readable(Query::all(Resource::POLICIES), "the pages on moves", || ()).await;
             self.policies.follow(client.watch(query), changed).await;
         };
-        tokio::join!(
-            self.catalog.follow(client, |_| changed()),
-            self.nodes.follow(client.watch(Query::all(Resource::NODES)), changed),
-            self.namespaces.follow(client, changed),
-            self.pods.follow(client, changed, |_| changed()),
-            self.workloads.follow(client, changed),
-            self.follow_moves(client, changed),
-            policies,
-        );
+        tokio::join!(self.cluster.follow(client, |_| changed()), self.follow_moves(client, changed), policies);
     }
 
     /// Kubernetes keeps the Events of cluster-scoped objects in the namespace `default`.
@@ -185,39 +150,13 @@ impl Caches {
 
     fn snapshot(&self, earlier: Option<Arc<Snapshot>>) -> Option<Snapshot> {
         let moves = self.moves.borrow().values().rev().cloned().collect();
-        self.with_view(|state, view| {
-            Snapshot::new(state.clone(), view, self.kept_pods(), self.policies.to_vec(), moves, earlier.as_deref())
-        })
-    }
-
-    fn kept_pods(&self) -> Vec<Arc<KeptPod>> {
-        self.pods.whole().map(|all| all.shared()).unwrap_or_default()
+        self.with_cluster(|cluster| Snapshot::new(cluster.clone(), self.policies.to_vec(), moves, earlier.as_deref()))
     }
 
     /// `None` while something is being listed.
-    fn with_view<T>(&self, look: impl FnOnce(&Arc<ClusterState>, EvictionView) -> T) -> Option<T> {
-        let (whole, usage, volumes) = (self.pods.whole()?, self.pods.usage()?, self.pods.volumes()?);
-        let (workloads, labels) = (self.workloads.read()?, self.namespaces.labels()?);
-        if !(self.catalog.is_loaded() && self.nodes.read().is_loaded()) {
-            return None;
-        }
-        let state = Arc::new(ClusterState {
-            catalog: self.catalog.read().clone(),
-            namespaces: labels.by_name().into_iter().collect(),
-            nodes: self.nodes.read().iter().map(|(_, node)| node.0.clone()).collect(),
-            owners: workloads.owners.clone(),
-        });
-        let budgets = Vec::from_iter(workloads.budgets.iter().map(|(_, budget)| budget.clone()));
-        let view = EvictionView {
-            cluster: state.view(),
-            pods: &whole.pods(),
-            usage: &usage,
-            volumes: &volumes,
-            claims: workloads.claims(),
-            budgets: Some(&budgets),
-            splits: None,
-            now: Timestamp::now(),
-        };
-        Some(look(&state, view))
+    fn with_cluster<T>(&self, look: impl FnOnce(&ClusterState) -> T) -> Option<T> {
+        let cluster = self.cluster.read();
+        let is_whole = self.cluster.is_loaded() && !cluster.is_listing() && cluster.lacks_for_moves().is_none();
+        is_whole.then(|| look(&cluster))
     }
 }

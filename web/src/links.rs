@@ -2,7 +2,7 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use valet_planner::catalog::Source;
-use valet_planner::k8s::Workload;
+use valet_planner::cluster::Workload;
 
 use crate::parts::Link;
 

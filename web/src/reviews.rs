@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt, stream, try_join};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use valet_client::{CallError, Client, Resource, User};
-use valet_planner::k8s::Namespaces;
+use valet_planner::cluster::Namespaces;
 
 use crate::viewer::{NamespaceRights, Viewer};
 

@@ -13,7 +13,7 @@ use axum::routing::{get, post};
 use axum::{Form, Router};
 use valet_client::Resource;
 use valet_planner::catalog::RuleId;
-use valet_planner::k8s::{BoundedPod, Workload};
+use valet_planner::cluster::{Pod, Workload};
 
 use crate::pages::{Rendered, group, node, notice, overview, plan, pod, policy, rule, rules, workload, workloads};
 use crate::parts::Filters;
@@ -82,7 +82,7 @@ async fn of_pod(visit: Visit, Path((namespace, name)): Path<(String, String)>) -
     // Both go into a URL.
     let is_name = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
     let found = match visit.viewer.sees_pods_in(&namespace) && is_name(&namespace) && is_name(&name) {
-        true => visit.app.client.get::<BoundedPod>(Resource::PODS, Some(&namespace), &name).await,
+        true => visit.app.client.get::<Pod>(Resource::PODS, Some(&namespace), &name).await,
         false => Ok(None),
     };
     match found {
@@ -103,9 +103,9 @@ async fn preview(visit: Visit, request: Request) -> Response {
         Ok(Form(pasted)) => pasted,
         Err(rejection) => return rejection.into_response(),
     };
-    let work = move |state: &_, view: valet_planner::eviction::EvictionView| {
+    let work = move |cluster: &_| {
         let _turn = turn;
-        (plan::outcome(state, view, &pasted), pasted)
+        (plan::outcome(cluster, &pasted), pasted)
     };
     match visit.app.follower.on_cluster(work).await {
         Some((outcome, pasted)) => visit.show(move |sight| plan::page(sight, &pasted, outcome)).await,

@@ -9,8 +9,8 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 use valet_planner::catalog::{RuleId, Source};
+use valet_planner::cluster::Pod;
 use valet_planner::drift::{Drift, Violation};
-use valet_planner::k8s::Pod;
 use valet_planner::report::{self, Cause, OccupantRow, PodRow, PodState, RuleRow, WorkloadRow};
 
 use crate::parts::{Filters, Link, Pager, Sentence, cut};
@@ -53,7 +53,7 @@ impl<'a> Sight<'a> {
     pub fn occupants_among(&self, pods: impl Iterator<Item = &'a PodRow>) -> Vec<OccupantRow> {
         let known = pods.filter(|row| self.viewer.cluster || matches!(row.state, PodState::Placed | PodState::Pending));
         let state = &self.snapshot.state;
-        report::occupants(&state.catalog, &state.nodes, known.map(|row| self.snapshot.pod(row)))
+        report::occupants(&state.catalog, &state.nodes, known.map(|row| &*row.pod))
     }
 
     pub fn occupants(&self) -> Cow<'a, [OccupantRow]> {

@@ -4,16 +4,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use valet_client::{ClusterState, PastEvent};
+use valet_client::PastEvent;
+use valet_planner::cluster::{ClusterState, Workload};
 use valet_planner::eviction::{EvictionView, Policy};
-use valet_planner::k8s::{KeptPod, Pod, Workload};
-use valet_planner::report::{self, GroupRow, Inventory, NodeRow, OccupantRow, PodRow, PodState, WorkloadRow};
+use valet_planner::report::{self, GroupRow, Inventory, NodeRow, OccupantRow, PodState, WorkloadRow};
 
 use crate::parts::cut;
 
 pub struct Snapshot {
-    pub state: Arc<ClusterState>,
-    pods: Vec<Arc<KeptPod>>,
+    pub state: ClusterState,
     pub inventory: Inventory,
     pub groups: Vec<GroupRow>,
     /// By name.
@@ -49,31 +48,23 @@ impl NodeMove {
 }
 
 impl Snapshot {
-    /// `pods` are those of the view.
-    pub fn new(
-        state: Arc<ClusterState>,
-        view: EvictionView,
-        pods: Vec<Arc<KeptPod>>,
-        policies: Vec<Arc<Policy>>,
-        moves: Vec<NodeMove>,
-        earlier: Option<&Self>,
-    ) -> Self {
+    pub fn new(state: ClusterState, policies: Vec<Arc<Policy>>, moves: Vec<NodeMove>, earlier: Option<&Self>) -> Self {
+        let view = EvictionView::new(&state, Timestamp::now());
         let inventory = report::inventory(view, &Vec::from_iter(policies.iter().map(Arc::as_ref)));
         let mut counts = HashMap::<_, (usize, usize)>::new();
         for row in inventory.workloads.iter().flat_map(|workload| &workload.pods) {
-            let (all, misplaced) = counts.entry(view.pods[row.at as usize].node.as_deref()).or_default();
+            let (all, misplaced) = counts.entry(row.pod.node.as_deref()).or_default();
             (*all, *misplaced) = (*all + 1, *misplaced + usize::from(row.state == PodState::Misplaced));
         }
         let facts = state.nodes.iter().map(|node| {
             let (pods, misplaced) = counts.get(&Some(&*node.name)).copied().unwrap_or_default();
-            NodeFacts { row: Self::share(earlier, NodeRow::new(node, &state.catalog, view.usage)), pods, misplaced }
+            NodeFacts { row: Self::share(earlier, NodeRow::new(node, &state.catalog, &state.pods)), pods, misplaced }
         });
         Self {
             nodes: facts.collect(),
-            groups: GroupRow::all(&state.catalog, &state.nodes, view.usage, view.now),
-            occupants: report::occupants(&state.catalog, &state.nodes, view.pods.iter().copied()),
+            groups: GroupRow::all(&state, view.now),
+            occupants: report::occupants(&state.catalog, &state.nodes, state.pods.iter().map(Arc::as_ref)),
             state,
-            pods,
             inventory,
             policies,
             moves,
@@ -84,10 +75,6 @@ impl Snapshot {
     fn share(earlier: Option<&Self>, row: NodeRow) -> Arc<NodeRow> {
         let known = earlier.and_then(|it| Some(&it.nodes[it.node_at(&row.name)?].row));
         known.filter(|known| ***known == row).cloned().unwrap_or_else(|| Arc::new(row))
-    }
-
-    pub fn pod(&self, row: &PodRow) -> &Pod {
-        &self.pods[row.at as usize].pod
     }
 
     pub fn workload(&self, workload: &Workload) -> Option<&WorkloadRow> {

@@ -37,16 +37,18 @@ impl From<review::Error> for HttpError {
     }
 }
 
-/// A decision as JSON, which any number of reviews can be answered with.
-pub(crate) struct EncodedResponse {
-    outcome: ReviewOutcome,
-    /// An object, without the `uid`.
-    json: Vec<u8>,
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ReviewJson<'a> {
+    api_version: &'static str,
+    kind: &'static str,
+    response: ResponseJson<'a>,
 }
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct ResponseJson<'a> {
+    uid: &'a str,
     allowed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     patch_type: Option<&'static str>,
@@ -73,10 +75,6 @@ impl AdmissionResponse {
 
     /// The AdmissionReview that answers request `uid`.
     pub(crate) fn answer(&self, uid: &str) -> Result<Answer, HttpError> {
-        self.encode()?.answer(uid)
-    }
-
-    pub(crate) fn encode(&self) -> Result<EncodedResponse, HttpError> {
         let outcome = match self {
             Self::Allow { patch: Some(_), .. } => ReviewOutcome::Patched,
             Self::Allow { patch: None, .. } => ReviewOutcome::Allowed,
@@ -96,27 +94,9 @@ impl AdmissionResponse {
                 ..ResponseJson::default()
             },
         };
-        let mut json = Vec::with_capacity(64 + response.patch.as_ref().map_or(0, String::len));
-        serde_json::to_writer(&mut json, &response).map_err(unwritable)?;
-        Ok(EncodedResponse { outcome, json })
+        let review = ReviewJson { api_version: API_VERSION, kind: KIND, response: ResponseJson { uid, ..response } };
+        let json =
+            serde_json::to_vec(&review).map_err(|error| HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+        Ok(Answer { outcome, json })
     }
-}
-
-impl EncodedResponse {
-    pub(crate) fn bytes(&self) -> usize {
-        self.json.capacity()
-    }
-
-    pub(crate) fn answer(&self, uid: &str) -> Result<Answer, HttpError> {
-        let mut json = Vec::with_capacity(128 + uid.len() + self.json.len());
-        let opening = [r#"{"apiVersion":""#, API_VERSION, r#"","kind":""#, KIND, r#"","response":{"uid":"#];
-        opening.iter().for_each(|text| json.extend_from_slice(text.as_bytes()));
-        serde_json::to_writer(&mut json, uid).map_err(unwritable)?;
-        [b",", &self.json[1..], b"}"].iter().for_each(|text| json.extend_from_slice(text));
-        Ok(Answer { outcome: self.outcome, json })
-    }
-}
-
-fn unwritable(error: serde_json::Error) -> HttpError {
-    HttpError::new(StatusCode::INTERNAL_SERVER_ERROR, error)
 }

@@ -14,24 +14,14 @@ use valet_planner::catalog::{Catalog, Group, Rule, RuleId, Source};
 use valet_planner::k8s::{Classes, FieldNames, NamedMeta, StoredObject};
 use valet_runtime::{Gate, Runtime};
 
-use crate::{
-    kind::WatchedKind, like_pods::LikePods, metrics::Metrics, problems::summary, rule_sizes::RuleSizes,
-    slow_lane::SlowLane,
-};
+use crate::{kind::WatchedKind, metrics::Metrics, problems::summary, rule_sizes::RuleSizes, slow_lane::SlowLane};
 
 /// A larger spec is compiled in the slow lane, because that may take more than a millisecond.
 const QUICK_BYTES: usize = 16 << 10;
 
 /// A change is made in place, unless a slow review still has a snapshot.
 #[derive(Clone, Default)]
-pub(crate) struct WatchedCatalog(Arc<RwLock<InForce>>);
-
-#[derive(Default)]
-pub(crate) struct InForce {
-    pub(crate) catalog: Arc<Catalog>,
-    /// Decided by this very catalog.
-    pub(crate) like_pods: LikePods,
-}
+pub(crate) struct WatchedCatalog(Arc<RwLock<Arc<Catalog>>>);
 
 /// It stays text, so that decoding cannot fail, and an edit of what no review reads compiles nothing.
 #[derive(Deserialize)]
@@ -99,12 +89,12 @@ impl WatchedCatalog {
     }
 
     /// For a quick review only: changes wait for the guard, and further reviews for them.
-    pub(crate) fn read(&self) -> RwLockReadGuard<'_, InForce> {
+    pub(crate) fn read(&self) -> RwLockReadGuard<'_, Arc<Catalog>> {
         self.0.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn snapshot(&self) -> Arc<Catalog> {
-        self.read().catalog.clone()
+        self.read().clone()
     }
 
     pub(crate) fn set_leaderless(&self, is_leaderless: bool) {
@@ -199,8 +189,6 @@ impl WatchedCatalog {
     }
 
     fn change(&self, change: impl FnOnce(&mut Catalog)) {
-        let InForce { catalog, like_pods } = &mut *self.0.write().unwrap_or_else(PoisonError::into_inner);
-        *like_pods = LikePods::default();
-        change(Arc::make_mut(catalog));
+        change(Arc::make_mut(&mut self.0.write().unwrap_or_else(PoisonError::into_inner)));
     }
 }

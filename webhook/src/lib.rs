@@ -8,7 +8,6 @@ mod claims;
 mod flags;
 mod kind;
 mod lease;
-mod like_pods;
 mod metrics;
 mod mutate;
 mod namespaces;

@@ -4,14 +4,13 @@ use hyper::StatusCode;
 use serde::de::IgnoredAny;
 use valet_planner::{
     Labels,
-    admission::Refusal,
+    admission::{Admission, Refusal},
     catalog::{self, Source},
     k8s::IncomingPod,
 };
 
 use crate::{
     answer::{AdmissionResponse, Answer, HttpError},
-    like_pods::Admitted,
     metrics::Metrics,
     review::{self, Request},
 };
@@ -69,12 +68,17 @@ pub(crate) fn attributes<'a>(request: &'a Request<IncomingPod>, labels: Option<&
 
 /// The answer for an admitted pod. Call it under the catalog's lock, or a rule's series could come back after its
 /// deletion.
-pub(crate) fn admit<O>(admitted: &Admitted, request: &Request<O>, metrics: &Metrics) -> Result<Answer, HttpError> {
-    let Admitted { response, applied, audited } = admitted;
+pub(crate) fn admit<O>(admission: Admission, request: &Request<O>, metrics: &Metrics) -> Result<Answer, HttpError> {
+    let Admission { patch, warnings, applied, audited, .. } = admission;
     let names = |sources: &[Source]| Vec::from_iter(sources.iter().map(Source::to_string)).join(",");
-    tracing::debug!(namespace = &*request.namespace, rules = names(applied), audit = names(audited), "admitted a pod");
-    metrics.matched(applied, audited);
-    response.answer(&request.uid)
+    tracing::debug!(
+        namespace = &*request.namespace,
+        rules = names(&applied),
+        audit = names(&audited),
+        "admitted a pod"
+    );
+    metrics.matched(&applied, &audited);
+    AdmissionResponse::Allow { patch, warnings }.answer(&request.uid)
 }
 
 pub(crate) fn refuse<O>(refusal: Refusal, request: &Request<O>) -> Result<Answer, HttpError> {

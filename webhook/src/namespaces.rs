@@ -9,7 +9,7 @@ use futures::StreamExt;
 use hyper::StatusCode;
 use prometheus_client::metrics::counter::Counter;
 use valet_client::{Cache, Client, Key, Query, Resource};
-use valet_planner::{Labels, k8s::Namespace};
+use valet_planner::{Labels, cluster::Namespace};
 use valet_runtime::Runtime;
 
 use crate::answer::HttpError;

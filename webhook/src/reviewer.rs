@@ -6,9 +6,8 @@ use hyper::{StatusCode, Uri};
 use serde::de::IgnoredAny;
 use valet_client::Client;
 use valet_planner::{
-    Labels,
-    admission::{self, Likeness},
-    catalog::RuleBudget,
+    Labels, admission,
+    catalog::{Catalog, RuleBudget},
     k8s::IncomingPod,
 };
 use valet_runtime::{Readiness, Runtime};
@@ -16,9 +15,8 @@ use valet_runtime::{Readiness, Runtime};
 use crate::{
     answer::{AdmissionResponse, Answer, HttpError},
     body::BufferedBody,
-    catalog::{InForce, WatchedCatalog},
+    catalog::WatchedCatalog,
     claims, lease,
-    like_pods::Admitted,
     metrics::{Endpoint, Metrics},
     mutate::{self, Parsed},
     namespaces::Namespaces,
@@ -90,9 +88,9 @@ impl Reviewer {
             {
                 // One lock covers both the test and the decision, or a rule that reads namespaces could arrive
                 // between them.
-                let in_force = self.catalog.read();
-                if labels.is_some() || !in_force.catalog.reads_namespaces() {
-                    return self.decide_quickly(&in_force, &request, &pod, labels.as_deref()).transpose();
+                let catalog = self.catalog.read();
+                if labels.is_some() || !catalog.reads_namespaces() {
+                    return self.decide_quickly(&catalog, &request, &pod, labels.as_deref()).transpose();
                 }
             }
             labels = self.namespaces.labels(&request.namespace).await?;
@@ -104,28 +102,18 @@ impl Reviewer {
 
     fn decide_quickly(
         &self,
-        InForce { catalog, like_pods }: &InForce,
+        catalog: &Catalog,
         request: &review::Request<IncomingPod>,
         pod: &IncomingPod,
         labels: Option<&Labels>,
     ) -> Option<Result<Answer, HttpError>> {
         let attributes = mutate::attributes(request, labels);
-        let likeness = Likeness::of(catalog, pod, &attributes);
-        if let Some(admitted) = likeness.as_ref().and_then(|likeness| like_pods.get(likeness)) {
-            return Some(mutate::admit(&admitted, request, &self.metrics));
-        }
         if !admission::claims_to_fetch(catalog, pod, &attributes).is_empty() {
             return None;
         }
         Some(match admission::admit_quickly(catalog, pod, &attributes)? {
             Err(refusal) => mutate::refuse(refusal, request),
-            Ok(admission) => Admitted::new(admission).and_then(|admitted| {
-                let answer = mutate::admit(&admitted, request, &self.metrics);
-                if let Some(likeness) = likeness {
-                    like_pods.offer(likeness, admitted);
-                }
-                answer
-            }),
+            Ok(admission) => mutate::admit(admission, request, &self.metrics),
         })
     }
 
@@ -179,14 +167,14 @@ impl Reviewer {
                             ))?);
                         }
                         let mut admitted = match admission::admit(&catalog, &pod, &attributes) {
-                            Ok(admission) => Admitted::new(admission)?,
+                            Ok(admission) => admission,
                             Err(refusal) => return mutate::refuse(refusal, &request),
                         };
                         // A rule that was deleted meanwhile must not get its series back.
                         let current = this.catalog.read();
-                        admitted.applied.retain(|source| current.catalog.contains(source));
-                        admitted.audited.retain(|source| current.catalog.contains(source));
-                        mutate::admit(&admitted, &request, &this.metrics)
+                        admitted.applied.retain(|source| current.contains(source));
+                        admitted.audited.retain(|source| current.contains(source));
+                        mutate::admit(admitted, &request, &this.metrics)
                     }
                 };
                 turn.run(work).await

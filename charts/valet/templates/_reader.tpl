@@ -7,8 +7,9 @@
   "batch" (list "cronjobs" "jobs")
   "node.k8s.io" (list "runtimeclasses")
   "policy" (list "poddisruptionbudgets")
-  "resource.k8s.io" (list "resourceclaims" "resourceclaimtemplates")
-  "scheduling.k8s.io" (list "priorityclasses") }}
+  "resource.k8s.io" (list "deviceclasses" "resourceclaims" "resourceclaimtemplates" "resourceslices")
+  "scheduling.k8s.io" (list "priorityclasses")
+  "storage.k8s.io" (list "csidrivers" "csinodes" "csistoragecapacities" "storageclasses" "volumeattachments") }}
 - apiGroups: [{{ quote $group }}]
   resources: {{ toJson $resources }}
   verbs: [get, list, watch]

@@ -1,6 +1,5 @@
-//! The catalog, for a program that may also write the rules and groups in it.
+//! The catalog: rules, groups, classes, the webhook's scope, and whether the cluster autoscaler runs.
 
-use std::cell::{Cell, Ref, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,81 +7,47 @@ use futures::StreamExt;
 use jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::Notify;
-use valet_planner::catalog::{Catalog, Group, Registration, Rule, RuleId, Scope, Source};
+use valet_planner::catalog::{Catalog, Registration, Rule, RuleId, Scope, Source};
 use valet_planner::k8s::AutoscalerStatus;
 
+use super::{Changed, FollowedCluster, Reader};
 use crate::event::{Event, Key};
-use crate::{assume_cache::AssumeCache, autoscalers, cache::Cache, client::Client, query::Query, resource::Resource};
+use crate::{autoscalers, client::Client, query::Query, resource::Resource};
 
 /// Thousands of rules may come at once.
 const RULE_BATCH: Duration = Duration::from_millis(50);
 
-#[derive(Clone, Copy)]
-pub enum CatalogChange<'a> {
-    /// Or a class that a rule may name.
-    Rule,
-    Group,
-    Scope,
-    DeviceClaim {
-        namespace: &'a str,
-    },
-}
-
-#[derive(Default)]
-pub struct CatalogCache {
-    pub groups: AssumeCache<Arc<Group>>,
-    pub cluster_rules: AssumeCache<Arc<Rule>>,
-    pub namespaced_rules: AssumeCache<Arc<Rule>>,
-    catalog: RefCell<Catalog>,
-    /// The mutating webhook's configuration, which records its scope.
-    configuration: RefCell<Cache<Value>>,
-    /// The cluster autoscaler's status has been listed, or may not be.
-    has_asked_for_autoscaler: Cell<bool>,
-}
-
-impl CatalogCache {
-    pub async fn follow(&self, client: &Client, changed: impl Fn(CatalogChange)) {
+impl FollowedCluster {
+    pub(super) async fn follow_catalog(&self, client: &Client, changed: &impl Fn(Changed)) {
         let recheck_claims = Notify::new();
         let rule_changed = || {
             recheck_claims.notify_one();
-            changed(CatalogChange::Rule);
+            changed(Changed::Rule);
         };
-        // From when a rule first selects pods by them.
-        let claims = async {
-            while !self.has_rule(Rule::reads_device_claims) {
+        let ask_for_claims = async {
+            loop {
                 recheck_claims.notified().await;
                 tokio::time::sleep(RULE_BATCH).await;
+                self.set_needed_by(Reader::DeviceRules, self.has_rule(Rule::reads_device_claims));
             }
-            let set = |namespace: &str, claim: &_, classes| {
-                self.catalog.borrow_mut().device_claims.set(namespace, claim, classes);
-                changed(CatalogChange::DeviceClaim { namespace });
-            };
-            client.follow_claims(set).await;
         };
-        self.catalog.borrow_mut().scope = Scope::chart_default();
+        let set_priority_classes = |all| {
+            self.state.borrow_mut().catalog.priority_classes = all;
+            changed(Changed::Rule);
+        };
+        let set_runtime_classes = |all| {
+            self.state.borrow_mut().catalog.runtime_classes = all;
+            changed(Changed::Rule);
+        };
         tokio::join!(
             self.namespaced_rules.follow(client.watch(Query::all(Resource::RULES)), rule_changed),
             self.cluster_rules.follow(client.watch(Query::all(Resource::CLUSTER_RULES)), rule_changed),
-            self.groups.follow(client.watch(Query::all(Resource::GROUPS)), || changed(CatalogChange::Group)),
-            self.follow_scope(client, || changed(CatalogChange::Scope)),
-            self.follow_autoscaler(client, || changed(CatalogChange::Group)),
-            client.follow_classes(
-                Resource::PRIORITY_CLASSES,
-                || (),
-                |all| {
-                    self.catalog.borrow_mut().priority_classes = all;
-                    changed(CatalogChange::Rule);
-                }
-            ),
-            client.follow_classes(
-                Resource::RUNTIME_CLASSES,
-                || (),
-                |all| {
-                    self.catalog.borrow_mut().runtime_classes = all;
-                    changed(CatalogChange::Rule);
-                }
-            ),
-            claims,
+            self.groups.follow(client.watch(Query::all(Resource::GROUPS)), || changed(Changed::Group)),
+            self.follow_scope(client, || changed(Changed::Rule)),
+            self.follow_autoscaler(client, || changed(Changed::Group)),
+            client.follow_classes(Resource::PRIORITY_CLASSES, || (), set_priority_classes),
+            client.follow_classes(Resource::RUNTIME_CLASSES, || (), set_runtime_classes),
+            ask_for_claims,
         );
     }
 
@@ -92,7 +57,7 @@ impl CatalogCache {
         while let Some(event) = events.next().await {
             self.configuration.borrow_mut().apply(event, |_, _, new| {
                 let recorded = new.and_then(Scope::recorded_on).and_then(Result::ok);
-                self.catalog.borrow_mut().scope = recorded.unwrap_or_else(Scope::chart_default);
+                self.state.borrow_mut().catalog.scope = recorded.unwrap_or_else(Scope::chart_default);
                 changed();
             });
         }
@@ -111,7 +76,7 @@ impl CatalogCache {
         while let Some(event) = events.next().await {
             match event {
                 Event::Applied(_, status) => {
-                    let earlier = std::mem::replace(&mut self.catalog.borrow_mut().cluster_autoscaler, status);
+                    let earlier = std::mem::replace(&mut self.state.borrow_mut().catalog.cluster_autoscaler, status);
                     let [ran, runs] = [earlier, status].map(|status| status.runs_until(Timestamp::now()).is_some());
                     if ran != runs {
                         changed();
@@ -129,30 +94,29 @@ impl CatalogCache {
             .any(|rules| rules.read().iter().any(|(_, rule)| test(rule)))
     }
 
-    /// Cheaper than [`Self::read`].
+    /// Cheaper than [`Self::read`] while rules change.
     pub fn rule(&self, id: &RuleId) -> Option<Arc<Rule>> {
         let rules = if id.namespace().is_some() { &self.namespaced_rules } else { &self.cluster_rules };
         rules.read().get(&Key::new(id.namespace(), id.name())).cloned()
     }
 
     /// Whether the rules, the groups and the cluster autoscaler's status have been listed.
-    pub fn is_loaded(&self) -> bool {
+    pub(super) fn is_catalog_loaded(&self) -> bool {
         self.groups.read().is_loaded()
             && self.has_asked_for_autoscaler.get()
             && [&self.cluster_rules, &self.namespaced_rules].iter().all(|it| it.read().is_loaded())
     }
 
     /// Whether the scope has been listed too, and no relist is under way.
-    pub fn is_complete(&self) -> bool {
+    pub(super) fn is_catalog_complete(&self) -> bool {
         self.groups.read().is_complete()
             && [&self.cluster_rules, &self.namespaced_rules].iter().all(|it| it.read().is_complete())
             && self.configuration.borrow().is_complete()
     }
 
-    /// The catalog, brought up to date with the three caches, whose records it shares. Must not be held across an `await`.
-    pub fn read(&self) -> Ref<'_, Catalog> {
+    /// Brings it up to date with the three caches, whose records it shares.
+    pub(super) fn update_catalog(&self, catalog: &mut Catalog) {
         let (groups, rules) = (self.groups.read(), [self.cluster_rules.read(), self.namespaced_rules.read()]);
-        let mut catalog = self.catalog.borrow_mut();
         let mut cached = 0;
         for (_, group) in groups.iter().inspect(|_| cached += 1) {
             if !catalog.group(&group.name).is_some_and(|held| Arc::ptr_eq(held, group)) {
@@ -174,7 +138,5 @@ impl CatalogCache {
             let gone: Vec<_> = held.filter(is_gone).collect();
             gone.iter().for_each(|source| catalog.remove(source));
         }
-        drop(catalog);
-        self.catalog.borrow()
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use valet_planner::catalog::{Registration, Source};
+use valet_planner::cluster::ClusterState;
 use valet_planner::eviction::{self, EvictionView, Policy};
 use valet_planner::pools::{self, Plan, Snapshot};
 use valet_planner::report::{self, GroupRow, NodeRow};
@@ -32,18 +33,16 @@ pub const PAIRS: [Pair; 10] = [
 
 fn on(nodes: usize, work: fn(EvictionView)) -> Work {
     let crowd = Crowd::new(nodes);
-    Box::new(move || crowd.with_view(work))
+    Box::new(move || work(EvictionView::new(&crowd.0, NOW)))
 }
 
 fn distinct(nodes: usize, node_selector: &Value) -> Work {
     let crowd = Crowd::of_nodes(nodes).with_distinct_pods(node_selector);
-    Box::new(move || crowd.with_view(|view| assert!(plan(view).writes.len() > nodes / 20)))
+    Box::new(move || assert!(plan(EvictionView::new(&crowd.0, NOW)).writes.len() > nodes / 20))
 }
 
 fn plan(view: EvictionView) -> Plan {
-    let (cluster, namespaces) = (view.cluster, view.cluster.namespaces.labels());
-    let snapshot = Snapshot::new(cluster.nodes.iter().map(Arc::as_ref), cluster.catalog.groups(), Some(view.usage));
-    pools::plan(&snapshot.with_volumes(Some(view.volumes)).with_rules(cluster.catalog, Some(&namespaces)), NOW)
+    pools::plan(&Snapshot::new(view.cluster), NOW)
 }
 
 fn evictions(view: EvictionView) {
@@ -51,39 +50,38 @@ fn evictions(view: EvictionView) {
     let plan = eviction::plan(view, &[&policy], &|_| true, &Ok(Registration::default()), &mut Default::default());
     let status = &plan.policies[0].status;
     assert!(
-        status.misplaced as usize > view.pods.len() / 20 && status.blocked.iter().all(|it| it.reason != "NotJudged")
+        status.misplaced as usize > view.cluster.nodes.len()
+            && status.blocked.iter().all(|it| it.reason != "NotJudged")
     );
 }
 
 fn splits(view: EvictionView) {
-    let (catalog, nodes) = (view.cluster.catalog, &Vec::from_iter(view.cluster.nodes.iter().map(Arc::as_ref)));
-    let (whole, memory) = (SplitView { catalog, nodes, volumes: view.volumes, now: NOW }, &mut Default::default());
-    for pods in view.pods.chunk_by(|a, b| a.class.namespace == b.class.namespace) {
-        let namespace = (&*pods[0].class.namespace, &Default::default());
-        black_box(split::plan(whole, namespace, pods, (Depth::Everything, 100), memory));
+    let (whole, memory) = (SplitView { cluster: view.cluster, now: NOW }, &mut Default::default());
+    for namespace in view.cluster.pods.namespaces() {
+        black_box(split::plan(whole, namespace, (Depth::Everything, 100), memory));
     }
 }
 
 fn drift(view: EvictionView) {
-    let report = report::drift(view, &[], &Default::default(), &|_| true);
+    let report = report::drift(view, &Default::default(), &|_| true);
     assert!(!report.misplaced.is_empty() && !report.splits.is_empty());
 }
 
 fn preview(view: EvictionView) {
     let mut catalog = view.cluster.catalog.clone();
     catalog.apply(&Source::Group("work".into()), &objects::pools(15, view.cluster.nodes.len()));
-    assert!(!report::preview(view, &[], &catalog, view.cluster.namespaces).moves.is_empty());
+    assert!(!report::preview(view, &catalog, &view.cluster.namespaces).moves.is_empty());
 }
 
 fn explain(view: EvictionView) {
-    assert!(!report::explain(view.cluster, view.pods[0]).causes.is_empty());
+    assert!(!report::explain(view.cluster, view.cluster.pods.iter().next().expect("a pod")).causes.is_empty());
 }
 
 fn group_reports(view: EvictionView) {
-    let (catalog, nodes) = (view.cluster.catalog, view.cluster.nodes);
-    black_box(GroupRow::all(catalog, nodes, view.usage, NOW));
-    black_box(Vec::from_iter(nodes.iter().map(|node| NodeRow::new(node, catalog, view.usage))));
-    assert!(!report::occupants(catalog, nodes, view.pods.iter().copied()).is_empty());
+    let ClusterState { catalog, nodes, pods, .. } = view.cluster;
+    black_box(GroupRow::all(view.cluster, NOW));
+    black_box(Vec::from_iter(nodes.iter().map(|node| NodeRow::new(node, catalog, pods))));
+    assert!(!report::occupants(catalog, nodes, pods.iter().map(Arc::as_ref)).is_empty());
 }
 
 fn inventory(view: EvictionView) {

@@ -12,7 +12,8 @@ use serde_json::{Value, from_value, json};
 use valet_planner::Labels;
 use valet_planner::admission::admit;
 use valet_planner::catalog::{Catalog, Group, Request, Rule, RuleId};
-use valet_planner::k8s::{ClusterUsage, IncomingPod, Node, PodUsage};
+use valet_planner::cluster::{ClusterState, Kind};
+use valet_planner::k8s::IncomingPod;
 use valet_planner::pools::{Snapshot, plan};
 
 pub type Work = Box<dyn Fn()>;
@@ -84,13 +85,13 @@ fn review(catalog: Catalog, size: usize) -> Work {
 
 /// The first plan of a new group, which writes every node: by count, by capacity, spread, tainted and packed.
 fn planning(count: usize) -> Work {
-    let name = |i| format!("node-{i:05}");
-    let nodes: Vec<Node> = (0..count).map(|i| from_value(objects::node(&name(i), i)).expect("a node")).collect();
-    let load = |i: usize| {
+    let mut cluster = ClusterState::default();
+    for (i, name) in (0..count).map(|i| (i, format!("node-{i:05}"))) {
         let container = json!({"resources": {"requests": {"cpu": format!("{}m", i * 7919 % 31_000)}}});
-        from_value::<PodUsage>(json!({"metadata": {}, "spec": {"nodeName": name(i), "containers": [container]}}))
-    };
-    let pods: ClusterUsage = (0..count).map(|i| load(i).expect("a pod")).collect();
+        let pod = json!({"metadata": {"name": name}, "spec": {"nodeName": name, "containers": [container]}});
+        cluster.add(Kind::Node, &objects::node(&name, i).to_string()).expect("a node");
+        cluster.add(Kind::Pod, &pod.to_string()).expect("a pod");
+    }
     let spec = json!({
         "assignments": [
             {"name": "db", "mode": "LabelAndTaint", "percentDesired": 10, "spreadBy": "topology.kubernetes.io/zone"},
@@ -100,7 +101,7 @@ fn planning(count: usize) -> Work {
     });
     let group: Group = from_value(json!({"metadata": {"name": "pools"}, "spec": spec})).expect("a group");
     Box::new(move || {
-        let plan = black_box(plan(&Snapshot::new(&nodes, [&group], Some(&pods)), Timestamp::UNIX_EPOCH));
+        let plan = black_box(plan(&Snapshot::new(&cluster).with_groups([&group]), Timestamp::UNIX_EPOCH));
         assert_eq!(plan.writes.len(), count);
     })
 }

@@ -8,7 +8,8 @@ use super::admit::admit;
 use super::manifest::{PodManifest, apply_defaults};
 use super::refusal::Refusal;
 use crate::catalog::{Catalog, Request, Skip, Source};
-use crate::k8s::{IncomingPod, Namespaces, Toleration};
+use crate::cluster::Namespaces;
+use crate::k8s::{IncomingPod, Toleration};
 
 /// A pod as the API server would store it, as far as valet has a say.
 #[derive(Clone, Debug)]

@@ -5,10 +5,9 @@ use serde_json::{Value, json};
 use valet_api::Labels;
 
 use crate::catalog::DAEMON_SET_CONTROLLER;
+use crate::k8s::controllers::{DAEMON_TAINTS, controller_labels, owner_of_pods};
 use crate::k8s::{DEFAULT_SCHEDULER, DEFAULT_SECONDS, NODE_TAINT_PREFIX, OUTAGES};
 use crate::{Problem, text};
-
-const DAEMON_TAINTS: [&str; 4] = ["disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"];
 
 /// A pod that is about to be created.
 #[derive(Clone, Debug)]
@@ -84,12 +83,7 @@ impl PodManifest {
     /// A problem's field starts at the template.
     pub fn new(kind: &str, name: &str, namespace: &str, template: &Value) -> Result<Self, Problem> {
         let mut manifest = Self::bare(namespace, template)?;
-        let (api_version, owner) = match kind {
-            "Deployment" => ("apps/v1", "ReplicaSet"),
-            "CronJob" | "Job" => ("batch/v1", "Job"),
-            "ReplicationController" => ("v1", kind),
-            _ => ("apps/v1", kind),
-        };
+        let (api_version, owner) = owner_of_pods(kind);
         if kind != "Pod" {
             manifest.set_owner(api_version, owner, name, controller_labels(kind, name));
         }
@@ -175,28 +169,6 @@ fn replace_nulls(pod: &mut Value) {
     }
     let tolerations = pod.pointer_mut("/spec/tolerations").and_then(Value::as_array_mut).into_iter().flatten();
     tolerations.filter_map(Value::as_object_mut).for_each(|fields| fields.retain(|_, value| !value.is_null()));
-}
-
-/// The labels that controllers add. A value that cannot be known ahead is left empty, which serves `Exists`.
-fn controller_labels(kind: &str, name: &str) -> Vec<(&'static str, String)> {
-    let job = |name: &str| {
-        let named = ["job-name", "batch.kubernetes.io/job-name"].map(|key| (key, name.to_owned()));
-        named
-            .into_iter()
-            .chain(["controller-uid", "batch.kubernetes.io/controller-uid"].map(|key| (key, String::new())))
-    };
-    match kind {
-        "Deployment" => vec![("pod-template-hash", String::new())],
-        "DaemonSet" => vec![("controller-revision-hash", String::new()), ("pod-template-generation", "1".into())],
-        "StatefulSet" => vec![
-            ("controller-revision-hash", String::new()),
-            ("statefulset.kubernetes.io/pod-name", format!("{name}-0")),
-            ("apps.kubernetes.io/pod-index", "0".into()),
-        ],
-        "Job" => job(name).collect(),
-        "CronJob" => job("").collect(),
-        _ => Vec::new(),
-    }
 }
 
 fn tolerations(spec: &mut Value) -> Vec<Value> {

@@ -7,9 +7,8 @@ use valet_api::v1alpha1::{Labels, MergeStrategy, Placement};
 use super::refusal::Refusal;
 use super::spread_over;
 use crate::catalog::{AdmissionAttributes, Catalog, Injection, Reach, Rule};
-use crate::k8s::{
-    KARPENTER_CAPACITY_TYPE, KARPENTER_NODE_POOL, Operator, PodConstraint, Requirement, Toleration, Values, names,
-};
+use crate::cluster::{KARPENTER_CAPACITY_TYPE, KARPENTER_NODE_POOL};
+use crate::k8s::{Operator, PodConstraint, Requirement, Toleration, Values, names};
 use crate::validation::{NamedPools, RuleKind};
 
 pub(super) struct ResolvedRule<'a> {

@@ -4,8 +4,9 @@ use std::cell::OnceCell;
 
 use valet_api::{Labels, keys};
 
+use crate::cluster::PodClass;
 use crate::k8s::{
-    ClaimRef, Containers, DeviceClaims, DeviceClasses, IncomingPod, MIRROR_ANNOTATION, PodClass, Unreadable, image,
+    ClaimRef, Containers, DeviceClaims, DeviceClasses, IncomingPod, MIRROR_ANNOTATION, Unreadable, image,
 };
 
 /// The user that creates the pods of DaemonSets.
@@ -119,7 +120,7 @@ impl<'a> AdmissionAttributes<'a> {
             is_foreign_daemon: is_pinned && !class.is_daemon() && class.pin().is_some(),
             owner_name: class.owner.as_ref().map(|owner| &*owner.name),
             service_account: service_account(class.service_account.as_ref()),
-            has_priority: class.has_priority,
+            has_priority: class.priority > 0,
             has_kueue_gate: false,
             device_claims: &class.device_claims,
             known_claims,

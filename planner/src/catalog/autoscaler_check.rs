@@ -9,7 +9,8 @@ use super::rule::Rule;
 use super::set::Catalog;
 use super::source::Source;
 use crate::Problem;
-use crate::k8s::{Autoscaler, AutoscalerStatus, Node};
+use crate::cluster::Node;
+use crate::k8s::{Autoscaler, AutoscalerStatus};
 
 const POOLS_NAMED: usize = 8;
 

@@ -5,7 +5,8 @@ use valet_api::keys::{
 };
 use valet_api::v1alpha1::PackLeft;
 
-use crate::k8s::{Node, Taint};
+use crate::cluster::Node;
+use crate::k8s::Taint;
 
 /// Whether a member of a PackLeft pool takes new pods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::rule::Rule;
 use super::set::Catalog;
 use super::source::{RuleId, Source};
-use crate::k8s::BoundedPod;
+use crate::cluster::Pod;
 
 /// A rule's status is written for a match at most this often.
 const PAUSE: SignedDuration = SignedDuration::from_mins(10);
@@ -19,11 +19,11 @@ pub struct LastMatches(HashMap<RuleId, Timestamp>);
 
 impl LastMatches {
     /// Returns whether the pod is the first to match some rule since that rule's status was written.
-    pub fn note(&mut self, new: &BoundedPod, rule: impl Fn(&RuleId) -> Option<Arc<Rule>>) -> bool {
-        let (class, before) = (&new.pod().class, self.0.len());
-        let lists = [class.rules_annotation.as_deref(), new.audit_annotation.as_deref()].into_iter().flatten();
+    pub fn note(&mut self, new: &Pod, rule: impl Fn(&RuleId) -> Option<Arc<Rule>>) -> bool {
+        let (class, before) = (&new.class, self.0.len());
+        let lists = [class.rules_annotation.as_deref(), class.audit_annotation.as_deref()].into_iter().flatten();
         for source in lists.flat_map(|list| Source::parse_list(list, &class.namespace)) {
-            if let (Source::Rule(id), Some(created)) = (source, new.pod().created())
+            if let (Source::Rule(id), Some(created)) = (source, new.created())
                 && rule(&id).is_some_and(|rule| rule.last_match() < Some(created))
             {
                 self.0.entry(id).and_modify(|last| *last = created.max(*last)).or_insert(created);

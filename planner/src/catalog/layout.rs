@@ -9,7 +9,8 @@ use valet_api::v1alpha1::{
 };
 
 use super::keys::Keys;
-use crate::k8s::{Graces, Node, Quantity, Resources, Selector};
+use crate::cluster::{Graces, Node};
+use crate::k8s::{Quantity, Resources, Selector};
 
 const IDLE_SECONDS: u32 = 300;
 
@@ -191,11 +192,6 @@ impl Layout {
 impl Pool {
     pub fn selects(&self, node: &Node) -> bool {
         self.selector.matches(&node.labels)
-    }
-
-    /// The keys of the labels that [`Self::selects`] reads.
-    pub fn selects_by(&self) -> impl Iterator<Item = &str> {
-        self.selector.requirements().iter().map(|it| &*it.key)
     }
 
     fn new(assignment: &Assignment) -> Self {

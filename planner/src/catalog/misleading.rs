@@ -11,7 +11,8 @@ use super::group::{Group, GroupMode};
 use super::layout::{Layout, Pool};
 use super::rule::Rule;
 use super::source::RuleId;
-use crate::k8s::{Autoscaler, Node};
+use crate::cluster::Node;
+use crate::k8s::Autoscaler;
 use crate::validation::NamedPools;
 
 /// What a user can do about it.

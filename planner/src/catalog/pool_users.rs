@@ -7,7 +7,7 @@ use valet_api::v1alpha1::Placement;
 
 use super::rule::Rule;
 use super::set::Catalog;
-use crate::k8s::NamespaceLabels;
+use crate::cluster::NamespaceLabels;
 use crate::validation::NamedPools;
 use crate::{Problem, text};
 

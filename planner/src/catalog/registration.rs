@@ -6,7 +6,8 @@ use serde_json::Value;
 use valet_api::Labels;
 use valet_api::v1alpha1::LabelSelector;
 
-use crate::k8s::{Pod, Selector};
+use crate::cluster::Pod;
+use crate::k8s::Selector;
 
 const MUTATING: &str = "pods.kube-valet.io";
 const VALIDATING: &str = "validate.kube-valet.io";
@@ -62,7 +63,7 @@ impl Registration {
     }
 
     pub(crate) fn covers(&self, namespace: &Labels, pod: &Pod) -> bool {
-        self.namespaces.matches(namespace) && self.pods.matches_pod(pod)
+        self.namespaces.matches(namespace) && pod.is_selected_by(&self.pods)
     }
 }
 

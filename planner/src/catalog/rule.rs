@@ -14,9 +14,8 @@ use super::rule_selector::{BorrowedMiss, Miss, RuleSelector};
 use super::source::RuleId;
 use super::split::Split;
 use crate::Problem;
-use crate::k8s::{
-    FieldNames, NODE_NAME_FIELD, NamespaceLabels, ObjectMeta, Operator, Requirement, SchedulingSpec, StoredObject,
-};
+use crate::cluster::NamespaceLabels;
+use crate::k8s::{FieldNames, NODE_NAME_FIELD, ObjectMeta, Operator, Requirement, SchedulingSpec, StoredObject};
 use crate::validation::{self, NamedPools, RuleKind};
 
 /// A rule of either kind. It deserializes from the API's JSON, however wrong its spec is.

@@ -17,7 +17,8 @@ use super::scope::Scope;
 use super::source::{RuleId, Source};
 use super::validity::Validity;
 use crate::Problem;
-use crate::k8s::{AutoscalerStatus, Classes, DeviceClaims, NamespaceLabels, ObjectMeta, PriorityClass, RuntimeClass};
+use crate::cluster::NamespaceLabels;
+use crate::k8s::{AutoscalerStatus, Classes, DeviceClaims, ObjectMeta, PriorityClass, RuntimeClass};
 use crate::validation::NamedGroup;
 
 /// Compiled rules and groups, valid or not, and the webhook's scope. A change to one object leaves the others as they are.
@@ -38,7 +39,6 @@ pub struct Catalog {
     index: Index,
     namespace_readers: usize,
     identity_readers: usize,
-    container_readers: usize,
     splits: usize,
     groups: BTreeMap<Arc<str>, Arc<Group>>,
     /// The groups with an exclusive or audited pool, which every review has to look at.
@@ -54,7 +54,6 @@ impl Catalog {
         let buckets = if rule.is_live() { self.index.insert(&rule) } else { Vec::new() };
         self.namespace_readers += usize::from(rule.reads_namespaces());
         self.identity_readers += usize::from(rule.reads_pod_identity());
-        self.container_readers += usize::from(rule.selector.reads_containers());
         self.splits += usize::from(rule.has_split());
         self.rules.insert(rule.id.clone(), (rule, buckets));
     }
@@ -110,7 +109,6 @@ impl Catalog {
             self.index.remove(&rule, &buckets);
             self.namespace_readers -= usize::from(rule.reads_namespaces());
             self.identity_readers -= usize::from(rule.reads_pod_identity());
-            self.container_readers -= usize::from(rule.selector.reads_containers());
             self.splits -= usize::from(rule.has_split());
         }
     }
@@ -146,10 +144,6 @@ impl Catalog {
     /// Whether any rule looks at the labels of a pod's namespace.
     pub fn reads_namespaces(&self) -> bool {
         self.namespace_readers > 0
-    }
-
-    pub(crate) fn reads_containers(&self) -> bool {
-        self.container_readers > 0
     }
 
     pub(crate) fn reads_pod_identity(&self) -> bool {

@@ -5,7 +5,8 @@ use valet_api::v1alpha1::RuleStatus;
 
 use super::rule::Rule;
 use crate::Problem;
-use crate::k8s::{NamespaceLabels, Requirement, condition};
+use crate::cluster::NamespaceLabels;
+use crate::k8s::{Requirement, condition};
 use crate::validation::{self, NamedGroup};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -7,7 +7,9 @@ use valet_api::keys::LEAVING_PREFIX;
 use super::incoming::Certainty;
 use crate::admission::{Evaluation, RuleOutcome};
 use crate::catalog::{Catalog, Keys, RuleId, Source};
-use crate::k8s::{FilterFailure, Fit, Node, PodClass, SchedulingSpec, Taint, Term};
+use crate::cluster::{Node, PodClass};
+use crate::k8s::{PodConstraint, SchedulingSpec, Taint, Term};
+use crate::scheduler::{FilterFailure, Fit};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Attribution {
@@ -27,8 +29,9 @@ pub enum Attribution {
     OtherAdmission,
     /// For a pod that does not record what valet changed.
     PodOrOutdatedRule,
-    /// A taint that is no pool's.
+    /// A taint that is no pool's, or a limit of the node.
     Node,
+    OtherPods,
 }
 
 impl fmt::Display for Attribution {
@@ -43,6 +46,7 @@ impl fmt::Display for Attribution {
             Self::OtherAdmission => f.write_str("a RuntimeClass or another webhook"),
             Self::PodOrOutdatedRule => f.write_str("the pod's own spec or an outdated rule"),
             Self::Node => f.write_str("the node"),
+            Self::OtherPods => f.write_str("other pods"),
         }
     }
 }
@@ -128,6 +132,23 @@ impl<'a> Attributor<'a> {
             Certainty::Estimated if !self.rules_changed => Attribution::OtherAdmission,
             _ => Attribution::OutdatedRule,
         })
+    }
+
+    /// For a failure that is not one of labels or taints.
+    pub fn attribute_other(&self, failure: &FilterFailure) -> Attribution {
+        let by_rule = |key: &str, constraints: fn(&SchedulingSpec) -> &[PodConstraint]| {
+            let has_it =
+                |spec: &SchedulingSpec| constraints(spec).iter().any(|constraint| constraint.topology_key() == key);
+            self.last_rule(has_it).filter(|_| !has_it(self.incoming)).unwrap_or(Attribution::Pod)
+        };
+        match failure {
+            FilterFailure::PodAffinity(key) => by_rule(key, |spec| &spec.affinity.pod.required),
+            FilterFailure::PodAntiAffinity(key) => by_rule(key, |spec| &spec.affinity.pod_anti.required),
+            FilterFailure::Spread(key) => by_rule(key, |spec| &spec.spread),
+            FilterFailure::AntiAffinityOfOthers(_) => Attribution::OtherPods,
+            FilterFailure::AttachLimit(_) => Attribution::Node,
+            _ => Attribution::Pod,
+        }
     }
 
     /// The group whose members have the taint.

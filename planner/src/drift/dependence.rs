@@ -4,7 +4,9 @@ use jiff::{SignedDuration, Timestamp};
 use valet_api::keys::LEAVING_PREFIX;
 
 use crate::catalog::{Catalog, Group, Layout};
-use crate::k8s::{Fit, Node, PodClass, SchedulingSpec, Taint};
+use crate::cluster::{Node, PodClass};
+use crate::k8s::{SchedulingSpec, Taint};
+use crate::scheduler::Fit;
 
 /// For this long after a taint is written, the scheduler may still bind a pod that does not tolerate it.
 const SCHEDULER_LAG: SignedDuration = SignedDuration::from_secs(5);

@@ -9,21 +9,20 @@ use foldhash::HashMap;
 use super::dependence::came_in_spite_of_leaving;
 use super::replacement::{History, Replacement, history};
 use super::verdict::{Drift, Violation};
-use super::view::ClusterView;
-use crate::admission::{FULL, of_spec};
+use crate::admission::of_spec;
 use crate::catalog::Source;
-use crate::k8s::{Node, NodeShapes, Phase, Pod, PodClass};
+use crate::cluster::{ClusterState, Node, Phase, Pod, PodClass};
+use crate::scheduler::NodeShapes;
 
-/// The prices of a review bound its memory too, so after this much work what is remembered takes a few megabytes.
-const REMEMBERED_WORK: usize = FULL / 12;
 /// What a class costs if no rule selects it.
 const CLASS_WORK: usize = 5000;
 
 /// Holds for one state of the cluster. Make a new one when a rule, a group, a namespace or a node has changed.
 pub struct Detector<'a> {
-    view: ClusterView<'a>,
+    cluster: &'a ClusterState,
     nodes: HashMap<&'a str, &'a Node>,
     pub(crate) shapes: Rc<NodeShapes<'a>>,
+    /// Those of the namespace that was last asked about.
     classes: Vec<Verdicts<'a>>,
     places: HashMap<(Arc<PodClass>, History), usize>,
     /// Like pods mostly come in a row, and a class takes long to hash.
@@ -31,9 +30,7 @@ pub struct Detector<'a> {
     /// For that class alone. Those of all classes would take as much memory as the pods do.
     by_node: HashMap<&'a str, Option<Drift>>,
     judged: usize,
-    /// In the units of a review's budget: all so far, and that for the `classes`.
     work: usize,
-    remembered_work: usize,
 }
 
 struct Verdicts<'a> {
@@ -43,18 +40,17 @@ struct Verdicts<'a> {
 }
 
 impl<'a> Detector<'a> {
-    pub fn new(view: ClusterView<'a>) -> Self {
+    pub fn new(cluster: &'a ClusterState) -> Self {
         Self {
-            view,
-            nodes: view.nodes.iter().map(|node| (node.name.as_str(), &**node)).collect(),
-            shapes: Rc::new(NodeShapes::new(view.nodes)),
+            cluster,
+            nodes: cluster.nodes.iter().map(|node| (node.name.as_str(), &**node)).collect(),
+            shapes: Rc::new(NodeShapes::new(&cluster.nodes)),
             classes: Vec::new(),
             places: HashMap::default(),
             last: None,
             by_node: HashMap::default(),
             judged: 0,
             work: 0,
-            remembered_work: 0,
         }
     }
 
@@ -90,7 +86,7 @@ impl<'a> Detector<'a> {
     fn without_latecomer(&self, drift: Drift, pod: &Pod, node: &Node) -> Option<Drift> {
         let Drift::Misplaced(mut violations) = drift else { return Some(drift) };
         violations.retain(|violation| match violation {
-            Violation::Leaving(group) => (self.view.catalog.group(group))
+            Violation::Leaving(group) => (self.cluster.catalog.group(group))
                 .is_some_and(|group| !came_in_spite_of_leaving(&pod.class, pod.bound_at(), node, &group.layout)),
             _ => true,
         });
@@ -106,7 +102,7 @@ impl<'a> Detector<'a> {
         self.nodes.get(pod.node.as_deref()?).copied()
     }
 
-    /// About how many nanoseconds it has taken so far.
+    /// What it has spent on admission, in the units of a review's budget.
     pub(crate) fn work(&self) -> usize {
         self.work
     }
@@ -124,9 +120,9 @@ impl<'a> Detector<'a> {
     /// Among the `classes`.
     fn place(&mut self, pod: &Pod) -> usize {
         // A pod that is pinned and not bound has only its pin to say which node it is for.
-        let is_apart = self.view.catalog.reads_pod_identity() || (pod.is_pinned() && pod.node.is_none());
+        let is_apart = self.cluster.catalog.reads_pod_identity() || (pod.is_pinned() && pod.node.is_none());
         let class = if is_apart { pod.exact_class() } else { pod.class.clone() };
-        let history = history(self.view.catalog, &class, pod.created());
+        let history = history(&self.cluster.catalog, &class, pod.created());
         let at = match self.last.take() {
             Some((last, its_history, at)) if Arc::ptr_eq(&last, &class) && its_history == history => at,
             _ => {
@@ -139,16 +135,14 @@ impl<'a> Detector<'a> {
     }
 
     fn place_of(&mut self, key: (Arc<PodClass>, History)) -> usize {
-        if self.remembered_work > REMEMBERED_WORK && !self.places.contains_key(&key) {
+        if self.classes.first().is_some_and(|known| known.replacement.class.namespace != key.0.namespace) {
             self.classes.clear();
             self.places.clear();
-            self.remembered_work = 0;
         }
         *self.places.entry(key).or_insert_with_key(|(class, history)| {
-            let replacement = Rc::new(Replacement::new(self.view, class.clone(), history.clone()));
+            let replacement = Rc::new(Replacement::new(self.cluster, class.clone(), history.clone()));
             // Finding what has changed, and who is to blame, each take about as long again.
             self.work += CLASS_WORK + 3 * replacement.work;
-            self.remembered_work += CLASS_WORK + replacement.work;
             self.classes.push(Verdicts { replacement, held: OnceCell::new() });
             self.classes.len() - 1
         })

@@ -5,7 +5,8 @@ use std::cmp::Ordering;
 use super::incoming::Certainty;
 use super::replacement::Replacement;
 use super::verdict::{Drift, RuleChange};
-use crate::k8s::{FilterFailure, Fit, NODE_NAME_FIELD, NodeShapes, PodConstraint, SchedulingSpec};
+use crate::k8s::{NODE_NAME_FIELD, PodConstraint, SchedulingSpec};
+use crate::scheduler::{FilterFailure, Fit, NodeShapes};
 
 impl Replacement<'_> {
     /// `None` unless the rules have changed since the pod was created, and its replacement would be better off for it.

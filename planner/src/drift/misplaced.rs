@@ -5,7 +5,9 @@ use super::dependence::held_up_by;
 use super::replacement::Replacement;
 use super::verdict::{Drift, Violation};
 use crate::catalog::Source;
-use crate::k8s::{FilterFailure, Fit, Node, SchedulingSpec, Taint};
+use crate::cluster::Node;
+use crate::k8s::{SchedulingSpec, Taint};
+use crate::scheduler::{FilterFailure, Fit};
 
 impl Replacement<'_> {
     /// `None` if today's rules and pools would let the replacement onto the node.
@@ -40,7 +42,7 @@ impl Replacement<'_> {
 
     /// The groups in which the node cannot leave its pool while the pod is there.
     fn holds_up(&self, node: &Node) -> Vec<Violation> {
-        let waiting = held_up_by(&self.class.spec, node, self.view.catalog);
+        let waiting = held_up_by(&self.class.spec, node, &self.cluster.catalog);
         let waiting = waiting.filter(|_| !self.class.has_daemon_set_owner());
         waiting.map(|(_, group)| Violation::Leaving(group.name.clone())).collect()
     }
@@ -49,7 +51,7 @@ impl Replacement<'_> {
     /// owner can misstate in the undo annotation, could otherwise hide these.
     fn failures_of_enforcement(&self, admitted: &SchedulingSpec, node: &Node) -> Vec<(Attribution, FilterFailure)> {
         let is_enforced = |source: &Source| match source {
-            Source::Rule(id) => self.view.catalog.rule(id).is_some_and(|rule| rule.enforced),
+            Source::Rule(id) => self.cluster.catalog.rule(id).is_some_and(|rule| rule.enforced),
             Source::Group(_) => true,
         };
         // Of several enforced rules on one key of the nodeSelector, only the last counts.

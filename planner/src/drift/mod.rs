@@ -1,6 +1,6 @@
 //! Whether a pod that exists is where today's rules would put it: a pod in, a typed verdict out.
 //!
-//! `incoming` takes valet's own changes off the pod, `replacement` sends the result through today's admission, and
+//! `incoming` finds the pod that its owner would make now, `replacement` sends that through today's admission, and
 //! `misplaced` or `held` compare. A [`Detector`] does each of these once for a class of like pods.
 
 mod attribution;
@@ -12,7 +12,6 @@ mod misplaced;
 mod replacement;
 mod replacements;
 mod verdict;
-mod view;
 
 pub use attribution::Attribution;
 pub(crate) use attribution::{Attributor, applied_effects};
@@ -24,4 +23,3 @@ pub(crate) use incoming::before_valet;
 pub(crate) use replacement::Replacement;
 pub(crate) use replacements::Replacements;
 pub use verdict::{Drift, RuleChange, SubsetChange, Violation};
-pub use view::ClusterView;

@@ -9,12 +9,12 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::attribution::{Attributor, Effect, applied_effects};
-use super::incoming::{Certainty, before_valet};
+use super::incoming::{Certainty, as_from_template, before_valet, foreign_tolerations, template_for};
 use super::verdict::RuleChange;
-use super::view::ClusterView;
 use crate::admission::{self, Budget, Evaluation, FULL, MutationPlan, Refusal, ResolvedSplit, RuleOutcome};
 use crate::catalog::{AdmissionAttributes, Catalog, Source};
-use crate::k8s::{PodClass, SchedulingSpec, stable_hash};
+use crate::cluster::{ClusterState, Pod, PodClass};
+use crate::k8s::{Resources, SchedulingSpec, Toleration, stable_hash};
 
 /// The rules and groups that applied when a pod was created. With each, how the time of its last edit compares with
 /// the pod's creation; `None` if it has been deleted.
@@ -28,8 +28,14 @@ pub(super) fn history(catalog: &Catalog, class: &PodClass, created: Option<Times
 
 #[derive(Clone)]
 pub(crate) struct Replacement<'a> {
-    pub view: ClusterView<'a>,
+    pub cluster: &'a ClusterState,
+    /// Of the existing pod.
     pub class: Arc<PodClass>,
+    /// With what rules would select the replacement by.
+    made: Arc<PodClass>,
+    /// Of the replacement, once it is admitted.
+    admitted_class: OnceCell<Arc<PodClass>>,
+    foreign_tolerations: Vec<Toleration>,
     pub(super) history: History,
     /// Its scheduling fields before admission.
     pub incoming: SchedulingSpec,
@@ -51,21 +57,38 @@ pub(crate) struct Replacement<'a> {
 }
 
 impl<'a> Replacement<'a> {
-    pub fn of(view: ClusterView<'a>, class: Arc<PodClass>, created: Option<Timestamp>) -> Self {
-        let history = history(view.catalog, &class, created);
-        Self::new(view, class, history)
+    pub fn of(cluster: &'a ClusterState, class: Arc<PodClass>, created: Option<Timestamp>) -> Self {
+        let history = history(&cluster.catalog, &class, created);
+        Self::new(cluster, class, history)
     }
 
-    pub(super) fn new(view: ClusterView<'a>, class: Arc<PodClass>, history: History) -> Self {
-        let labels = view.namespaces.labels_of(&class.namespace);
-        let pod = AdmissionAttributes::replacing(&class, &labels, &view.catalog.device_claims);
-        let budget = &mut Budget::new(FULL);
-        let plan = match view.catalog.scope.skips(&class.namespace, &labels, &class.labels) {
-            Some(_) => Ok(MutationPlan::empty(view.catalog)),
-            None => MutationPlan::new(view.catalog, &pod, budget),
+    pub(super) fn new(cluster: &'a ClusterState, class: Arc<PodClass>, history: History) -> Self {
+        let labels = cluster.namespaces.labels_of(&class.namespace);
+        let (catalog, budget) = (&cluster.catalog, &mut Budget::new(FULL));
+        let mut plan_for = |class: &PodClass| match catalog.scope.skips(&class.namespace, &labels, &class.labels) {
+            Some(_) => Ok(MutationPlan::empty(catalog)),
+            None => MutationPlan::new(
+                catalog,
+                &AdmissionAttributes::replacing(class, &labels, &catalog.device_claims),
+                budget,
+            ),
         };
+        let mut made = as_from_template(&class, &cluster.owners);
+        let mut plan = plan_for(&made);
+        // A rule that the pod got, and that selects it but not its template, goes by what another webhook adds.
+        let lost = |plan: &Result<MutationPlan, Refusal>| {
+            let sources = plan.as_ref().map(MutationPlan::sources).unwrap_or_default();
+            history.iter().filter(|(source, age)| age.is_some() && !sources.contains(source)).count()
+        };
+        if lost(&plan) > 0
+            && let own = plan_for(&class)
+            && lost(&own) < lost(&plan)
+        {
+            (made, plan) = (class.clone(), own);
+        }
+        let pod = AdmissionAttributes::replacing(&made, &labels, &catalog.device_claims);
         let changes = plan.as_ref().map(|plan| changes(plan, &pod, &class, &history)).unwrap_or_default();
-        let (incoming, certainty) = before_valet(&class, view.owners, !changes.is_empty());
+        let (incoming, certainty) = before_valet(&class, &cluster.owners, !changes.is_empty());
         let (applied, audited) = plan.as_ref().map(|plan| (plan.sources(), plan.audited.clone())).unwrap_or_default();
         let split = plan.as_ref().ok().and_then(|plan| plan.split.clone());
         let is_undecided = plan.as_ref().is_ok_and(|plan| plan.undecided.is_some());
@@ -74,8 +97,11 @@ impl<'a> Replacement<'a> {
             admission::warnings(&plan, (&incoming, &result), budget).map(|_| result)
         });
         Self {
-            view,
+            cluster,
+            foreign_tolerations: foreign_tolerations(&class, &incoming, cluster),
             class,
+            made: made.clone(),
+            admitted_class: OnceCell::new(),
             history,
             incoming,
             certainty,
@@ -91,6 +117,52 @@ impl<'a> Replacement<'a> {
         }
     }
 
+    /// The pod that would take the place of `old`, which is of its class.
+    pub fn pod(&self, old: &Pod) -> Result<Pod, &Refusal> {
+        let admitted = self.admitted.as_ref()?;
+        let class = self.admitted_class.get_or_init(|| {
+            let mut class = PodClass::clone(&self.made);
+            class.spec = Arc::new(admitted.clone());
+            class.repels_pods = !admitted.affinity.pod_anti.required.is_empty();
+            if let Some(template) = template_for(&self.class, &self.cluster.owners) {
+                class.host_ports = template.class.host_ports.iter().chain(&class.host_ports).copied().collect();
+            }
+            self.cluster.apply_classes(&mut class);
+            Arc::new(class)
+        });
+        Ok(old.successor(class.clone(), self.requests(old, admitted)))
+    }
+
+    /// The same pod without the tolerations that it is not sure to get. `None` if it has none such.
+    pub fn without_foreign_tolerations(&self, pod: &Pod) -> Option<Pod> {
+        let is_given_by_rule =
+            |toleration| self.effects().iter().any(|(_, effect)| effect.tolerations.contains(toleration));
+        let unsure = Vec::from_iter(self.foreign_tolerations.iter().filter(|toleration| !is_given_by_rule(toleration)));
+        let mut pod = Some(pod).filter(|_| !unsure.is_empty())?.clone();
+        Arc::make_mut(&mut Arc::make_mut(&mut pod.class).spec)
+            .tolerations
+            .retain(|toleration| !unsure.contains(&toleration));
+        Some(pod)
+    }
+
+    /// The template's. The old pod's count where they are larger, since a LimitRange or a webhook with a sidecar would add
+    /// as much again, unless a resize has made them so.
+    fn requests(&self, old: &Pod, admitted: &SchedulingSpec) -> Resources {
+        let (mut requests, overhead) = (Resources::clone(&old.requests), self.cluster.overhead_of(admitted));
+        if admitted.runtime_class() != old.class.spec.runtime_class() {
+            requests.add(&overhead);
+        }
+        if let Some(template) = template_for(&self.class, &self.cluster.owners) {
+            let mut written = Resources::clone(&template.requests);
+            written.add(&overhead);
+            match old.class.was_resized {
+                true => written.iter().for_each(|(resource, amount)| requests.set(resource, amount)),
+                false => requests.raise_to(&written),
+            }
+        }
+        requests
+    }
+
     /// Its scheduling fields once it has been given this subset.
     pub(super) fn narrowed(&self, subset: usize) -> Option<SchedulingSpec> {
         Some(self.split.as_ref()?.narrow(self.admitted.as_ref().ok()?, subset))
@@ -100,7 +172,12 @@ impl<'a> Replacement<'a> {
     pub fn within(self: &Rc<Self>, subset: usize) -> Rc<Self> {
         let narrow = || {
             let admitted = self.narrowed(subset).map_or_else(|| self.admitted.clone(), Ok);
-            Rc::new(Self { admitted, by_subset: RefCell::default(), ..Self::clone(self) })
+            Rc::new(Self {
+                admitted,
+                admitted_class: OnceCell::new(),
+                by_subset: RefCell::default(),
+                ..Self::clone(self)
+            })
         };
         let narrowed = self.by_subset.borrow().get(&subset).cloned().unwrap_or_else(narrow);
         self.by_subset.borrow_mut().entry(subset).or_insert(narrowed).clone()
@@ -128,11 +205,11 @@ impl<'a> Replacement<'a> {
 
     /// Nothing for a pod that is out of scope.
     pub fn evaluate(&self, rules: fn(&Catalog, &AdmissionAttributes) -> Vec<Evaluation>) -> Vec<Evaluation> {
-        let labels = self.view.namespaces.labels_of(&self.class.namespace);
-        let catalog = self.view.catalog;
-        match catalog.scope.skips(&self.class.namespace, &labels, &self.class.labels) {
+        let labels = self.cluster.namespaces.labels_of(&self.class.namespace);
+        let catalog = &self.cluster.catalog;
+        match catalog.scope.skips(&self.class.namespace, &labels, &self.made.labels) {
             Some(_) => Vec::new(),
-            None => rules(catalog, &AdmissionAttributes::replacing(&self.class, &labels, &catalog.device_claims)),
+            None => rules(catalog, &AdmissionAttributes::replacing(&self.made, &labels, &catalog.device_claims)),
         }
     }
 
@@ -143,7 +220,7 @@ impl<'a> Replacement<'a> {
     /// A hash of what the rules and exclusive pools give such a pod, whatever the pod has itself. It changes with every
     /// edit of one of them, also with one that takes another back.
     pub fn rules_hash(&self) -> u64 {
-        let version = |(source, _): &Effect| self.view.catalog.meta_of(source).map(|it| (&it.uid, it.generation));
+        let version = |(source, _): &Effect| self.cluster.catalog.meta_of(source).map(|it| (&it.uid, it.generation));
         stable_hash((self.effects(), Vec::from_iter(self.effects().iter().map(version))))
     }
 
@@ -153,12 +230,13 @@ impl<'a> Replacement<'a> {
 
     /// For the failures of the replacement.
     pub fn attributor(&self) -> Attributor<'_> {
+        let owner = self.cluster.owners.of(&self.class).filter(|owner| owner.has_made(&self.class) != Some(false));
         Attributor {
-            catalog: self.view.catalog,
+            catalog: &self.cluster.catalog,
             incoming: &self.incoming,
             certainty: self.certainty,
             effects: self.effects().iter().collect(),
-            existing: Some((&self.class, self.view.owners.template_of(&self.class))),
+            existing: Some((&self.class, owner.and_then(|owner| owner.template()).map(|pod| &*pod.class.spec))),
             rules_changed: !self.changes.is_empty(),
             of_stored_pod: false,
             subset: None,

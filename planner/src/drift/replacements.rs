@@ -1,32 +1,28 @@
 //! Where today's rules would let the replacements of many pods go, for choosing a pool's nodes.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use valet_api::Labels;
 
-use super::incoming::before_valet;
-use crate::admission::{self, Budget, FULL, MutationPlan};
-use crate::catalog::{AdmissionAttributes, Catalog};
-use crate::k8s::{NamespaceLabels, Owners, PodClass, SchedulingSpec};
+use super::replacement::Replacement;
+use crate::admission::FULL;
+use crate::cluster::{ClusterState, PodClass};
+use crate::k8s::SchedulingSpec;
 
-/// For all the classes of one plan: about half a second.
-const WORK: usize = 4 * FULL;
+/// What one plan spends on admission at most: as much as four of the slowest reviews.
+const MOST_WORK: usize = 4 * FULL;
 
-/// It takes a namespace whose labels it is not given to be in the webhook's scope.
 pub(crate) struct Replacements<'a> {
-    catalog: &'a Catalog,
-    namespaces: HashMap<&'a str, &'a Labels>,
-    /// By the address of the class, which the caller keeps alive.
+    cluster: &'a ClusterState,
+    /// By the address of the class, which the cluster keeps alive.
     known: RefCell<HashMap<*const PodClass, Arc<SchedulingSpec>>>,
-    budget: RefCell<Budget>,
+    work: Cell<usize>,
 }
 
 impl<'a> Replacements<'a> {
-    pub fn new(catalog: &'a Catalog, namespaces: NamespaceLabels<'a>) -> Self {
-        let namespaces = namespaces.iter().copied().collect();
-        Self { catalog, namespaces, known: RefCell::default(), budget: RefCell::new(Budget::new(WORK)) }
+    pub fn new(cluster: &'a ClusterState) -> Self {
+        Self { cluster, known: RefCell::default(), work: Cell::new(0) }
     }
 
     /// The pod's own fields stand in where its replacement would be refused, or cannot be worked out.
@@ -35,22 +31,12 @@ impl<'a> Replacements<'a> {
         self.known.borrow_mut().entry(Arc::as_ptr(class)).or_insert_with(admitted).clone()
     }
 
-    fn admit(&self, class: &PodClass) -> Option<SchedulingSpec> {
-        static NO_LABELS: Labels = Labels::new();
-        let budget = &mut *self.budget.borrow_mut();
-        if class.is_stripped || budget.is_exhausted() {
+    fn admit(&self, class: &Arc<PodClass>) -> Option<SchedulingSpec> {
+        if class.is_stripped || self.work.get() > MOST_WORK {
             return None;
         }
-        let labels = self.namespaces.get(&*class.namespace).copied();
-        if labels.is_some_and(|labels| self.catalog.scope.skips(&class.namespace, labels, &class.labels).is_some()) {
-            return None;
-        }
-        let pod = AdmissionAttributes::replacing(class, labels.unwrap_or(&NO_LABELS), &self.catalog.device_claims);
-        let plan = MutationPlan::new(self.catalog, &pod, budget).ok()?;
-        if plan.undecided.is_some() || (class.rules_annotation.is_none() && plan.sources().is_empty()) {
-            return None;
-        }
-        let (incoming, _) = before_valet(class, &Owners::default(), true);
-        admission::merge(&plan, &pod, &incoming, budget).ok().map(|spec| spec.node_constraints())
+        let replacement = Replacement::of(self.cluster, class.clone(), None);
+        self.work.update(|work| work + replacement.work);
+        replacement.admitted.ok().filter(|_| !replacement.is_undecided).map(|spec| spec.node_constraints())
     }
 }

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use super::attribution::Attribution;
 use crate::admission::Refusal;
 use crate::catalog::{Catalog, Keys, RuleId, Source};
-use crate::k8s::{FilterFailure, Taint};
+use crate::k8s::Taint;
+use crate::scheduler::FilterFailure;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Drift {

@@ -6,8 +6,8 @@ use super::blocker::Blocker;
 use super::checks::Checker;
 use super::moves::Method;
 use super::workloads::WorkloadPods;
+use crate::cluster::{Kind, Pod, Rollout};
 use crate::drift::{Drift, Violation};
-use crate::k8s::{Pod, Rollout};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Restart {
@@ -47,13 +47,20 @@ impl Restart {
                 });
                 group.map_or(Self::Blocked(Blocker::DaemonSet), Self::AdmitDaemonSet)
             }
-            (Some(Drift::Held(_)), obstacle) if obstacle.is_none_or(Blocker::is_lack_of_room) => {
+            (Some(Drift::Held(_)), obstacle) if obstacle.is_none_or(Blocker::may_be_tried) => {
                 let pending = workload.pods.partition_point(|pod| pod.node.is_none());
                 let is_all_pending = pending == workload.pods.len();
                 match pod.class.owner {
                     None => Self::DeleteAndApply,
                     Some(_) if !workload.survives_evictions(pending) => Self::Blocked(Blocker::JobWouldFail),
-                    Some(_) if workload.is_a("Deployment") && is_all_pending && !state.is_paused => Self::Rollout,
+                    Some(_)
+                        if workload.is_a("Deployment")
+                            && workload.is_topmost()
+                            && is_all_pending
+                            && !state.is_paused =>
+                    {
+                        Self::Rollout
+                    }
                     Some(_) => Self::DeletePods,
                 }
             }
@@ -76,15 +83,16 @@ impl Restart {
     }
 }
 
-/// A rollout heeds no budget, and a Deployment's new pod starts beside the old one.
+/// A rollout heeds no budget, and a Deployment's new pod starts beside the old one. An operator above may undo it.
 fn may_roll(pod: &Pod, workload: &WorkloadPods, checker: &Checker) -> bool {
     let state = workload.state().unwrap_or_default();
     let Rollout::Replaces { max_unavailable } = state.rollout else { return false };
     max_unavailable < state.replicas
+        && workload.is_topmost()
         && !state.is_paused
         && !workload.has_data_at_risk
         && workload.check_steady().is_ok()
-        && checker.view.budgets.is_some()
+        && !checker.view.cluster.lacks(Kind::PodDisruptionBudget)
         && checker.budgets_of(pod).all(|(_, left)| left >= max_unavailable)
-        && (!workload.is_a("Deployment") || checker.view.volumes.are_shared(pod.lasting_claims()))
+        && (!workload.is_a("Deployment") || checker.view.cluster.storage.are_shared(pod))
 }

@@ -6,7 +6,8 @@ use valet_api::v1alpha1::{Inclusion, MoveFailure};
 
 use crate::admission::Refusal;
 use crate::catalog::Skip;
-use crate::k8s::DataAtRisk;
+use crate::cluster::DataAtRisk;
+use crate::scheduler::{FilterFailure, Unknown};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Blocker {
@@ -30,6 +31,10 @@ pub enum Blocker {
         name: String,
         by_valet: bool,
     },
+    /// A claim keeps it off the nodes that would do.
+    Claim(FilterFailure),
+    /// No node is sure to take it, and some may.
+    Unknown(Unknown),
     /// It needs a pool of this group with `existingLabel`, which an autoscaler may fill.
     EmptyPool(String),
     /// Its replacement would be sent to this subset, where no node would do. An autoscaler may add one.
@@ -79,7 +84,8 @@ impl Blocker {
             Self::Refused(_) => "ReplacementRefused",
             Self::WouldReturn => "WouldReturn",
             Self::NoNode { .. } => "NoNode",
-            Self::Volume { .. } | Self::DataAtRisk(_) => "Volume",
+            Self::Volume { .. } | Self::DataAtRisk(_) | Self::Claim(_) => "Volume",
+            Self::Unknown(_) => "Unknown",
             Self::EmptyPool(_) => "EmptyPool",
             Self::EmptySubset(_) => "EmptySubset",
             Self::Shunned(_) => "Shunned",
@@ -107,6 +113,11 @@ impl Blocker {
     /// Whether an autoscaler may end it.
     pub fn is_lack_of_room(&self) -> bool {
         matches!(self, Self::NoRoom | Self::EmptyPool(_) | Self::EmptySubset(_))
+    }
+
+    /// Whether `requireRoom: false` lets one pod find out.
+    pub fn may_be_tried(&self) -> bool {
+        self.is_lack_of_room() || matches!(self, Self::Unknown(_))
     }
 
     /// Whether it tends to end by itself.
@@ -137,6 +148,8 @@ impl fmt::Display for Blocker {
             Self::Volume { name, .. } => {
                 return write!(f, "no node that a replacement may use can reach its volume {name}");
             }
+            Self::Claim(failure) => return write!(f, "a replacement could not start on another node: {failure}"),
+            Self::Unknown(unknown) => return write!(f, "valet cannot tell whether a replacement would fit: {unknown}"),
             Self::EmptyPool(group) => return write!(f, "a replacement needs a pool of nag/{group} that has no node"),
             Self::EmptySubset(name) => return write!(f, "a replacement would fit no node of its subset {name}"),
             Self::Shunned(name) => {

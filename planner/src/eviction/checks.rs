@@ -9,15 +9,14 @@ use super::filters::{pools_allow, steering_away};
 use super::moves::Method;
 use super::view::EvictionView;
 use super::workloads::WorkloadPods;
+use crate::admission::allowance_for;
+use crate::cluster::{DisruptionBudget, Pod, Rollout};
 use crate::drift::{Detector, Drift};
-use crate::k8s::{DisruptionBudget, Pod, Rollout};
+use crate::scheduler::steps_for;
 use crate::split::Census;
 
-/// About how many nanoseconds it takes to test a budget's selector.
-const BUDGET_WORK: usize = 100;
-
 /// A pod may be moved, once its workload is steady.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Clearance {
     pub method: Method,
     /// `None` for a pod that goes on trial.
@@ -31,28 +30,42 @@ pub(super) struct Checker<'a> {
     pub census: Census,
     /// By namespace, each with the evictions that it has left.
     budgets: HashMap<&'a str, Vec<(&'a DisruptionBudget, u32)>>,
+}
+
+/// How far a checker may go for one namespace, in the work of admission and in the steps of the simulation.
+pub(super) struct Allowance {
     work: usize,
+    steps: usize,
 }
 
 impl<'a> Checker<'a> {
     pub fn new(view: EvictionView<'a>) -> Self {
         let mut budgets = HashMap::<_, Vec<_>>::default();
-        for budget in view.budgets.unwrap_or_default() {
-            budgets.entry(&*budget.namespace).or_default().push((budget, budget.allowed));
+        for budget in view.cluster.budgets.values() {
+            budgets.entry(&*budget.namespace).or_default().push((&**budget, budget.allowed));
         }
-        let detector = Detector::new(view.cluster);
-        let destinations = Destinations::new(view, detector.shapes.clone());
-        Self { view, detector, destinations, census: view.census(), budgets, work: 0 }
+        let (detector, destinations) = (Detector::new(view.cluster), Destinations::new(view));
+        Self { view, detector, destinations, census: view.census(), budgets }
     }
 
-    /// About how many nanoseconds it has taken so far.
-    pub fn work(&self) -> usize {
-        self.work + self.detector.work() + self.destinations.work()
+    /// For so many pods, from now on.
+    pub fn allowance(&self, pods: usize) -> Allowance {
+        Allowance {
+            work: self.detector.work() + allowance_for(pods),
+            steps: self.destinations.simulation.steps() + steps_for(pods),
+        }
+    }
+
+    pub fn has_spent(&self, allowance: &Allowance) -> bool {
+        self.detector.work() > allowance.work || self.destinations.simulation.steps() > allowance.steps
     }
 
     /// `None` for a pod that is where it should be.
     pub fn drift(&mut self, pod: &Pod) -> Option<Drift> {
-        self.detector.check(pod).or_else(|| self.census.off_split(pod))
+        // A label that the running pod has been given may put it under a split that its replacement would not have.
+        self.detector
+            .check(pod)
+            .or_else(|| self.census.off_split(pod).filter(|_| self.detector.replacement(pod).split.is_some()))
     }
 
     /// The conditions that waiting does not change.
@@ -66,10 +79,10 @@ impl<'a> Checker<'a> {
         }
         let method = self.method(pod, workload, spec.single_replica);
         let destination = match self.destination(pod, method == Ok(Method::Restart)) {
-            Err(blocker) if blocker.is_lack_of_room() && !spec.require_room => None,
+            Err(blocker) if blocker.may_be_tried() && !spec.require_room => None,
             found => Some(found?),
         };
-        self.work += BUDGET_WORK * self.budgets.get(workload.namespace).map_or(0, Vec::len);
+        self.destinations.simulation.count_steps(self.budgets.get(workload.namespace).map_or(0, Vec::len));
         let method = method?;
         match self.budgets_of(pod).count() {
             0 if !workload.is_known_kind => Err(Blocker::NoBudget),
@@ -112,7 +125,7 @@ impl<'a> Checker<'a> {
         let replacement = self.detector.replacement(pod);
         let replacement = subset.map_or_else(|| replacement.clone(), |subset| replacement.within(subset));
         if let (Some(node), Ok(admitted)) = (self.detector.node_of(pod), &replacement.admitted) {
-            let catalog = self.view.cluster.catalog;
+            let catalog = &self.view.cluster.catalog;
             let is_welcome = pools_allow(catalog, admitted, node) && steering_away(catalog, admitted, node).is_none();
             if is_welcome || pod.class.skipped_the_scheduler() {
                 return Err(Blocker::WouldReturn);
@@ -123,7 +136,11 @@ impl<'a> Checker<'a> {
 
     /// Counts a move that is about to begin.
     pub fn begin(&mut self, pod: &Pod, Clearance { method, destination }: Clearance) {
-        destination.into_iter().for_each(|destination| self.destinations.relocate(pod, destination));
+        match destination {
+            Some(destination) if method == Method::Evict => self.destinations.begin(pod, destination),
+            Some(destination) => self.destinations.reserve(destination),
+            None => {}
+        }
         let budgets = self.budgets.get_mut(&*pod.class.namespace).into_iter().flatten();
         for (_, left) in budgets.filter(|(it, _)| method == Method::Evict && pod.node.is_some() && it.selects(pod)) {
             *left = left.saturating_sub(1);
@@ -145,7 +162,7 @@ impl<'a> Checker<'a> {
             SingleReplica::Restart if state.rollout != (Rollout::Replaces { max_unavailable: 0 }) => {
                 Unrollable::MaxUnavailable
             }
-            SingleReplica::Restart if !self.view.volumes.are_shared(pod.lasting_claims()) => Unrollable::Claim,
+            SingleReplica::Restart if !self.view.cluster.storage.are_shared(pod) => Unrollable::Claim,
             SingleReplica::Restart => return Ok(Method::Restart),
             _ => Unrollable::Skipped,
         }))
@@ -163,7 +180,7 @@ fn check_protections(pod: &Pod, workload: &WorkloadPods, spec: &PolicySpec) -> R
     Err(match (workload.state(), left_out) {
         _ if class.owner.is_none() || class.has_mirror_annotation => Blocker::BarePod,
         _ if class.has_daemon_set_owner() => Blocker::DaemonSet,
-        _ if class.is_critical => Blocker::SystemCritical,
+        _ if class.is_critical() => Blocker::SystemCritical,
         (_, Some((_, inclusion))) => Blocker::NotIncluded(inclusion),
         (state, _) if workload.is_known_kind && state.is_none_or(|state| state.is_over) => Blocker::UnknownOwner,
         _ if !workload.survives_evictions(1) => Blocker::JobWouldFail,

@@ -3,8 +3,10 @@
 use valet_api::keys::LEAVING_PREFIX;
 
 use crate::catalog::{Catalog, Keys};
+use crate::cluster::Node;
 use crate::drift::held_up_by;
-use crate::k8s::{Fit, NODE_TAINT_PREFIX, Node, PersistentVolume, SchedulingSpec, Taint};
+use crate::k8s::{NODE_TAINT_PREFIX, SchedulingSpec, Taint};
+use crate::scheduler::Fit;
 
 /// The controller opens a node that PackLeft has closed, as soon as a pod waits for it.
 pub(super) fn is_opened_on_demand(catalog: &Catalog, taint: &Taint, node: &Node) -> bool {
@@ -16,12 +18,6 @@ pub(super) fn fits_once_available(catalog: &Catalog, fit: Fit, node: &Node) -> b
     let is_passing = |it: &Taint| it.key.starts_with(NODE_TAINT_PREFIX) || Keys::packing_group_of(it, node).is_some();
     let is_awaited = |it: &Taint| catalog.groups().any(|group| group.layout.startup_taint.as_ref() == Some(&it.key));
     fit.ignoring_taints(&|taint| is_passing(taint) || is_awaited(taint)).fits(node)
-}
-
-pub(super) fn fits_now(catalog: &Catalog, spec: &SchedulingSpec, node: &Node) -> bool {
-    node.is_available()
-        && Fit::new(spec).ignoring_taints(&|taint| is_opened_on_demand(catalog, taint, node)).fits(node)
-        && steering_away(catalog, spec, node).is_none()
 }
 
 /// Whether the labels of the node and the taints of its pools allow such a pod.
@@ -38,8 +34,4 @@ pub(super) fn steering_away<'a>(catalog: &'a Catalog, spec: &'a SchedulingSpec, 
 
 pub(super) fn is_a_pools(catalog: &Catalog, taint: &Taint) -> bool {
     taint.key.starts_with(LEAVING_PREFIX) || catalog.group_of_key(&taint.key).is_some()
-}
-
-pub(super) fn reaches(volumes: &[PersistentVolume], node: &Node) -> bool {
-    volumes.iter().all(|volume| volume.is_reached_from(node))
 }

@@ -10,8 +10,9 @@ use super::checks::Checker;
 use super::moves::Method;
 use super::view::EvictionView;
 use super::workloads::Workloads;
+use crate::cluster::{Phase, Pod};
 use crate::drift::{Drift, Replacement};
-use crate::k8s::{NodeShapes, Phase, Pod};
+use crate::scheduler::NodeShapes;
 use crate::split::Census;
 
 /// A pod that finds no room may find it once others have left. Longer chains than this are rare.
@@ -91,14 +92,14 @@ impl<'a> Forecaster<'a> {
         let is_tied = pod.class.has_daemon_set_owner() && matches!(found, Drift::Misplaced(_));
         let destination = (!is_tied).then(|| checker.destination(pod, stays)).transpose();
         let restart = Restart::of(pod, Some(found), destination.as_ref().err(), &method, workload, checker);
+        let obstacle = destination.as_ref().err().cloned();
         if let Ok(Some(destination)) = destination
             && (method.is_ok() || !matches!(restart, Restart::Blocked(_)))
         {
-            checker.destinations.relocate(pod, destination);
-            checker.destinations.vacate(pod);
+            checker.destinations.complete(pod, destination);
             self.moved[at] += 1;
         }
-        Some(Forecast { pod, drift, obstacle: destination.err(), method, restart })
+        Some(Forecast { pod, drift, obstacle, method, restart })
     }
 
     /// What valet has against a pod that does not exist yet.

@@ -2,42 +2,48 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::HashMap;
-
 use super::filters::is_opened_on_demand;
 use super::view::EvictionView;
 use crate::catalog::Catalog;
-use crate::k8s::{Node, PersistentVolume, SchedulingSpec};
-use crate::pools::{self, AsMember, Headroom, Snapshot};
+use crate::cluster::{Node, Pod};
+use crate::k8s::SchedulingSpec;
+use crate::pools::{self, Headroom, NewMembers, Snapshot};
+use crate::scheduler::{NoFit, NodeId, Simulation};
 
 /// What an elastic pool may grow by.
-pub(super) struct Growth {
-    pub as_member: AsMember,
+pub(super) struct Growth<'a> {
+    new_members: NewMembers<'a>,
+    /// By position.
     pub candidates: BTreeSet<usize>,
     /// How many more of them it may take.
-    pub left: usize,
-    /// Once that is none, those that it has taken.
-    pub taken: BTreeSet<usize>,
+    left: usize,
 }
 
-impl Growth {
-    /// Of each elastic pool. `positions` are those of the nodes, by name.
-    pub fn all(view: EvictionView, positions: &HashMap<&str, usize>) -> Vec<Self> {
-        let (cluster, namespaces) = (view.cluster, view.cluster.namespaces.labels());
-        let snapshot =
-            Snapshot::new(cluster.nodes.iter().map(AsRef::as_ref), cluster.catalog.groups(), Some(view.usage));
-        let snapshot = snapshot.with_volumes(Some(view.volumes)).with_rules(cluster.catalog, Some(&namespaces));
+impl<'a> Growth<'a> {
+    /// Of each elastic pool.
+    pub fn all(view: EvictionView, simulation: &Simulation) -> Vec<Self> {
         let of = |Headroom { count, nodes, as_member }| Self {
-            as_member,
-            candidates: nodes.iter().map(|name| positions[&**name]).collect(),
+            new_members: NewMembers::new(as_member),
+            candidates: nodes.iter().filter_map(|name| Some(simulation.id_of(name)?.0)).collect(),
             left: count,
-            taken: BTreeSet::new(),
         };
-        pools::headroom(snapshot, view.now).into_iter().map(of).collect()
+        pools::headroom(Snapshot::new(view.cluster), view.now).into_iter().map(of).collect()
     }
 
-    /// Whether the node would take the pod now if it were a member.
-    pub fn fits(&self, catalog: &Catalog, spec: &SchedulingSpec, volumes: &[PersistentVolume], node: &Node) -> bool {
-        node.is_available() && self.as_member.fits(spec, volumes, node, &|it| is_opened_on_demand(catalog, it, node))
+    /// A node that would take the pod as a member.
+    pub fn find(&self, simulation: &Simulation<'a>, pod: &Pod) -> Result<NodeId, NoFit> {
+        let candidates = self.candidates.iter().filter(|_| self.left > 0);
+        self.new_members.find(simulation, pod, candidates.map(|&position| NodeId(position)))
+    }
+
+    pub fn take(&mut self, simulation: &mut Simulation<'a>, node: NodeId) {
+        self.new_members.join(simulation, node);
+        self.left = self.left.saturating_sub(1);
+    }
+
+    /// Whether the node's labels and taints would allow the pod if it were a member.
+    pub fn allows(&self, catalog: &Catalog, spec: &SchedulingSpec, node: &Node) -> bool {
+        let is_ignored = |taint: &_| is_opened_on_demand(catalog, taint, node);
+        node.is_available() && self.new_members.as_member.fits(spec, &[], node, &is_ignored)
     }
 }

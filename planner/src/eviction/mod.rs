@@ -13,7 +13,6 @@ mod forecast;
 mod growth;
 mod memory;
 mod moves;
-mod neighbours;
 mod obstacle;
 mod planning;
 mod policy;
@@ -26,6 +25,7 @@ mod workloads;
 
 pub use advice::Restart;
 pub use blocker::{Blocker, Unrollable};
+pub(crate) use destination::Destinations;
 pub(crate) use forecast::{Forecast, Forecaster};
 pub use memory::EvictionMemory;
 pub use moves::{FailedMove, Method, Move};

@@ -6,8 +6,9 @@ use valet_api::v1alpha1::{MoveFailure, PodMove};
 
 use super::blocker::Blocker;
 use crate::catalog::Source;
+use crate::cluster::{Node, Owner, Pod, Storage};
 use crate::drift::{Drift, SubsetChange};
-use crate::k8s::{BoundedPod, Claims, Node, Owner, OwnerReference, Pod, Uid};
+use crate::k8s::{OwnerReference, Uid};
 use crate::text;
 
 /// An Event's message may take 1 KiB in the newer API.
@@ -57,13 +58,7 @@ impl Move {
     }
 
     /// Whether the move was decided from these, which have just been read from the API server.
-    pub fn still_holds(
-        &self,
-        pod: &BoundedPod,
-        node: Option<&Node>,
-        workload: Option<&Owner>,
-        claims: &Claims,
-    ) -> bool {
+    pub fn still_holds(&self, pod: &Pod, node: Option<&Node>, workload: Option<&Owner>, claims: &Storage) -> bool {
         let marks = |node: &Node| (node.labels.clone(), node.taints());
         pod.is_still(&self.pod)
             && claims.risk_of_evicting(&self.pod).is_none()

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use jiff::{SignedDuration, Timestamp};
 use valet_api::Labels;
 use valet_api::v1alpha1::{MoveFailure, PolicyStatus};
@@ -16,9 +16,9 @@ use super::progress::{self, Halts, workload_of};
 use super::status::{Outlook, Tally};
 use super::view::EvictionView;
 use super::workloads::Workloads;
-use crate::admission::allowance_for;
 use crate::catalog::Registration;
-use crate::k8s::{Pod, Uid};
+use crate::cluster::Pod;
+use crate::k8s::Uid;
 use crate::pace::{self, MoveBudget};
 
 /// Times of creation are in whole seconds, and a replacement has to be newer than every pod before it. This is also the
@@ -72,6 +72,7 @@ pub fn plan(
         checker: Checker::new(view),
         runs: Vec::new(),
         active: HashMap::default(),
+        busy: HashSet::default(),
         stopped: HashMap::default(),
         plan: EvictionPlan::default(),
         now: view.now,
@@ -105,6 +106,8 @@ struct Planner<'a, 'p> {
     runs: Vec<PolicyRun<'a, 'p>>,
     /// By the workload's position, under whichever policy.
     active: HashMap<usize, usize>,
+    /// Their topmost owners.
+    busy: HashSet<(&'a str, Option<&'a str>)>,
     stopped: HashMap<usize, MoveFailure>,
     plan: EvictionPlan,
     now: Timestamp,
@@ -128,7 +131,10 @@ impl<'a, 'p> Planner<'a, 'p> {
             let (namespace, uid) = workload_of(record);
             match (self.workloads.position(namespace, uid), record.failure) {
                 (Some(at), Some(failure)) => drop(self.stopped.insert(at, failure)),
-                (Some(at), None) => *self.active.entry(at).or_default() += 1,
+                (Some(at), None) => {
+                    *self.active.entry(at).or_default() += 1;
+                    self.busy.insert(self.workloads.all[at].top_key());
+                }
                 (None, _) => {}
             }
         }
@@ -162,11 +168,10 @@ impl<'a, 'p> Planner<'a, 'p> {
         let decider = |pod: &Pod| runs.iter().copied().find(|&at| self.runs[at].policy.selects_pod(pod));
         let pods = Vec::from_iter(pods.filter_map(|(workload, pod)| Some((decider(pod)?, workload, pod))));
         // Once for judging the pods, and once more for checking them.
-        let allowance = allowance_for(pods.len());
-
-        let (limit, mut misplaced) = (self.checker.work() + allowance, Vec::new());
+        let (count, mut misplaced) = (pods.len(), Vec::new());
+        let allowance = self.checker.allowance(count);
         for (run, workload, pod) in pods {
-            if pod.class.is_stripped || self.checker.work() > limit {
+            if pod.class.is_stripped || self.checker.has_spent(&allowance) {
                 self.runs[run].tally.block(pod, &Blocker::NotJudged);
             } else if self.checker.drift(pod).is_some() {
                 self.runs[run].tally.misplaced += 1;
@@ -174,10 +179,13 @@ impl<'a, 'p> Planner<'a, 'p> {
                 misplaced.push((run, workload, pod));
             }
         }
-        let limit = self.checker.work() + allowance;
+        let allowance = self.checker.allowance(count);
         for (run, workload, pod) in misplaced {
-            let is_due =
-                if self.checker.work() > limit { Err(Blocker::NotJudged) } else { self.is_due(run, workload, pod) };
+            let is_due = if self.checker.has_spent(&allowance) {
+                Err(Blocker::NotJudged)
+            } else {
+                self.is_due(run, workload, pod)
+            };
             let is_due = is_due.and_then(|is_due| if is_due { self.check_webhook(&labels, pod) } else { Ok(false) });
             let run = &mut self.runs[run];
             match is_due {
@@ -229,6 +237,9 @@ impl<'a, 'p> Planner<'a, 'p> {
             return Ok(None);
         }
         let clearance = self.checker.clear(pod, workload, &policy.spec)?;
+        if active == 0 && pod.node.is_some() && self.busy.contains(&workload.top_key()) {
+            return Ok(None);
+        }
         // Pending pods serve nobody, so several may go at once, unless it is only a trial.
         let may_join = pod.node.is_none()
             && clearance.destination.is_some()
@@ -291,16 +302,18 @@ impl<'a, 'p> Planner<'a, 'p> {
     fn begin(&mut self, run: usize, at: usize, pod: &Pod, clearance: Clearance) {
         let (workload, checker, run) = (&self.workloads.all[at], &mut self.checker, &mut self.runs[run]);
         let (Some(drift), Some(controller)) = (checker.drift(pod), workload.controller) else { return };
+        let method = clearance.method;
         checker.begin(pod, clearance);
         *self.active.entry(at).or_default() += 1;
+        self.busy.insert(workload.top_key());
         run.tally.waiting -= 1;
         run.plan.status.active_moves.push(progress::record(pod, workload, checker));
         run.plan.status.last_namespace = workload.namespace.to_owned();
         run.plan.moves.push(Move {
             pod: pod.clone(),
             workload: controller.clone(),
-            method: clearance.method,
-            sources: drift.sources(checker.view.cluster.catalog),
+            method,
+            sources: drift.sources(&checker.view.cluster.catalog),
             drift,
             workload_uid: workload.uid,
             node: checker.detector.node_of(pod).cloned(),

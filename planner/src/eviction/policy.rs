@@ -8,7 +8,8 @@ use valet_api::v1alpha1::{PolicyAction, PolicySpec, PolicyStatus};
 
 use super::window::Window;
 use crate::Problem;
-use crate::k8s::{ObjectMeta, Pod, Selector, StoredObject};
+use crate::cluster::Pod;
+use crate::k8s::{ObjectMeta, Selector, StoredObject};
 use crate::validation::{self, Report};
 
 /// A PodEvictionPolicy. It deserializes from the API's JSON, however wrong its spec is.
@@ -63,7 +64,7 @@ impl Policy {
 
     /// The labels of a stripped pod are not known, so it may be any policy's.
     pub(super) fn selects_pod(&self, pod: &Pod) -> bool {
-        pod.class.is_stripped || self.pods.matches_pod(pod)
+        pod.class.is_stripped || pod.is_selected_by(&self.pods)
     }
 
     pub(super) fn evicts(&self) -> bool {

@@ -13,8 +13,9 @@ use super::filters::{pools_allow, steering_away};
 use super::moves::FailedMove;
 use super::policy::Policy;
 use super::workloads::{WorkloadPods, Workloads};
+use crate::cluster::Pod;
 use crate::drift::Drift;
-use crate::k8s::{DEFAULT_SCHEDULER, Pod, Uid};
+use crate::k8s::{DEFAULT_SCHEDULER, Uid};
 use crate::text;
 
 /// A pod that is untouched after this long was never evicted, as when a leader died between the record and the call.
@@ -31,7 +32,7 @@ pub(super) struct Progress {
 
 /// The record of a move that begins now.
 pub(super) fn record(pod: &Pod, workload: &WorkloadPods, checker: &mut Checker) -> PodMove {
-    let title = workload.controller.map(|it| format!("{}/{}", it.kind.to_lowercase(), it.name));
+    let title = workload.top.map(|it| format!("{}/{}", it.kind.to_lowercase(), it.name));
     PodMove {
         namespace: workload.namespace.into(),
         pod: pod.name.to_string(),
@@ -93,7 +94,7 @@ impl<'a> Replacements<'a> {
 
 /// Whether the pod's node has changed pool under it, or has begun to leave its pool since the pod came.
 fn has_node_changed(pod: &Pod, checker: &Checker) -> bool {
-    let (class, catalog) = (&pod.class, checker.view.cluster.catalog);
+    let (class, catalog) = (&pod.class, &checker.view.cluster.catalog);
     let Some(node) = checker.detector.node_of(pod) else { return false };
     let leaving =
         steering_away(catalog, &class.spec, node).and_then(|taint| node.tainted_since(&taint.key, &taint.effect));
@@ -201,9 +202,10 @@ fn reserve<'a>(moves: usize, found: &Replacements<'a>, workload: Option<&Workloa
         let (replacement, standing) = (checker.detector.replacement(pod), checker.census.standing(pod));
         let subset = standing.and_then(|it| if pod.node.is_none() { it.subset.or(it.next) } else { it.next });
         let replacement = subset.map_or_else(|| replacement.clone(), |subset| replacement.within(subset));
-        match checker.destinations.find(pod, &replacement, !is_own) {
-            Ok(destination) if is_own => checker.destinations.relocate(pod, destination),
-            Ok(destination) => checker.destinations.reserve(pod, destination),
+        let old = if is_own { pod.clone() } else { pod.clone().without_claims() };
+        match checker.destinations.find(&old, &replacement, !is_own) {
+            Ok(destination) if is_own => checker.destinations.begin(pod, destination),
+            Ok(destination) => checker.destinations.reserve(destination),
             Err(_) => {}
         }
     }

@@ -9,7 +9,7 @@ use valet_api::v1alpha1::PodMove;
 use super::blocker::Blocker;
 use super::policy::Policy;
 use super::progress::Halts;
-use crate::k8s::{Namespaces, Pod, Workload};
+use crate::cluster::{Namespaces, Pod, Workload};
 
 /// Each with the name of the policy that decides on the pod.
 #[derive(Clone, Debug, PartialEq)]

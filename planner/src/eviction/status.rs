@@ -8,7 +8,8 @@ use valet_api::v1alpha1::{BlockedPods, PolicyAction, PolicyStatus};
 use super::blocker::{Blocker, Unrollable};
 use super::policy::Policy;
 use super::progress::Halts;
-use crate::k8s::{Pod, condition};
+use crate::cluster::Pod;
+use crate::k8s::condition;
 use crate::text;
 
 const EXAMPLES: usize = 3;
@@ -114,6 +115,7 @@ fn remedy(blocker: &Blocker) -> String {
     match blocker {
         Blocker::NotIncluded(inclusion) => format!("; include: [{inclusion:?}] moves it"),
         _ if blocker.is_lack_of_room() => "; if the pool autoscales, set requireRoom: false".into(),
+        Blocker::Unknown(_) => "; requireRoom: false tries one pod".into(),
         Blocker::SingleReplica(Unrollable::Skipped) => " by singleReplica: Skip".into(),
         Blocker::SingleReplica(_) => "; singleReplica: Evict accepts an outage".into(),
         Blocker::NoNode { .. } => "; valetctl drift says why".into(),

@@ -5,7 +5,8 @@ use jiff::Timestamp;
 
 use super::blocker::Blocker;
 use super::view::EvictionView;
-use crate::k8s::{Owner, OwnerReference, OwnerState, Phase, Pod, PodClass, Uid};
+use crate::cluster::{Owner, OwnerState, Pod, PodClass};
+use crate::k8s::{OwnerReference, Uid};
 
 const KNOWN_CONTROLLERS: [(&str, &str); 4] =
     [("apps/v1", "ReplicaSet"), ("apps/v1", "StatefulSet"), ("v1", "ReplicationController"), ("batch/v1", "Job")];
@@ -15,6 +16,8 @@ pub(super) struct WorkloadPods<'a> {
     pub namespace: &'a str,
     pub controller: Option<&'a OwnerReference>,
     pub uid: Uid,
+    /// The owner at the top, which may have further controllers below it.
+    pub top: Option<&'a OwnerReference>,
     /// Whether valet knows how such a controller replaces pods.
     pub is_known_kind: bool,
     pub owner: Option<&'a Owner>,
@@ -37,9 +40,9 @@ impl<'a> Workloads<'a> {
     pub fn new(view: EvictionView<'a>) -> Self {
         let (mut all, mut positions) = (Vec::<WorkloadPods>::new(), HashMap::default());
         let mut by_class = HashMap::<*const PodClass, usize>::default();
-        for &pod in view.pods.iter().filter(|pod| pod.phase != Phase::Finished) {
+        for pod in view.cluster.pods.iter() {
             let at = *by_class.entry(&*pod.class).or_insert_with(|| {
-                let workload = WorkloadPods::of(&pod.class, view);
+                let workload = WorkloadPods::of(pod, view);
                 *positions.entry((workload.namespace, workload.uid)).or_insert_with(|| {
                     all.push(workload);
                     all.len() - 1
@@ -65,16 +68,17 @@ impl<'a> Workloads<'a> {
 }
 
 impl<'a> WorkloadPods<'a> {
-    fn of(class: &'a PodClass, view: EvictionView<'a>) -> Self {
-        let (owners, namespace) = (view.cluster.owners, &*class.namespace);
+    fn of(pod: &'a Pod, view: EvictionView<'a>) -> Self {
+        let (class, owners, namespace) = (&*pod.class, &view.cluster.owners, &*pod.class.namespace);
         let controller = owners.controller_of(class);
         let uid = controller.map(|it| Uid::new(&it.uid)).unwrap_or_default();
         let is_known_kind = KNOWN_CONTROLLERS.iter().any(|(version, kind)| class.is_owned_by(version, kind));
-        let owner = owners.get(namespace, uid).filter(|_| is_known_kind);
+        let owner = owners.get(namespace, uid).filter(|_| is_known_kind).map(AsRef::as_ref);
         Self {
             namespace,
             controller,
             uid,
+            top: view.cluster.owners_of(pod).last(),
             is_known_kind,
             owner,
             pods: Vec::new(),
@@ -86,6 +90,15 @@ impl<'a> WorkloadPods<'a> {
 
     pub fn state(&self) -> Option<OwnerState> {
         self.owner.map(|owner| owner.state)
+    }
+
+    pub fn is_topmost(&self) -> bool {
+        self.top == self.controller
+    }
+
+    /// What it has in common with the other controllers of its workload.
+    pub fn top_key(&self) -> (&'a str, Option<&'a str>) {
+        (self.namespace, self.top.map(|top| &*top.uid))
     }
 
     pub fn is_a(&self, kind: &str) -> bool {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::resources::Resources;
 use super::scheduling::SchedulingSpec;
 use crate::json::or_default;
 
@@ -33,6 +34,11 @@ pub struct RuntimeClass {
 }
 
 impl RuntimeClass {
+    /// What it adds to a pod's requests.
+    pub(crate) fn overhead_requests(&self) -> Resources {
+        self.overhead().and_then(|amounts| Resources::deserialize(amounts).ok()).unwrap_or_default()
+    }
+
     /// A pod's `overhead`.
     pub(crate) fn overhead(&self) -> Option<&Value> {
         self.overhead.get("podFixed")

@@ -12,7 +12,7 @@ const CAUSES_SHOWN: usize = 5;
 /// A condition of a node or of a pod.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct RawCondition {
+pub(crate) struct RawCondition {
     pub r#type: String,
     pub status: Option<String>,
     pub reason: Option<String>,

@@ -2,7 +2,6 @@
 
 use std::borrow::{Borrow, Cow};
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{Hash, Hasher};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -10,12 +9,26 @@ use serde_json::value::RawValue;
 use valet_api::Labels;
 
 use super::device_claim::{ClaimRef, DeviceClaims, MAX_READ};
-use super::pod::{Containers, SchedulingGate};
 use super::quantity::Quantity;
 use super::scheduling::SchedulingSpec;
 use crate::json::{bounded_list, bounded_list_of_small, bounded_map, check_bound, decode_bounded};
 
+pub(crate) const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 const MAX_CONTAINER_BYTES: usize = 1 << 20;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct SchedulingGate {
+    pub name: String,
+}
+
+/// What rules select a pod's containers and init containers by.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Containers {
+    /// Those of which some container asks for more than zero.
+    pub resources: Vec<String>,
+    pub images: Vec<String>,
+}
 
 /// A pod, borrowed from its JSON text: deserialize it with `serde_json::from_str` or `from_slice`.
 ///
@@ -67,7 +80,7 @@ impl<'a> Annotations<'a> {
     }
 }
 
-#[derive(Debug, Hash, Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct IncomingOwner {
     pub api_version: Option<String>,
@@ -141,41 +154,6 @@ impl<'a> IncomingPod<'a> {
     /// Gives it what [`claims_to_fetch`](crate::admission::claims_to_fetch) asked for.
     pub fn set_claims(&mut self, fetched: DeviceClaims) {
         self.fetched_claims = Some(fetched);
-    }
-
-    /// It names every field, so that a new one cannot be forgotten here.
-    pub(crate) fn hash_without_containers(&self, state: &mut impl Hasher) {
-        let Self { metadata, spec, fetched_claims: _, is_from_manifest } = self;
-        (metadata.is_some(), spec.is_some(), is_from_manifest).hash(state);
-        if let Some(Metadata { labels, annotations, owner_references }) = metadata {
-            (labels, owner_references, annotations.as_ref().map(|all| all.0.len())).hash(state);
-            for (key, value) in annotations.iter().flat_map(|all| &all.0) {
-                (&key.0, value.map(RawValue::get)).hash(state);
-            }
-        }
-        if let Some(Spec {
-            node_name,
-            service_account_name,
-            runtime_class_name,
-            priority_class_name,
-            priority,
-            preemption_policy,
-            resource_claims,
-            scheduler_name,
-            scheduling_gates,
-            node_selector,
-            affinity,
-            tolerations,
-            topology_spread_constraints,
-            containers: _,
-            init_containers: _,
-        }) = spec
-        {
-            (node_name, service_account_name, runtime_class_name, priority_class_name, scheduler_name).hash(state);
-            (priority, preemption_policy, resource_claims, scheduling_gates).hash(state);
-            let texts = [node_selector, affinity, tolerations, topology_spread_constraints];
-            texts.map(|text| text.map(RawValue::get)).hash(state);
-        }
     }
 
     pub(crate) fn has_annotation(&self, key: &str) -> bool {

@@ -25,10 +25,18 @@ pub struct OwnerReference {
     pub controller: bool,
 }
 
+impl OwnerReference {
+    /// The API server limits no field of a reference, but no real owner has longer ones than this allows.
+    pub(crate) fn is_plausible(&self) -> bool {
+        [&self.api_version, &self.kind, &self.name, &self.uid].iter().all(|field| field.len() <= 317)
+    }
+}
+
 /// An entry of `managedFields`: when a client last wrote, and which fields of the `spec`.
 #[derive(Deserialize)]
-pub(super) struct ManagedFields<S> {
+pub(crate) struct ManagedFields<S> {
     time: Option<String>,
+    pub subresource: Option<String>,
     #[serde(rename = "fieldsV1")]
     fields: Option<Fields<S>>,
 }

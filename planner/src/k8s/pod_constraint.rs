@@ -1,14 +1,16 @@
 //! A term of pod affinity or a spread constraint.
 
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
-/// Only the scheduler evaluates these; valet compares and copies them. So each is kept as JSON text with sorted keys,
+use super::pod_term::PodTerm;
+
+/// Admission only compares and copies these. So each is kept as JSON text with sorted keys,
 /// which takes a small part of the memory of a decoded tree.
 #[derive(Clone, Debug)]
 pub(crate) struct PodConstraint(Arc<Inner>);
@@ -19,6 +21,7 @@ struct Inner {
     topology_key: Option<Box<str>>,
     when_unsatisfiable: Option<Box<str>>,
     max_skew: Option<i64>,
+    term: OnceLock<Box<PodTerm>>,
 }
 
 impl PodConstraint {
@@ -28,6 +31,11 @@ impl PodConstraint {
 
     pub fn to_value(&self) -> Value {
         serde_json::from_str(self.text()).unwrap_or_default()
+    }
+
+    /// Decoded when the scheduler's model first needs it.
+    pub fn term(&self) -> &PodTerm {
+        self.0.term.get_or_init(|| serde_json::from_str(self.text()).unwrap_or_default())
     }
 
     pub fn topology_key(&self) -> &str {
@@ -74,6 +82,7 @@ impl<'de> Deserialize<'de> for PodConstraint {
             topology_key: value["topologyKey"].as_str().map(Into::into),
             when_unsatisfiable: value["whenUnsatisfiable"].as_str().map(Into::into),
             max_skew: value["maxSkew"].as_i64(),
+            term: OnceLock::new(),
         })))
     }
 }

@@ -25,6 +25,7 @@ pub enum QuantityError {
 }
 
 impl Quantity {
+    pub(crate) const ZERO: Self = Self(0);
     /// Reads a quantity. What is finer than a billionth is rounded away from zero, and what is
     /// larger than 2^63 - 1 is capped.
     pub fn parse(text: &str) -> Result<Self, QuantityError> {

@@ -18,6 +18,8 @@ pub struct Resources {
 }
 
 impl Resources {
+    pub(crate) const NONE: Self = Self { common: [Quantity::ZERO; COMMON.len()], others: Vec::new() };
+
     pub(crate) fn get(&self, name: &str) -> Quantity {
         match COMMON.iter().position(|common| *common == name) {
             Some(at) => self.common[at],
@@ -70,24 +72,11 @@ impl Resources {
     }
 
     /// Drops all but the first few resources other than the common ones. Anyone can invent thousands of names.
-    pub(super) fn bounded(mut self) -> Self {
+    pub(crate) fn bounded(mut self) -> Self {
         const MAX_OTHERS: usize = 32;
         self.others.truncate(MAX_OTHERS);
         self.others.shrink_to_fit();
         self
-    }
-
-    /// Without the extended resources that fail the test. DRA may provide one that is in no node's `allocatable`.
-    pub(crate) fn without_extended(&self, is_kept: impl Fn(&str) -> bool) -> Self {
-        let others = self.others.iter().filter(|(name, _)| !name.contains('/') || is_kept(name));
-        Self { others: others.cloned().collect(), ..*self }
-    }
-
-    /// Of each resource, the most that one of these has.
-    pub(crate) fn largest<'a>(all: impl IntoIterator<Item = &'a Self>) -> Self {
-        let mut largest = Self::default();
-        all.into_iter().for_each(|amounts| largest.raise_to(amounts));
-        largest
     }
 
     pub(crate) fn covers(&self, other: &Self) -> bool {

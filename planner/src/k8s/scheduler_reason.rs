@@ -24,7 +24,7 @@ pub enum SchedulerReason {
 
 impl SchedulerReason {
     /// A message reads like `0/3 nodes are available: 1 Insufficient cpu, 2 node(s) had untolerated taint(s). preemption: ...`.
-    pub(super) fn all_in(message: &str) -> Box<[Self]> {
+    pub(crate) fn all_in(message: &str) -> Box<[Self]> {
         let filters = message.split(" preemption:").next().unwrap_or_default();
         let parts = filters.split(", ").flat_map(|part| part.split(". "));
         parts.filter_map(Self::of).collect::<BTreeSet<_>>().into_iter().take(MAX_REASONS).collect()

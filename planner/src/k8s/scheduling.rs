@@ -122,6 +122,16 @@ impl SchedulingSpec {
         (is_pin && self.terms().iter().all(|term| term.match_fields.first() == Some(pin))).then_some(pin)
     }
 
+    /// Those that are DoNotSchedule.
+    pub(crate) fn hard_spread(&self) -> impl Iterator<Item = &PodConstraint> {
+        self.spread.iter().filter(|constraint| constraint.binding().is_some())
+    }
+
+    /// The required terms of pod affinity and anti-affinity, and the hard spread constraints.
+    pub(crate) fn pod_constraints(&self) -> impl Iterator<Item = &PodConstraint> {
+        self.affinity.pod.required.iter().chain(&self.affinity.pod_anti.required).chain(self.hard_spread())
+    }
+
     /// Whether the pod may be scheduled in spite of the taint.
     pub(crate) fn tolerates(&self, taint: &Taint) -> bool {
         taint.effect == "PreferNoSchedule" || self.tolerations.iter().any(|toleration| toleration.tolerates(taint))

@@ -2,14 +2,16 @@
 
 use std::fmt;
 
+use serde_json::value::RawValue;
 use valet_api::v1alpha1::{LabelOperator, LabelSelector, Labels};
 
-use super::pod::Pod;
-use super::pod_identity::POD_IDENTITY_LABELS;
+use super::controllers::POD_IDENTITY_LABELS;
 use super::requirement::{Operator, Requirement};
 
+const MAX_SHORT_BYTES: usize = 2 << 10;
+
 /// Requirements on an object's labels, which must all hold.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Selector(Vec<Requirement>);
 
 impl Selector {
@@ -28,13 +30,20 @@ impl Selector {
         Self(equal.map(|(key, value)| Requirement::equals(key, value)).chain(expressions).collect())
     }
 
+    /// `None` if it is unreadable, or longer than any real one. A tenant can write selectors of a megabyte.
+    pub(crate) fn decode_short(json: &RawValue) -> Option<Self> {
+        let text = Some(json.get()).filter(|text| text.len() <= MAX_SHORT_BYTES)?;
+        Some(Self::compile(&Labels::new(), Some(&serde_json::from_str(text).ok()?)))
+    }
+
     /// Whether an object with these labels is selected.
     pub fn matches(&self, labels: &Labels) -> bool {
         self.first_miss(labels).is_none()
     }
 
-    pub(crate) fn matches_pod(&self, pod: &Pod) -> bool {
-        self.0.iter().all(|requirement| requirement.allows(pod.label(&requirement.key)))
+    /// The same for an object whose labels are looked up.
+    pub(crate) fn matches_by<'l>(&self, label: impl Fn(&str) -> Option<&'l str>) -> bool {
+        self.0.iter().all(|requirement| requirement.allows(label(&requirement.key)))
     }
 
     /// Whether it can tell the pods of one class apart.
@@ -52,7 +61,7 @@ impl Selector {
         values.all(|value| other.allows(value) || !own.iter().all(|it| it.allows(value)))
     }
 
-    pub(super) fn and(mut self, further: impl Iterator<Item = Requirement>) -> Self {
+    pub(crate) fn and(mut self, further: impl Iterator<Item = Requirement>) -> Self {
         self.0.extend(further);
         self
     }

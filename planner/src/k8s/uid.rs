@@ -17,6 +17,11 @@ impl Uid {
         Self(stable_hash(uid))
     }
 
+    /// For a pod that is made up in this one's place.
+    pub(crate) fn successor(self) -> Self {
+        Self(stable_hash(self))
+    }
+
     /// Reads what `Display` writes.
     pub(crate) fn parse(text: &str) -> Self {
         Self(u64::from_str_radix(text, 16).unwrap_or_default())

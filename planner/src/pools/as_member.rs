@@ -1,7 +1,11 @@
 //! A node as it would be with another membership.
 
+use std::sync::Arc;
+
 use crate::catalog::{Layout, Membership};
-use crate::k8s::{Fit, Node, PersistentVolume, SchedulingSpec, Taint};
+use crate::cluster::{Node, PersistentVolume};
+use crate::k8s::{SchedulingSpec, Taint};
+use crate::scheduler::Fit;
 
 /// The label and the taint that go with a membership.
 #[derive(Clone, Debug)]
@@ -9,13 +13,19 @@ pub(crate) struct AsMember {
     pub(super) key: String,
     pub(super) value: Option<String>,
     taint: Option<Taint>,
+    leaving_key: String,
 }
 
 impl AsMember {
     pub(super) fn new(layout: &Layout, membership: Membership) -> Self {
         let key = &layout.keys.member;
         let taint = layout.taint(membership).map(|(value, effect)| Taint::new(key, value, effect));
-        Self { key: key.clone(), value: layout.pool(membership).map(|pool| pool.name.clone()), taint }
+        Self {
+            key: key.clone(),
+            value: layout.pool(membership).map(|pool| pool.name.clone()),
+            taint,
+            leaving_key: layout.keys.leaving.clone(),
+        }
     }
 
     /// The node as it would be with this membership.
@@ -23,7 +33,8 @@ impl AsMember {
         let mut member = node.clone();
         member.labels.remove(&self.key);
         member.labels.extend(self.value.clone().map(|value| (self.key.clone(), value)));
-        member.set_taints(node.taints.iter().filter(|it| it.key != self.key).chain(&self.taint).cloned().collect());
+        let others = node.taints.iter().filter(|taint| taint.key != self.key && taint.key != self.leaving_key);
+        member.set_taints(others.chain(&self.taint).cloned().collect());
         member
     }
 
@@ -36,7 +47,7 @@ impl AsMember {
     pub fn fits(
         &self,
         spec: &SchedulingSpec,
-        volumes: &[PersistentVolume],
+        volumes: &[Arc<PersistentVolume>],
         node: &Node,
         is_ignored: &dyn Fn(&Taint) -> bool,
     ) -> bool {

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 
 use super::snapshot::Snapshot;
 use crate::catalog::{Group, Layout, Membership, MisleadingPool};
-use crate::k8s::{Autoscaler, Node};
+use crate::cluster::Node;
+use crate::k8s::Autoscaler;
 
 pub(super) struct AutoscaledNodes<'a> {
     layout: &'a Layout,
@@ -28,9 +29,9 @@ pub(super) struct Concern<'a> {
 impl<'a> AutoscaledNodes<'a> {
     pub fn new(group: &'a Group, cluster: &Snapshot<'a>, now: Timestamp) -> Self {
         let (layout, nodes) = (&group.layout, || cluster.nodes.iter().copied());
-        let runs_until = cluster.catalog.and_then(|catalog| catalog.cluster_autoscaler.runs_until(now));
+        let runs_until = cluster.state.catalog.cluster_autoscaler.runs_until(now);
         let are_any = runs_until.is_some() || nodes().any(|node| node.is_karpenters() && layout.matches(node));
-        let rules = cluster.catalog.into_iter().flat_map(|catalog| catalog.rules()).map(AsRef::as_ref);
+        let rules = cluster.state.catalog.rules().map(AsRef::as_ref);
         let concern = |pool: MisleadingPool<'a>| {
             let mut workers = nodes().filter(|node| node.is_worker() && !Layout::is_protected(node));
             let selects_scaled_workers = runs_until.is_some() && workers.all(|node| pool.selects(node));

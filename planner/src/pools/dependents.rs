@@ -1,6 +1,7 @@
 //! The pods that need each of a group's nodes to keep its label, and what a change of pool would do to the others.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use jiff::{SignedDuration, Timestamp};
@@ -10,10 +11,10 @@ use super::group_node::GroupNode;
 use super::memory::NodeUse;
 use super::snapshot::Snapshot;
 use crate::catalog::{Layout, Membership};
+use crate::cluster::{Kind, Node, PersistentVolume, Pod, PodClass, Pods, Storage};
 use crate::drift::{Replacements, came_in_spite_of_leaving, depends_on_label, depends_on_membership, would_lose_label};
-use crate::k8s::{
-    ClusterUsage, Fit, Node, NodeShapes, PersistentVolume, PodClass, SchedulingSpec, Volumes, WorkloadPod,
-};
+use crate::k8s::SchedulingSpec;
+use crate::scheduler::{Fit, NodeShapes};
 
 /// A StatefulSet's pod is missing for a moment between its deletion and its successor.
 pub(super) const REMEMBERED: SignedDuration = SignedDuration::from_secs(60);
@@ -41,11 +42,12 @@ pub(super) struct GroupPods<'a, 'p> {
     layout: &'a Layout,
     nodes: &'a [GroupNode<'a>],
     shapes: OnceCell<NodeShapes<'a>>,
-    pub usage: Option<&'p ClusterUsage>,
+    pub current: Option<&'p Pods>,
     /// Good enough to choose the node that does the least harm, but not to tell that a node is no longer needed.
-    last_known: Option<&'p ClusterUsage>,
-    pub volumes: Option<&'p Volumes>,
-    replacements: Option<&'a Replacements<'p>>,
+    last_known: Option<&'p Pods>,
+    /// `None` if the claims or the volumes cannot be read.
+    storage: Option<&'p Storage>,
+    replacements: &'a Replacements<'p>,
     /// For each node, the unscheduled pods that only it can take.
     stranded: Vec<usize>,
     /// For each node.
@@ -60,22 +62,23 @@ impl<'a, 'p> GroupPods<'a, 'p> {
         layout: &'a Layout,
         nodes: &'a [GroupNode<'a>],
         cluster: &Snapshot<'p>,
-        replacements: Option<&'a Replacements<'p>>,
+        replacements: &'a Replacements<'p>,
         earlier: &HashMap<String, NodeUse>,
         now: Timestamp,
     ) -> Self {
-        let (usage, volumes, dependents) = (cluster.pods, cluster.volumes, vec![OnceCell::new(); nodes.len()]);
+        let lacks_storage =
+            cluster.state.lacks(Kind::PersistentVolumeClaim) || cluster.state.lacks(Kind::PersistentVolume);
         let mut pods = Self {
             layout,
             nodes,
             shapes: OnceCell::new(),
-            usage,
-            last_known: cluster.last_known_pods(),
-            volumes,
+            current: cluster.pods,
+            last_known: cluster.last_known_pods,
+            storage: (!lacks_storage).then_some(&cluster.state.storage),
             replacements,
             stranded: Vec::new(),
             uses: Vec::new(),
-            dependents,
+            dependents: vec![OnceCell::new(); nodes.len()],
             pools_in_use: OnceCell::new(),
             now,
         };
@@ -101,7 +104,7 @@ impl<'a, 'p> GroupPods<'a, 'p> {
         }
         let is_elastic = pool.is_some_and(|pool| pool.idle_limit.is_some());
         match earlier.get(&node.object.name).copied() {
-            earlier if self.usage.is_none() => earlier,
+            earlier if self.current.is_none() => earlier,
             _ if self.stranded[at] > 0 || self.bound(at).next().is_some() || self.awaits_successor(at) => {
                 Some(NodeUse::Needed)
             }
@@ -146,7 +149,7 @@ impl<'a, 'p> GroupPods<'a, 'p> {
                     |class: &PodClass| would_lose_label(&class.spec, node.object, self.layout, self.layout.label(to));
                 self.stranded[at] > 0
                     || self.awaits_successor(at)
-                    || self.bound(at).any(|pod| pod.class().is_none_or(|class| loses_label(class)))
+                    || self.bound(at).any(|pod| kept_class(pod).is_none_or(|class| loses_label(class)))
             }
             Some(_) => self.is_needed(at),
         }
@@ -174,44 +177,42 @@ impl<'a, 'p> GroupPods<'a, 'p> {
     }
 
     /// The pods on the node that depend on its label.
-    pub fn bound(&self, at: usize) -> impl Iterator<Item = &'p WorkloadPod> {
-        self.workload(at).filter(move |pod| !pod.is_terminating && self.depends(pod, at))
+    pub fn bound(&self, at: usize) -> impl Iterator<Item = &'p Pod> {
+        self.workload(at).filter(move |pod| pod.is_active() && self.depends(pod, at))
     }
 
-    fn workload(&self, at: usize) -> impl Iterator<Item = &'p WorkloadPod> + use<'p> {
-        self.last_known.map(|usage| usage.workload_pods(self.nodes[at].object)).into_iter().flatten()
+    fn workload(&self, at: usize) -> impl Iterator<Item = &'p Pod> + use<'p> {
+        self.last_known.map(|pods| pods.on(self.nodes[at].object).of_workloads()).into_iter().flatten()
     }
 
     /// A pod with a claim may take minutes to stop, and its successor may need the node then. On a node that is not
     /// Ready, it would never finish stopping.
     fn awaits_successor(&self, at: usize) -> bool {
         self.nodes[at].object.is_ready()
-            && self
-                .workload(at)
-                .any(|pod| pod.is_terminating && !self.limiting(pod).is_empty() && self.depends(pod, at))
+            && self.workload(at).any(|pod| !pod.is_active() && !self.limiting(pod).is_empty() && self.depends(pod, at))
     }
 
-    fn depends(&self, pod: &WorkloadPod, at: usize) -> bool {
+    fn depends(&self, pod: &Pod, at: usize) -> bool {
         let (node, layout) = (self.nodes[at].object, self.layout);
-        pod.class().is_none_or(|class| {
+        kept_class(pod).is_none_or(|class| {
             depends_on_membership(&class.spec, node, layout)
                 && !came_in_spite_of_leaving(class, pod.bound_at(), node, layout)
         })
     }
 
     /// Its volumes that not every node can reach.
-    pub fn limiting(&self, pod: &WorkloadPod) -> Vec<PersistentVolume> {
-        self.volumes.map(|volumes| volumes.limiting(pod.claims())).unwrap_or_default()
+    pub fn limiting(&self, pod: &Pod) -> Vec<Arc<PersistentVolume>> {
+        self.storage.map(|storage| storage.limiting(pod)).unwrap_or_default()
     }
 
-    fn is_tied(&self, pod: &WorkloadPod, at: usize) -> bool {
+    fn is_tied(&self, pod: &Pod, at: usize) -> bool {
         let volumes = self.limiting(pod);
         let is_alone = |spec| self.reaching(spec, &volumes, true, 2).into_iter().all(|other| other == at);
-        !volumes.is_empty() && self.depends(pod, at) && pod.class().is_some_and(|class| is_alone(&class.spec))
+        !volumes.is_empty() && self.depends(pod, at) && kept_class(pod).is_some_and(|class| is_alone(&class.spec))
     }
 
     /// Of the group's nodes.
-    pub fn shapes(&self) -> &NodeShapes<'a> {
+    fn shapes(&self) -> &NodeShapes<'a> {
         self.shapes.get_or_init(|| NodeShapes::new(self.nodes.iter().map(|node| node.object)))
     }
 
@@ -219,7 +220,7 @@ impl<'a, 'p> GroupPods<'a, 'p> {
     fn reaching(
         &self,
         spec: &SchedulingSpec,
-        volumes: &[PersistentVolume],
+        volumes: &[Arc<PersistentVolume>],
         available: bool,
         most: usize,
     ) -> Vec<usize> {
@@ -230,9 +231,9 @@ impl<'a, 'p> GroupPods<'a, 'p> {
 
     fn find_stranded(&self) -> Vec<usize> {
         let (mut stranded, key) = (vec![0; self.nodes.len()], &self.layout.keys.member);
-        for pending in self.usage.iter().flat_map(|usage| usage.pending()).filter(|it| !it.key.claims.is_empty()) {
-            let Some(spec) = pending.spec.as_ref().filter(|spec| spec.reads_label(key)) else { continue };
-            let volumes = self.volumes.map(|volumes| volumes.limiting(&pending.key.claims));
+        let pending = self.current.into_iter().flat_map(Pods::unschedulable);
+        for pod in pending.filter(|pod| !pod.lasting_claims().is_empty() && pod.class.spec.reads_label(key)) {
+            let (spec, volumes) = (&pod.class.spec, self.storage.map(|storage| storage.limiting(pod)));
             if volumes.as_ref().is_some_and(Vec::is_empty) {
                 continue;
             }
@@ -245,7 +246,7 @@ impl<'a, 'p> GroupPods<'a, 'p> {
                 _ => reaching(false, usize::MAX),
             };
             for at in needed.into_iter().filter(|&at| depends_on_membership(spec, self.nodes[at].object, self.layout)) {
-                stranded[at] += pending.since.values().sum::<usize>();
+                stranded[at] += 1;
             }
         }
         stranded
@@ -257,12 +258,12 @@ impl<'a, 'p> GroupPods<'a, 'p> {
             return harm;
         }
         let [before, after] = [node.membership, to].map(|membership| AsMember::new(self.layout, membership));
-        for pod in self.workload(at).filter(|pod| !pod.is_terminating) {
-            let Some(class) = pod.class() else {
+        for pod in self.workload(at).filter(|pod| pod.is_active()) {
+            let Some(class) = kept_class(pod) else {
                 harm = Harm { misplaced: harm.misplaced + 1, hurts_any: true };
                 continue;
             };
-            let replacement = self.replacements.map_or_else(|| class.spec.clone(), |it| it.spec_of(class));
+            let replacement = self.replacements.spec_of(class);
             let is_tolerated = |state: &AsMember| state.is_tolerated(&replacement) && !state.evicts(&class.spec);
             // Most pods are indifferent to the pool, and then it does not matter whether they are well placed.
             let may_matter = replacement.reads_label(&after.key) || is_tolerated(&before) != is_tolerated(&after);
@@ -274,4 +275,9 @@ impl<'a, 'p> GroupPods<'a, 'p> {
         }
         harm
     }
+}
+
+/// `None` if it was too large to keep. Such a pod may depend on any label.
+fn kept_class(pod: &Pod) -> Option<&Arc<PodClass>> {
+    Some(&pod.class).filter(|class| !class.is_stripped)
 }

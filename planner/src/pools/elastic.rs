@@ -1,80 +1,45 @@
 //! Elastic pools take free nodes for the pods that wait, and give them back when they are idle.
 
-use std::cell::LazyCell;
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
+use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::as_member::AsMember;
-use super::growth_trial::{Stage, Trial, Trials};
 use super::moves::Reason;
+use super::new_members::NewMembers;
+use super::pending::Pending;
 use super::solver::Solver;
-use crate::catalog::{Keys, Layout, Membership};
-use crate::k8s::{
-    ClusterUsage, Fit, Node, NodeSet, NodeShapes, PendingPods, PersistentVolume, Resources, Rooms, SchedulingSpec,
-    Taint, Volumes,
-};
+use crate::catalog::{Layout, Membership};
+use crate::cluster::{Node, Pod};
+use crate::scheduler::{Fit, NoFit, NodeId, Simulation};
 
-/// Like pods that became unschedulable in the same second.
-pub(super) struct Batch<'p> {
-    pending: &'p PendingPods,
-    spec: &'p SchedulingSpec,
-    since: Option<Timestamp>,
-    pods: usize,
-    /// How many of them no pool has found room for yet.
-    unplaced: usize,
-    requests: Resources,
-    volumes: Vec<PersistentVolume>,
-    bound_claims: usize,
-}
-
-/// The largest pods first, which packs them into fewer nodes.
-pub(super) fn batches<'p>(usage: &'p ClusterUsage, volumes: Option<&Volumes>, nodes: &[&Node]) -> Vec<Batch<'p>> {
-    let offered = LazyCell::new(|| Resources::largest(nodes.iter().map(|node| &node.allocatable)));
-    let mut batches = Vec::new();
-    for (pending, spec) in
-        usage.pending().filter(|it| !it.key.is_daemon).filter_map(|pending| Some((pending, pending.spec.as_deref()?)))
-    {
-        let claims = &pending.key.claims;
-        batches.extend(pending.since.iter().map(|(&since, &pods)| Batch {
-            pending,
-            spec,
-            since,
-            pods,
-            unplaced: pods,
-            requests: pending.key.requests.without_extended(|name| offered.get(name).is_positive()),
-            volumes: volumes.map(|volumes| volumes.limiting(claims)).unwrap_or_default(),
-            bound_claims: volumes.map_or(0, |volumes| volumes.count_bound(claims)),
-        }));
-    }
-    batches.sort_by_key(|batch| (Reverse(&batch.pending.key.requests), batch.since));
-    batches
-}
+/// The scheduler's longest pause between two attempts at a pod.
+const BACKOFF: SignedDuration = SignedDuration::from_secs(10);
 
 /// What became of a group's elastic pools in one plan.
 #[derive(Default)]
 pub(super) struct Elasticity {
-    pub trials: Trials,
-    /// For each pool by name, the pods that it has stopped growing for.
-    pub futile: BTreeMap<String, usize>,
+    /// For each pool by name, the pods that valet cannot judge and that an empty member has not helped.
+    pub unhelped: BTreeMap<String, usize>,
     pub again_at: Option<Timestamp>,
 }
 
-pub(super) fn resize(solver: &mut Solver, layout: &Layout, batches: &mut [Batch], earlier: &Trials) -> Elasticity {
+pub(super) fn resize<'p>(
+    solver: &mut Solver<'_, 'p>,
+    layout: &Layout,
+    mut pending: Option<&mut Pending<'p>>,
+) -> Elasticity {
     let mut outcome = Elasticity::default();
-    let Some(usage) = solver.pods.usage else { return outcome };
+    if solver.pods.current.is_none() || !layout.is_elastic() {
+        return outcome;
+    }
+    pending.iter_mut().for_each(|pending| pending.apply(solver, layout));
     for pool in (0..layout.pools.len()).filter(|&pool| layout.pools[pool].idle_limit.is_some()) {
-        let is_usable = |at: usize| solver.members[pool].contains(&at) && solver.nodes[at].is_available();
-        let room = |at: usize| if is_usable(at) { usage.room(solver.nodes[at].object) } else { Resources::default() };
-        let (rooms, as_member) =
-            (Rooms::new((0..solver.nodes.len()).map(room)), AsMember::new(layout, Membership::Pool(pool)));
-        let mut growth =
-            Growth { solver, layout, usage, pool, as_member, rooms, reserved: BTreeSet::new(), free: None };
-        for batch in batches.iter_mut().filter(|batch| batch.unplaced > 0) {
-            growth.serve(batch, earlier, &mut outcome);
-        }
+        let new_members = NewMembers::new(AsMember::new(layout, Membership::Pool(pool)));
+        let reserved = BTreeSet::new();
+        let mut growth = Growth { solver, layout, pool, new_members, reserved, free: None, outcome: &mut outcome };
+        pending.iter_mut().for_each(|pending| pending.serve(|simulation, pod| growth.serve(simulation, pod)));
         let again_at = growth.give_back();
         outcome.again_at = outcome.again_at.into_iter().chain(again_at).min();
     }
@@ -117,135 +82,97 @@ fn free_nodes(solver: &Solver, pool: usize) -> Vec<usize> {
 struct Growth<'s, 'a, 'p> {
     solver: &'s mut Solver<'a, 'p>,
     layout: &'s Layout,
-    usage: &'p ClusterUsage,
     pool: usize,
-    as_member: AsMember,
-    /// What the pods that were served so far leave of each available member. Other nodes have none.
-    rooms: Rooms,
+    new_members: NewMembers<'p>,
     /// The members that pods are about to need.
     reserved: BTreeSet<usize>,
-    /// Worked out when first needed.
-    free: Option<FreeNodes<'a>>,
+    /// The nodes that the pool may grow by, best first. Worked out when first needed.
+    free: Option<Vec<usize>>,
+    outcome: &'s mut Elasticity,
 }
 
-/// The nodes that a pool may grow by, best first.
-struct FreeNodes<'a> {
-    positions: Vec<usize>,
-    shapes: NodeShapes<'a>,
-    rooms: Rooms,
-}
-
-/// The nodes that one of the pods would fit as members of the pool, and only as members, whatever their room.
-fn fitting(
-    layout: &Layout,
-    pool: usize,
-    as_member: &AsMember,
-    batch: &Batch,
-    shapes: &NodeShapes,
-    rooms: &mut Rooms,
-) -> Rc<NodeSet> {
-    let fits = |node: &Node| {
-        let is_passing = |taint: &Taint| {
-            layout.keys.is_pool_taint(taint)
-                || layout.startup_taint.as_ref() == Some(&taint.key)
-                || Keys::packing_group_of(taint, node).is_some()
+impl<'p> Growth<'_, '_, 'p> {
+    /// Places the pod on a member, or else on a node that it takes for it.
+    fn serve(&mut self, simulation: &mut Simulation<'p>, pod: &Arc<Pod>) -> bool {
+        let (spec, key) = (&pod.class.spec, &self.layout.keys.member);
+        let is_for_pool = spec.reads_label(key) && spec.allows_label(key, &self.layout.pools[self.pool].name);
+        if !is_for_pool || pod.class.has_daemon_set_owner() {
+            return false;
+        }
+        let Some(member) = self.member_for(simulation, pod).or_else(|| self.grow(simulation, pod)) else {
+            return false;
         };
-        let fit = Fit::new(batch.spec).with_volumes(&batch.volumes).ignoring_taints(&is_passing);
-        let leftover = layout.pool(layout.leftover(node)).map(|default| &*default.name);
-        let fits_with = |value| fit.with_label(&layout.keys.member, value).fits(node);
-        as_member.allows(batch.spec, node) && fits_with(Some(&layout.pools[pool].name)) && !fits_with(leftover)
-    };
-    let of_default = layout.default.iter().flat_map(|default| default.selects_by());
-    rooms.set(&shapes.for_all([batch.spec], &batch.volumes, of_default).choose(fits))
-}
-
-impl Growth<'_, '_, '_> {
-    fn serve(&mut self, batch: &mut Batch, earlier: &Trials, outcome: &mut Elasticity) {
-        let (name, now, nodes) = (&self.layout.pools[self.pool].name, self.solver.pods.now, self.solver.nodes);
-        let key = &self.layout.keys.member;
-        if !batch.spec.reads_label(key) || !batch.spec.allows_label(key, name) {
-            return;
-        }
-        let id = (name.clone(), batch.pending.key.clone(), batch.since);
-        let fitting =
-            fitting(self.layout, self.pool, &self.as_member, batch, self.solver.pods.shapes(), &mut self.rooms);
-        let member_named = |name: &str| {
-            let at = nodes.binary_search_by(|node| (*node.object.name).cmp(name)).ok()?;
-            (self.solver.members[self.pool].contains(&at) && nodes[at].is_available()).then_some(at)
-        };
-        let fits = |at: usize| fitting.contains(at) && self.usage.room(nodes[at].object).covers(&batch.requests);
-        let has_room = |name: &str| member_named(name).is_some_and(fits);
-        let mut stage = earlier.get(&id).and_then(|trial| trial.next(batch.pods, batch.bound_claims, has_room, now));
-
-        if stage == Some(Stage::Futile) {
-            *outcome.futile.entry(name.clone()).or_default() += batch.unplaced;
-        } else {
-            if let Some(Stage::Grown { node, .. }) = &stage {
-                self.reserved.extend(member_named(node));
-            }
-            if stage.as_ref().is_some_and(|it| matches!(it, Stage::Fitting { until } if *until <= now)) {
-                let is_empty = |at: &usize| !nodes[*at].occupancy.has_workload_pods;
-                let empty = self.rooms.all(&fitting, 0, &batch.requests).find(is_empty);
-                if let Some(at) = empty.or_else(|| self.grow(batch)) {
-                    self.reserved.insert(at);
-                    stage = Some(Stage::grown(&nodes[at].object.name, true, now));
-                }
-            }
-            let unplaced = batch.unplaced;
-            let mut from = 0;
-            while batch.unplaced > 0
-                && let Some(at) = self.rooms.next(&fitting, from, &batch.requests)
-            {
-                self.place(batch, at);
-                from = at;
-            }
-            stage = match stage {
-                Some(Stage::Fitting { .. }) | None if batch.unplaced == unplaced => None,
-                stage => stage.or_else(|| Some(Stage::fitting(now))),
-            };
-            while batch.unplaced > 0
-                && let Some(at) = self.grow(batch)
-            {
-                self.place(batch, at);
-                stage = Some(Stage::grown(&nodes[at].object.name, false, now));
-            }
-        }
-        if let Some(stage) = stage {
-            outcome.again_at = outcome.again_at.into_iter().chain(stage.ends_at().filter(|end| *end > now)).min();
-            outcome.trials.insert(id, Trial { stage, pods: batch.pods, bound_claims: batch.bound_claims });
-        }
+        simulation.place(pod.clone(), self.id(member));
+        self.reserved.insert(member);
+        true
     }
 
-    /// Sets room aside on a member for as many of the pods as fit.
-    fn place(&mut self, batch: &mut Batch, at: usize) {
-        self.reserved.insert(at);
-        while batch.unplaced > 0 && self.rooms.of(at).covers(&batch.requests) {
-            self.rooms.take(at, &batch.requests);
-            batch.unplaced -= 1;
+    fn member_for(&mut self, simulation: &Simulation, pod: &Pod) -> Option<usize> {
+        let (filters, now) = (simulation.filters(pod), self.solver.pods.now);
+        let members =
+            self.solver.members[self.pool].iter().copied().filter(|&member| self.solver.nodes[member].is_available());
+        let needs_it = |node: &Node| self.needs_membership(pod, node);
+        match filters.first(members.clone().map(|member| self.id(member)), needs_it) {
+            Ok(node) => return Some(self.position(node)),
+            Err(NoFit::Fails) => return None,
+            Err(NoFit::Unknown(..)) => {}
         }
+        // Only the scheduler can tell, and it has said no. So only a member counts that it may not have tried as it is now,
+        // or one that is empty, which no further node would beat.
+        let untried = members.filter(|&member| self.settles_at(member).is_none_or(|time| time > now));
+        let Err(NoFit::Unknown(node, _)) = filters.first(untried.map(|member| self.id(member)), needs_it) else {
+            return None;
+        };
+        let member = self.position(node);
+        self.outcome.again_at = self.outcome.again_at.into_iter().chain(self.settles_at(member)).min();
+        if self.solver.pods.idle_since(member).is_some_and(|since| now.duration_since(since) > BACKOFF) {
+            *self.outcome.unhelped.entry(self.layout.pools[self.pool].name.clone()).or_default() += 1;
+        }
+        Some(member)
     }
 
-    /// Takes a free node that one of the pods fits.
-    fn grow(&mut self, batch: &Batch) -> Option<usize> {
+    /// By when the scheduler will have tried every waiting pod since the member's newest pod came. `None` for an empty
+    /// member, and for one that is only now joining.
+    fn settles_at(&self, member: usize) -> Option<Timestamp> {
+        self.solver.pods.bound(member).map(Pod::bound_at).max()?.checked_add(BACKOFF).ok()
+    }
+
+    /// Takes a free node that the pod fits, or else one that it may fit.
+    fn grow(&mut self, simulation: &mut Simulation<'p>, pod: &Pod) -> Option<usize> {
         let (pool, nodes, size) = (self.pool, self.solver.nodes, self.solver.size(self.pool));
         if size.count >= self.layout.pools[pool].max {
             return None;
         }
-        let FreeNodes { positions, shapes, rooms } = self.free.get_or_insert_with(|| {
-            let positions = free_nodes(self.solver, pool);
-            let objects = || positions.iter().map(|&at| nodes[at].object);
-            let (shapes, rooms) = (NodeShapes::new(objects()), Rooms::new(objects().map(|it| self.usage.room(it))));
-            FreeNodes { positions, shapes, rooms }
-        });
-        let fitting = fitting(self.layout, pool, &self.as_member, batch, shapes, rooms);
-        let best = match self.layout.pools[pool].spread_by {
-            Some(_) => (rooms.all(&fitting, 0, &batch.requests))
-                .min_by_key(|&free| size.level(size.zone(nodes[positions[free]].object))),
-            None => rooms.next(&fitting, 0, &batch.requests),
-        }?;
-        self.solver.join(pool, positions[best], Some(Reason::Growth));
-        self.rooms.give(positions[best], &rooms.take_all(best));
-        Some(positions[best])
+        let mut free = self.free.get_or_insert_with(|| free_nodes(self.solver, pool)).clone();
+        if self.layout.pools[pool].spread_by.is_some() {
+            free.sort_by_cached_key(|&node| size.level(size.zone(nodes[node].object)));
+        }
+        // Whether the pod needs the membership is the same for nearly all nodes, so it is asked of the one that was found.
+        let (Ok(node) | Err(NoFit::Unknown(node, _))) =
+            self.new_members.find(simulation, pod, free.into_iter().map(|node| self.id(node)))
+        else {
+            return None;
+        };
+        let member = Some(self.position(node)).filter(|&member| self.needs_membership(pod, nodes[member].object))?;
+        self.new_members.join(simulation, node);
+        self.solver.join(pool, member, Some(Reason::Growth));
+        self.free.iter_mut().for_each(|free| free.retain(|&other| other != member));
+        Some(member)
+    }
+
+    /// Whether the pod could not use the node if that were left over.
+    fn needs_membership(&self, pod: &Pod, node: &Node) -> bool {
+        let leftover = self.layout.pool(self.layout.leftover(node)).map(|default| &*default.name);
+        !Fit::new(&pod.class.spec).with_label(&self.layout.keys.member, leftover).ignoring_taints(&|_| true).fits(node)
+    }
+
+    fn id(&self, position: usize) -> NodeId {
+        NodeId(self.solver.nodes[position].index)
+    }
+
+    /// Among the group's nodes.
+    fn position(&self, node: NodeId) -> usize {
+        self.solver.nodes.partition_point(|other| other.index < node.0)
     }
 
     /// Returns when the next member will have been idle for long enough.

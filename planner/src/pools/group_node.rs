@@ -7,7 +7,8 @@ use super::autoscaled::AutoscaledNodes;
 use super::outage::{WideOutage, is_just_back_until};
 use super::snapshot::Snapshot;
 use crate::catalog::{Drain, Group, Keys, Membership};
-use crate::k8s::{Graces, Node, Occupancy, Taint, Unavailability};
+use crate::cluster::{Graces, Node, Occupancy, Unavailability};
+use crate::k8s::Taint;
 
 pub(super) struct GroupNode<'a> {
     /// The node's position among all nodes.
@@ -86,7 +87,7 @@ pub(super) fn group_nodes<'a>(
         let not_ready = in_outage.map_or(not_ready, |(outage, since)| outage.grace(not_ready, since));
         let unavailability = node.unavailability(Graces { not_ready, ..layout.graces }, now);
         let (membership, occupancy) =
-            (layout.membership_of(node), cluster.last_known_pods().map(|pods| pods.occupancy(node)));
+            (layout.membership_of(node), cluster.last_known_pods.map(|pods| pods.occupancy(node)));
         let is_selected = layout.pool(membership).is_none_or(|pool| pool.selects(node));
         let is_empty = cluster.pods.is_some() && occupancy.is_some_and(|occupancy| !occupancy.has_workload_pods);
         GroupNode {

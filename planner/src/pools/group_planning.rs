@@ -7,11 +7,11 @@ use valet_api::v1alpha1::{GroupStatus, RecentMoves};
 
 use super::autoscaled::AutoscaledNodes;
 use super::dependents::GroupPods;
-use super::elastic::{self, Batch};
+use super::elastic;
 use super::group_node::{GroupNode, GroupNodes};
-use super::memory::GroupMemory;
 use super::moves::{Move, Reason};
 use super::pace;
+use super::pending::Pending;
 use super::plan::Plan;
 use super::progress::{Progress, Stop};
 use super::release::{Release, release};
@@ -35,7 +35,10 @@ pub(super) struct GroupPlanner<'a, 'p> {
     pub group: &'p Group,
     pub cluster: &'a Snapshot<'p>,
     pub autoscaled: &'a AutoscaledNodes<'p>,
-    pub replacements: Option<&'a Replacements<'p>>,
+    pub replacements: &'a Replacements<'p>,
+    /// All the pods that wait, and those of them that no elastic pool has found a node for yet.
+    pub pending: Option<&'a Pending<'p>>,
+    pub unplaced: Option<&'a mut Pending<'p>>,
     /// Whether some rule names the group.
     pub is_named: bool,
     /// The other groups of its circle, if that does not settle.
@@ -51,28 +54,23 @@ pub(super) struct GroupPlanner<'a, 'p> {
 
 impl<'p> GroupPlanner<'_, 'p> {
     /// Returns the status, and unless the group is stopped each node's membership after the writes.
-    pub fn run(mut self, found: &GroupNodes, batches: &mut [Batch]) -> (GroupStatus, Option<Vec<Membership>>) {
+    pub fn run(mut self, found: &GroupNodes) -> (GroupStatus, Option<Vec<Membership>>) {
         let (group, nodes, now) = (self.group, &found.nodes[..], self.now);
         let layout = &group.layout;
-        let blank = GroupMemory::default();
+        let blank = Default::default();
         let earlier = self.cluster.memory.and_then(|memory| memory.0.get(&group.name)).unwrap_or(&blank);
-        let pods = GroupPods::new(layout, nodes, self.cluster, self.replacements, &earlier.uses, now);
+        let pods = GroupPods::new(layout, nodes, self.cluster, self.replacements, earlier, now);
 
         let mut solver = Solver::new(&layout.pools, nodes, &pods, self.autoscaled);
         solver.reach_sizes();
-        let trials = if earlier.generation == group.meta.generation { &earlier.trials } else { &blank.trials };
-        let elasticity = elastic::resize(&mut solver, layout, batches, trials);
-        let cut_off = waiting_pods::serve(&mut solver, layout);
+        let elasticity = elastic::resize(&mut solver, layout, self.unplaced.take());
+        let cut_off = waiting_pods::serve(&mut solver, layout, self.pending);
         if self.cluster.asks_for_headroom && group.is_moving_nodes() {
             self.plan.headroom.extend(elastic::headroom(&solver, layout));
         }
         (0..layout.pools.len()).for_each(|pool| solver.keep_unreplaced(pool));
         let target = solver.target;
-        let trials = if pods.usage.is_some() { elasticity.trials } else { trials.clone() };
-        self.plan
-            .memory
-            .0
-            .insert(group.name.clone(), GroupMemory { uses: pods.uses(), trials, generation: group.meta.generation });
+        self.plan.memory.0.insert(group.name.clone(), pods.uses());
 
         let in_grace = nodes.iter().filter(|node| node.counts && node.membership.pool().is_some());
         self.plan.wake(in_grace.filter_map(|node| node.unavailability).map(|it| it.grace_ends).min());
@@ -82,9 +80,9 @@ impl<'p> GroupPlanner<'_, 'p> {
 
         let all_steps = steps::steps(group, nodes, &target);
         let stop = self.stop(nodes, &target, &all_steps);
-        let mut progress = Progress { stop, futile: elasticity.futile, cut_off, ..Progress::default() };
+        let mut progress = Progress { stop, unhelped: elasticity.unhelped, cut_off, ..Progress::default() };
         let (mut steps, draining) = self.release(all_steps, nodes, &pods, &mut progress);
-        let is_relisting = matches!(progress.stop, Some(Stop::Pods)) && self.cluster.last_known_pods().is_some();
+        let is_relisting = matches!(progress.stop, Some(Stop::Pods)) && self.cluster.last_known_pods.is_some();
         let failed = nodes.iter().filter(|node| is_relisting && !node.is_available() && !node.counts);
         let failed = BTreeSet::from_iter(failed.filter_map(|node| node.membership.pool()));
         let is_let_through = |step: &Step| step.is_safe_failover(layout, &failed);
@@ -138,12 +136,9 @@ impl<'p> GroupPlanner<'_, 'p> {
         let grows = steps
             .iter()
             .any(|step| step.joins().is_some() && step.reason != Reason::Growth && !nodes[step.node].is_new);
-        let edited = group
-            .meta
-            .spec_changed
-            .filter(|_| grows && !is_failover && self.is_patient && self.cluster.catalog.is_some())?;
+        let edited = group.meta.spec_changed.filter(|_| grows && !is_failover && self.is_patient)?;
         let (stop, wait) = match self.is_named {
-            true if !has_pods || self.cluster.lacks_namespaces() => (Stop::Pods, WAIT_FOR_PODS),
+            true if !has_pods => (Stop::Pods, WAIT_FOR_PODS),
             true => return None,
             false => {
                 let is_forming = nodes.iter().all(|node| node.membership.pool().is_none());

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::k8s::Unavailable;
+use crate::cluster::Unavailable;
 
 /// A change to one node's assignment in one group.
 #[derive(Clone, Debug, PartialEq, Eq)]

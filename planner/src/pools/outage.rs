@@ -3,7 +3,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::k8s::Node;
+use crate::cluster::Node;
 
 /// How much longer than the grace the members count while no node comes back. Then free nodes stand in for them.
 const PATIENCE: SignedDuration = SignedDuration::from_mins(10);

@@ -6,18 +6,19 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::autoscaled::AutoscaledNodes;
-use super::elastic::{self, Batch, Headroom};
+use super::elastic::Headroom;
 use super::group_node::{GroupNode, group_nodes};
 use super::group_planning::GroupPlanner;
 use super::moves::Reason;
 use super::pack_left::{self, RankedMember};
+use super::pending::Pending;
 use super::plan::{GroupPlan, Plan, PoolFullness};
 use super::snapshot::Snapshot;
 use super::write::{NodeDraft, NodeWrite};
 use super::{stability, status, unschedulable};
 use crate::catalog::{Group, GroupMode, Membership, circles};
+use crate::cluster::Node;
 use crate::drift::Replacements;
-use crate::k8s::Node;
 
 /// Groups in a circle that still move nodes after this many rounds, and one more for each of them, never settle.
 const ROUNDS_TO_SETTLE: usize = 6;
@@ -57,7 +58,9 @@ fn unstable<'a>(cluster: &Snapshot<'a>, now: Timestamp) -> BTreeSet<&'a str> {
         // A member that waits for its pods would hide that it is to move, so no pod is left on the nodes.
         let no_pods = Default::default();
         (0..ROUNDS_TO_SETTLE + circle.len()).all(|_| {
-            let cluster = Snapshot::new(nodes.iter().map(Arc::as_ref), circle.clone(), Some(&no_pods));
+            let empty =
+                Snapshot { pods: Some(&no_pods), last_known_pods: Some(&no_pods), ..Snapshot::new(cluster.state) };
+            let cluster = empty.with_nodes(nodes.iter().map(Arc::as_ref)).with_groups(circle.clone());
             let writes = Planner::run(&cluster, now, false, &BTreeSet::new()).writes;
             apply(&writes, &mut nodes);
             writes.iter().any(NodeWrite::changes_labels)
@@ -73,8 +76,9 @@ struct Planner<'a, 'p> {
     circles: Vec<Vec<&'p Group>>,
     unstable: &'a BTreeSet<&'p str>,
     named: BTreeSet<&'p str>,
-    replacements: Option<Replacements<'p>>,
-    batches: Vec<Batch<'p>>,
+    replacements: Replacements<'p>,
+    pending: Option<Pending<'p>>,
+    unplaced: Option<Pending<'p>>,
     plan: Plan,
     drafts: Vec<NodeDraft<'p>>,
     ranked: Vec<RankedMember<'p>>,
@@ -84,17 +88,17 @@ struct Planner<'a, 'p> {
 
 impl<'a, 'p> Planner<'a, 'p> {
     fn run(cluster: &'a Snapshot<'p>, now: Timestamp, is_patient: bool, unstable: &'a BTreeSet<&'p str>) -> Plan {
-        let pending = cluster.pods.filter(|_| cluster.groups.iter().any(|group| group.layout.is_elastic()));
-        let catalog = cluster.catalog.filter(|_| !cluster.lacks_namespaces());
+        let pending = Pending::new(cluster);
         let mut planner = Self {
             cluster,
             now,
             is_patient,
             circles: circles(&cluster.groups),
             unstable,
-            named: cluster.catalog.map(|catalog| catalog.named_groups()).unwrap_or_default(),
-            replacements: catalog.map(|catalog| Replacements::new(catalog, cluster.namespaces.unwrap_or_default())),
-            batches: pending.map(|pods| elastic::batches(pods, cluster.volumes, &cluster.nodes)).unwrap_or_default(),
+            named: cluster.state.catalog.named_groups(),
+            replacements: Replacements::new(cluster.state),
+            unplaced: pending.as_ref().map(Pending::fork),
+            pending,
             plan: Plan::default(),
             drafts: cluster.nodes.iter().map(|node| NodeDraft::new(node)).collect(),
             ranked: Vec::new(),
@@ -102,14 +106,12 @@ impl<'a, 'p> Planner<'a, 'p> {
         };
         for group in &cluster.groups {
             let mut outcome = planner.group(group);
-            if let Some(catalog) = cluster.catalog {
-                status::note_scope(&mut outcome.status, group, &catalog.scope);
-            }
+            status::note_scope(&mut outcome.status, group, &cluster.state.catalog.scope);
             planner.plan.groups.push(outcome);
         }
         planner.lift_startup_taints();
-        if let Some(pods) = cluster.pods {
-            let again_at = unschedulable::open(&mut planner.ranked, &planner.drafts, &cluster.groups, pods, now);
+        if let Some(pending) = planner.pending.take() {
+            let again_at = unschedulable::open(&mut planner.ranked, &planner.drafts, pending, now);
             planner.plan.wake(again_at);
         }
 
@@ -157,7 +159,9 @@ impl<'a, 'p> Planner<'a, 'p> {
             group,
             cluster,
             autoscaled: &autoscaled,
-            replacements: self.replacements.as_ref(),
+            replacements: &self.replacements,
+            pending: self.pending.as_ref(),
+            unplaced: self.unplaced.as_mut(),
             is_named: self.named.contains(&*name),
             unstable_with: circle.filter(|_| self.unstable.contains(&*name)).map(others),
             is_patient: self.is_patient,
@@ -166,7 +170,7 @@ impl<'a, 'p> Planner<'a, 'p> {
             drafts: &mut self.drafts,
             waiting: &mut self.waiting,
         };
-        let (status, memberships) = planner.run(&found, &mut self.batches);
+        let (status, memberships) = planner.run(&found);
         if let Some(memberships) = memberships {
             self.ranked.extend(pack_left::rank(
                 group,

@@ -3,7 +3,8 @@
 use foldhash::HashMap;
 
 use crate::catalog::Pool;
-use crate::k8s::{Node, Quantity, Resources};
+use crate::cluster::Node;
+use crate::k8s::{Quantity, Resources};
 
 /// Nodes without the `spreadBy` label count as a zone fuller than any other.
 const UNLABELLED: i64 = i64::MAX / 2;

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::dependents::GroupPods;
 use super::group_node::GroupNode;
+use crate::cluster::Pod;
 use crate::text;
 
 const NODES_NAMED: usize = 5;
@@ -32,7 +33,7 @@ pub(super) struct Progress {
     /// Members that wait for their pods, and since when.
     pub draining: BTreeMap<usize, Timestamp>,
     /// For each elastic pool by name, the pods that it has stopped growing for.
-    pub futile: BTreeMap<String, usize>,
+    pub unhelped: BTreeMap<String, usize>,
     /// How many pods wait whose volumes no member reaches.
     pub cut_off: usize,
 }
@@ -43,7 +44,7 @@ impl Progress {
         let name = |at: usize| nodes[at].object.name.clone();
         let with_pods = |at: usize| {
             let count = pods.dependents(at).pods;
-            match pods.bound(at).filter_map(|pod| pod.describe()).min() {
+            match pods.bound(at).map(describe).min() {
                 _ if count == 0 => name(at),
                 Some(example) => format!("{} ({}, such as {})", name(at), in_words(count), text::line(&example, 120)),
                 None => format!("{} ({})", name(at), in_words(count)),
@@ -57,7 +58,7 @@ impl Progress {
         }
         notes.extend(list("unavailable, and keeping their label for now", self.kept.iter().copied(), with_pods));
         notes.extend(list("refusing writes", (0..nodes.len()).filter(|&at| nodes[at].is_unwritable), name));
-        for (pool, &count) in self.futile.iter().take(NODES_NAMED) {
+        for (pool, &count) in self.unhelped.iter().take(NODES_NAMED) {
             notes.push(format!("{pool} has stopped growing for {} that a new node did not help", in_words(count)));
         }
         if self.cut_off > 0 {
@@ -75,6 +76,11 @@ fn list(heading: &str, nodes: impl Iterator<Item = usize>, entry: impl Fn(usize)
     let mut shown = Vec::from_iter(nodes.iter().take(NODES_NAMED).map(|&at| entry(at)));
     shown.extend((nodes.len() > NODES_NAMED).then(|| format!("and {} more", nodes.len() - NODES_NAMED)));
     (!nodes.is_empty()).then(|| format!("{heading}: {}", shown.join(", ")))
+}
+
+/// `namespace/name`, with the owner's name where the pod has one.
+fn describe(pod: &Pod) -> String {
+    format!("{}/{}", pod.class.namespace, pod.class.owner.as_ref().map_or(&*pod.name, |owner| &owner.name))
 }
 
 fn in_words(pods: usize) -> String {

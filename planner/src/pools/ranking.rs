@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::dependents::Dependents;
 use super::solver::Solver;
 use crate::catalog::Membership;
-use crate::k8s::Occupancy;
+use crate::cluster::Occupancy;
 
 /// The lowest is taken first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -49,7 +49,7 @@ fn after(time: Option<Timestamp>, wait: SignedDuration) -> Option<Timestamp> {
 
 fn release_unavailable(at: usize, node: &GroupNode, pods: &GroupPods, is_patient: bool) -> Release {
     let sits_out_outage = node.membership.pool().is_some() && node.is_in_outage && !node.counts && node.matched;
-    if pods.usage.is_none() || pods.is_needed(at) || sits_out_outage {
+    if pods.current.is_none() || pods.is_needed(at) || sits_out_outage {
         return Release::Kept(None);
     }
     match after(pods.needed_until(at), REMEMBERED) {
@@ -71,7 +71,7 @@ fn release_drained(
         // A pool that is short does not wait out a relist for a free node.
         let may_go_by_last_known =
             step.from == Membership::Default && step.reason == Reason::Short && pods.were_known();
-        if pods.usage.is_none() && !may_go_by_last_known {
+        if pods.current.is_none() && !may_go_by_last_known {
             return Release::Unknown;
         }
         let is_renamed = step.from == Membership::Dropped && step.to.pool().is_some();
@@ -91,7 +91,7 @@ fn release_drained(
     if deadline.is_some_and(|deadline| deadline <= now) {
         return Release::Now;
     }
-    if must_drain || (pods.usage.is_none() && !drain.is_soft) {
+    if must_drain || (pods.current.is_none() && !drain.is_soft) {
         return Release::Draining { since, again_at: deadline };
     }
     let last_pod_left = pods.needed_until(at).filter(|_| !pods.is_needed(at));

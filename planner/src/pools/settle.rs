@@ -8,8 +8,7 @@ use super::moves::Move;
 use super::plan::GroupPlan;
 use super::planning::{apply, plan_unpaced};
 use super::snapshot::Snapshot;
-use crate::catalog::Catalog;
-use crate::k8s::{ClusterUsage, Namespaces, Node, Volumes};
+use crate::cluster::{ClusterState, Node};
 
 /// One group may select by another's label, and then settles a round after it.
 const MAX_ROUNDS: usize = 16;
@@ -23,19 +22,10 @@ pub struct Settled {
     pub groups: Vec<GroupPlan>,
 }
 
-pub fn settle(
-    catalog: &Catalog,
-    namespaces: &Namespaces,
-    nodes: &[Arc<Node>],
-    pods: &ClusterUsage,
-    volumes: Option<&Volumes>,
-    now: Timestamp,
-) -> Settled {
-    let mut settled = Settled { nodes: nodes.to_vec(), moves: Vec::new(), groups: Vec::new() };
-    let namespaces = namespaces.labels();
+pub fn settle(cluster: &ClusterState, now: Timestamp) -> Settled {
+    let mut settled = Settled { nodes: cluster.nodes.clone(), moves: Vec::new(), groups: Vec::new() };
     for _ in 0..MAX_ROUNDS {
-        let cluster = Snapshot::new(settled.nodes.iter().map(Arc::as_ref), catalog.groups(), Some(pods));
-        let plan = plan_unpaced(&cluster.with_volumes(volumes).with_rules(catalog, Some(&namespaces)), now);
+        let plan = plan_unpaced(&Snapshot::new(cluster).with_nodes(settled.nodes.iter().map(Arc::as_ref)), now);
         settled.groups = plan.groups;
         // A move that is held comes up in every round.
         settled.moves.retain(|it| !it.held);

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::write::NodeDraft;
 use crate::catalog::Group;
-use crate::k8s::Node;
+use crate::cluster::Node;
 
 /// Each node as `group` should see it: with what the earlier groups write in this plan, and without the labels of a
 /// later group that is about to lose the node to this one. So the earlier name wins.

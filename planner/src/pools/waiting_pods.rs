@@ -11,9 +11,13 @@ use super::as_member::AsMember;
 use super::dependents::GroupPods;
 use super::group_node::GroupNode;
 use super::moves::Reason;
+use super::new_members::NewMembers;
+use super::pending::Pending;
 use super::solver::Solver;
 use crate::catalog::{Keys, Layout, Membership};
-use crate::k8s::{ClusterUsage, PersistentVolume, Resources, SchedulingSpec, Taint, reach_hash, stable_hash};
+use crate::cluster::{PersistentVolume, Pod, reach_hash};
+use crate::k8s::{SchedulingSpec, Taint, stable_hash};
+use crate::scheduler::{NoFit, NodeId, Simulation};
 
 /// How many kinds of pod one plan looks at for a group. Each takes a pass over the group's nodes.
 const MAX_DEMANDS: usize = 64;
@@ -21,22 +25,25 @@ const MAX_DEMANDS: usize = 64;
 /// Like pods that need a member.
 struct Demand<'p> {
     spec: &'p SchedulingSpec,
-    /// `None` for a pod that still runs, on a member that is being replaced.
-    requests: Option<&'p Resources>,
-    volumes: Vec<PersistentVolume>,
+    /// One of them. `None` for pods that still run, on a member that is being replaced.
+    pod: Option<&'p Pod>,
+    volumes: Vec<Arc<PersistentVolume>>,
     waiting: usize,
 }
 
 /// Returns how many pods wait whose volumes no member reaches, nor any node that can be had.
-pub(super) fn serve(solver: &mut Solver, layout: &Layout) -> usize {
-    let Some(usage) = solver.pods.usage else { return 0 };
-    let demands = demands(solver.pods, solver.nodes, usage, layout);
-    if demands.is_empty() {
+pub(super) fn serve<'p>(solver: &mut Solver<'_, 'p>, layout: &Layout, pending: Option<&Pending<'p>>) -> usize {
+    let demands = demands(solver.pods, solver.nodes, pending.map_or(&[], Pending::pods), layout);
+    if demands.is_empty() || solver.pods.current.is_none() {
         return 0;
     }
+    let mut pending = pending.map(Pending::fork);
+    pending.iter_mut().for_each(|pending| pending.apply(solver, layout));
     let mut swapper = Swapper {
-        rooms: solver.nodes.iter().map(|node| usage.room(node.object)).collect(),
-        as_member: (0..layout.pools.len()).map(|pool| AsMember::new(layout, Membership::Pool(pool))).collect(),
+        simulation: pending.map(|pending| pending.simulation),
+        new_members: (0..layout.pools.len())
+            .map(|pool| NewMembers::new(AsMember::new(layout, Membership::Pool(pool))))
+            .collect(),
         reserved: BTreeSet::new(),
         solver,
         layout,
@@ -53,30 +60,31 @@ pub(super) fn serve(solver: &mut Solver, layout: &Layout) -> usize {
 }
 
 /// Those with volumes first, and then those that have waited longest.
-fn demands<'p>(
+fn demands<'d, 'p: 'd>(
     pods: &GroupPods<'_, 'p>,
     nodes: &[GroupNode],
-    usage: &'p ClusterUsage,
+    pending: &'d [Arc<Pod>],
     layout: &Layout,
-) -> Vec<Demand<'p>> {
-    let mut pending = Vec::from_iter(usage.pending().filter(|pending| !pending.key.is_daemon));
-    pending.sort_by_key(|pending| (pending.key.claims.is_empty(), pending.since.keys().next().copied()));
-    let waiting = pending.into_iter().filter_map(|pending| {
-        let spec = pending.spec.as_deref().filter(|spec| spec.reads_label(&layout.keys.member))?;
-        // A pod with a claim may need any zone, until its volume is known.
-        let volumes =
-            if pending.key.claims.is_empty() { Vec::new() } else { pods.volumes?.limiting(&pending.key.claims) };
-        Some(Demand { spec, requests: Some(&pending.key.requests), volumes, waiting: pending.since.values().sum() })
+) -> Vec<Demand<'d>> {
+    let needs_a_pool =
+        |pod: &&Arc<Pod>| !pod.class.has_daemon_set_owner() && pod.class.spec.reads_label(&layout.keys.member);
+    let mut pending = Vec::from_iter(pending.iter().filter(needs_a_pool));
+    pending.sort_by_key(|pod| (pod.lasting_claims().is_empty(), pod.unschedulable_since()));
+    let waiting = pending.into_iter().map(|pod| Demand {
+        spec: &pod.class.spec,
+        pod: Some(pod),
+        volumes: pods.limiting(pod),
+        waiting: 1,
     });
     let replaced = (0..nodes.len()).filter(|&at| nodes[at].membership.pool().is_some() && !nodes[at].counts);
     let running = replaced.flat_map(|at| pods.bound(at)).filter_map(|pod| {
         let volumes = Some(pods.limiting(pod)).filter(|volumes| !volumes.is_empty())?;
-        Some(Demand { spec: Arc::as_ref(&pod.class()?.spec), requests: None, volumes, waiting: 0 })
+        Some(Demand { spec: &pod.class.spec, pod: None, volumes, waiting: 0 })
     });
 
     let (mut kinds, mut demands) = (Vec::new(), Vec::<Demand>::new());
     for demand in waiting.chain(running) {
-        let kind = stable_hash((demand.spec, demand.requests, reach_hash(&demand.volumes)));
+        let kind = stable_hash((demand.spec, demand.pod.map(|pod| &pod.requests), reach_hash(&demand.volumes)));
         match kinds.iter().position(|known| *known == kind) {
             Some(known) => demands[known].waiting += demand.waiting,
             None if demands.len() == MAX_DEMANDS => break,
@@ -92,10 +100,10 @@ fn demands<'p>(
 struct Swapper<'s, 'a, 'p> {
     solver: &'s mut Solver<'a, 'p>,
     layout: &'s Layout,
-    /// For each node.
-    rooms: Vec<Resources>,
+    /// `None` if no pod is Pending.
+    simulation: Option<Simulation<'p>>,
     /// For each pool.
-    as_member: Vec<AsMember>,
+    new_members: Vec<NewMembers<'p>>,
     /// The members that waiting pods are about to use.
     reserved: BTreeSet<usize>,
 }
@@ -115,21 +123,24 @@ impl Swapper<'_, '_, '_> {
                 || self.layout.startup_taint.as_ref() == Some(&taint.key)
                 || Keys::packing_group_of(taint, node).is_some()
         };
-        self.as_member[pool].fits(demand.spec, &demand.volumes, node, &is_passing)
+        self.new_members[pool].as_member.fits(demand.spec, &demand.volumes, node, &is_passing)
     }
 
-    fn can_take(&self, demand: &Demand, pool: usize, at: usize) -> bool {
-        self.solver.nodes[at].is_available()
-            && demand.requests.is_none_or(|requests| self.rooms[at].covers(requests))
-            && self.suits(demand, pool, at)
+    /// The first of the nodes that is available, and that the pods would fit or may fit if it were in the pool.
+    fn first_to_take(&self, demand: &Demand, pool: usize, among: impl IntoIterator<Item = usize>) -> Option<usize> {
+        let nodes = self.solver.nodes;
+        let mut suitable = among.into_iter().filter(|&at| nodes[at].is_available() && self.suits(demand, pool, at));
+        let Some((pod, simulation)) = demand.pod.zip(self.simulation.as_ref()) else { return suitable.next() };
+        match self.new_members[pool].find(simulation, pod, suitable.map(|at| NodeId(nodes[at].index))) {
+            Ok(node) | Err(NoFit::Unknown(node, _)) => Some(nodes.partition_point(|other| other.index < node.0)),
+            Err(NoFit::Fails) => None,
+        }
     }
 
     /// Whether some member can take the pods.
     fn reserve_member(&mut self, demand: &Demand) -> bool {
-        let member = self
-            .pools_for(demand)
-            .into_iter()
-            .find_map(|pool| self.solver.members[pool].iter().copied().find(|&at| self.can_take(demand, pool, at)));
+        let of_pool = |pool: usize| self.first_to_take(demand, pool, self.solver.members[pool].iter().copied());
+        let member = self.pools_for(demand).into_iter().find_map(of_pool);
         self.reserved.extend(member);
         member.is_some()
     }
@@ -155,6 +166,9 @@ impl Swapper<'_, '_, '_> {
             self.solver.join(pool, new, Some(Reason::WaitingPods));
             donor.into_iter().for_each(|donor| self.solver.fill(donor));
             self.reserved.insert(new);
+            if let Some(simulation) = &mut self.simulation {
+                self.new_members[pool].join(simulation, NodeId(self.solver.nodes[new].index));
+            }
             return true;
         }
         false
@@ -175,12 +189,15 @@ impl Swapper<'_, '_, '_> {
                 || level(new) < level(old)
                 || size.zone(nodes[old].object) == size.zone(nodes[new].object)
         };
-        self.candidates(demand, pool, is_urgent).into_iter().find_map(|new| {
-            let can_go = |old: &&usize| {
-                size.can_trade(nodes[**old].object, &nodes[new].object.allocatable) && keeps_spread(**old, new)
+        let old_for = |new: usize| {
+            let can_go = |old: &usize| {
+                size.can_trade(nodes[*old].object, &nodes[new].object.allocatable) && keeps_spread(*old, new)
             };
-            Some((*spare.iter().find(can_go)?, new))
-        })
+            spare.iter().copied().find(can_go)
+        };
+        let candidates = self.candidates(demand, pool, is_urgent).into_iter().filter(|&new| old_for(new).is_some());
+        let new = self.first_to_take(demand, pool, candidates)?;
+        Some((old_for(new)?, new))
     }
 
     /// In the order in which the pool would give them up.
@@ -199,7 +216,7 @@ impl Swapper<'_, '_, '_> {
         solver.in_leaving_order(pool, solver.members[pool].iter().copied().filter(is_spare))
     }
 
-    /// The nodes that could take the pods only as members of the pool, best first.
+    /// The nodes that would suit the pods only as members of the pool, best first.
     fn candidates(&self, demand: &Demand, pool: usize, is_urgent: bool) -> Vec<usize> {
         let (solver, to) = (&*self.solver, Membership::Pool(pool));
         let is_of_use = |at: &usize| {
@@ -207,7 +224,7 @@ impl Swapper<'_, '_, '_> {
             !node.is_unwritable
                 && !self.reserved.contains(at)
                 && solver.may_have(pool, *at)
-                && self.can_take(demand, pool, *at)
+                && self.suits(demand, pool, *at)
                 && !AsMember::new(self.layout, node.leftover).allows(demand.spec, node.object)
         };
         let may_be_taken = |at: &usize| match is_urgent {

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use valet_api::Labels;
 
 use crate::catalog::Keys;
-use crate::k8s::{Node, Taint, WholeTaint};
+use crate::cluster::{Node, WholeTaint};
+use crate::k8s::Taint;
 
 /// The change to a node's labels and taints.
 #[derive(Clone, Debug, PartialEq)]

@@ -8,7 +8,8 @@ use valet_api::keys::SPLIT_GATE;
 
 use crate::catalog::Source;
 use crate::drift::Attribution;
-use crate::k8s::{FilterFailure, SchedulerReason, Taint, Values};
+use crate::k8s::{SchedulerReason, Taint, Values};
+use crate::scheduler::FilterFailure;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Cause {

@@ -1,19 +1,18 @@
 //! The pods that are not where the rules say, and the workloads whose next pod would have nowhere to go.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::sync::Arc;
 
-use serde_json::Value;
 use valet_api::v1alpha1::PolicySpec;
 
 use super::cause::Cause;
 use super::node_filter::FilteredNodes;
 use super::splits::SplitRow;
-use crate::admission::{PodManifest, template_pointer};
-use crate::drift::{ClusterView, Drift};
+use crate::cluster::{ClusterState, Phase, Pod, Workload};
+use crate::drift::Drift;
 use crate::eviction::{Blocker, EvictionView, Forecast, Forecaster, Method, Restart};
-use crate::k8s::{Phase, Pod, Uid, Workload, stable_hash};
+use crate::k8s::{Uid, stable_hash};
 
 #[derive(Clone, Debug, Default)]
 pub struct DriftReport {
@@ -66,24 +65,6 @@ pub struct DriftedPod {
     pub method: Result<Method, Blocker>,
 }
 
-/// A workload that may have no pod, with the one that it would make.
-#[derive(Clone, Debug)]
-pub struct IdleWorkload {
-    workload: Workload,
-    pod: Pod,
-}
-
-impl IdleWorkload {
-    /// `None` for a DaemonSet, whose pods are for the nodes that allow them.
-    pub fn new(api_version: &str, kind: &str, object: &Value) -> Option<Self> {
-        let [namespace, name] = ["namespace", "name"].map(|field| object["metadata"][field].as_str());
-        let workload = Workload { namespace: namespace?.into(), kind: kind.into(), name: name?.into() };
-        let template = object.pointer(template_pointer(api_version, kind).ok()?.filter(|_| kind != "DaemonSet")?)?;
-        let manifest = PodManifest::new(kind, &workload.name, &workload.namespace, template).ok()?;
-        Some(Self { pod: Pod::to_be_created(manifest.pod().clone(), object)?, workload })
-    }
-}
-
 impl DriftReport {
     /// Whether valet's rules leave some pod, or some workload's next one, no node at all.
     pub fn has_dead_end(&self) -> bool {
@@ -98,31 +79,26 @@ impl DriftedWorkload {
 }
 
 /// Judges the `wanted` pods by the checks of an eviction policy with this `spec`.
-pub fn drift(
-    view: EvictionView,
-    idle: &[IdleWorkload],
-    spec: &PolicySpec,
-    wanted: &dyn Fn(&Pod) -> bool,
-) -> DriftReport {
-    drift_under(view, idle, &|_| spec, wanted)
+pub fn drift(view: EvictionView, spec: &PolicySpec, wanted: &dyn Fn(&Pod) -> bool) -> DriftReport {
+    drift_under(view, &|_| spec, wanted)
 }
 
 /// The same with a spec for each pod.
 pub(super) fn drift_under<'s>(
     view: EvictionView,
-    idle: &[IdleWorkload],
     spec: &dyn Fn(&Pod) -> &'s PolicySpec,
     wanted: &dyn Fn(&Pod) -> bool,
 ) -> DriftReport {
-    let mut reporter = Reporter { cluster: view.cluster, forecaster: Forecaster::new(view), causes: HashMap::new() };
-    let active = || view.pods.iter().filter(|pod| pod.is_active() && wanted(pod));
+    let cluster = view.cluster;
+    let mut reporter = Reporter { cluster, forecaster: Forecaster::new(view), causes: HashMap::new() };
+    let active = || cluster.pods.iter().filter(|pod| pod.is_active() && wanted(pod));
     let splits = reporter.forecaster.census().owners.iter().map(SplitRow::from).collect();
     let mut report = DriftReport { checked: active().count(), splits, ..DriftReport::default() };
 
     let mut sections = BTreeMap::<_, Vec<_>>::new();
     for it in reporter.forecaster.run(spec, wanted) {
         let section = (it.pod.phase == Phase::Bound, it.drift.is_some());
-        sections.entry((section, view.cluster.owners.workload_of(it.pod))).or_default().push(it);
+        sections.entry((section, cluster.workload_of(it.pod))).or_default().push(it);
     }
     for ((section, workload), forecasts) in sections {
         let list = match section {
@@ -133,23 +109,28 @@ pub(super) fn drift_under<'s>(
         list.extend(reporter.workload(workload, forecasts));
     }
 
-    let busy = if idle.is_empty() {
-        BTreeSet::new()
-    } else {
-        active().map(|pod| view.cluster.owners.workload_of(pod)).collect()
-    };
-    for IdleWorkload { workload, pod } in idle.iter().filter(|it| wanted(&it.pod) && !busy.contains(&it.workload)) {
-        if let Some(blocker) = reporter.forecaster.obstacle_to_new(pod) {
-            let (restart, obstacle) = (Restart::Blocked(blocker.clone()), Some(reporter.obstacle(pod, blocker)));
-            report.idle.push(DriftedWorkload { workload: workload.clone(), pods: Vec::new(), restart, obstacle });
+    let mut idle =
+        BTreeMap::from_iter(cluster.owners.iter().filter(|owner| owner.may_be_idle()).map(|it| (it.workload(), it)));
+    if !idle.is_empty() {
+        let pods = Vec::from_iter(active());
+        for alike in pods.chunk_by(|a, b| Arc::ptr_eq(&a.class, &b.class)) {
+            idle.remove(&cluster.workload_of(alike[0]));
         }
     }
-    report.idle.sort_by(|a, b| a.workload.cmp(&b.workload));
+    for (workload, owner) in idle {
+        let Some(pod) = cluster.next_pod_of(owner).filter(|pod| !pod.class.is_stripped && wanted(pod)) else {
+            continue;
+        };
+        if let Some(blocker) = reporter.forecaster.obstacle_to_new(&pod) {
+            let (restart, obstacle) = (Restart::Blocked(blocker.clone()), Some(reporter.obstacle(&pod, blocker)));
+            report.idle.push(DriftedWorkload { workload, pods: Vec::new(), restart, obstacle });
+        }
+    }
     report
 }
 
 struct Reporter<'a> {
-    cluster: ClusterView<'a>,
+    cluster: &'a ClusterState,
     forecaster: Forecaster<'a>,
     /// One mistake in a rule can strand thousands of workloads.
     causes: HashMap<u64, Vec<Cause>>,
@@ -159,7 +140,7 @@ impl Reporter<'_> {
     fn workload(&mut self, workload: Workload, mut forecasts: Vec<Forecast>) -> Option<DriftedWorkload> {
         forecasts.sort_by_key(|it| &it.pod.name);
         let obstacles = forecasts.iter().filter_map(|it| Some((it.pod, it.obstacle.clone()?)));
-        let gravest = obstacles.min_by_key(|(_, blocker)| (!blocker.is_valets_dead_end(), blocker.is_lack_of_room()));
+        let gravest = obstacles.min_by_key(|(_, blocker)| (!blocker.is_valets_dead_end(), blocker.may_be_tried()));
         let restart = Restart::of_all(forecasts.iter().map(|it| &it.restart))?;
         let pod = |Forecast { pod, drift, method, .. }| DriftedPod {
             name: pod.name.to_string(),
@@ -177,7 +158,7 @@ impl Reporter<'_> {
         let (Blocker::NoNode { .. }, Ok(admitted)) = (&blocker, &replacement.admitted) else {
             return Obstacle { blocker, causes: Vec::new() };
         };
-        let (catalog, shapes) = (self.cluster.catalog, self.forecaster.shapes());
+        let (catalog, shapes) = (&self.cluster.catalog, self.forecaster.shapes());
         let causes = self.causes.entry(stable_hash((admitted.node_constraints(), replacement.rules_hash())));
         let find = || FilteredNodes::new(admitted, &replacement.attributor(), shapes).causes(catalog);
         Obstacle { blocker, causes: causes.or_insert_with(find).clone() }

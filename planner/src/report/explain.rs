@@ -8,13 +8,18 @@ use serde_json::Value;
 use super::as_text;
 use super::cause::Cause;
 use super::node_filter::{Exclusion, FilteredNodes};
+use super::node_verdicts::NodeVerdicts;
 use super::pending;
+use super::replicas::Replicas;
 use super::rule_history::RuleHistory;
 use super::splits::PodSplit;
 use crate::admission::{self, PodManifest, Refusal, Undo, summary};
 use crate::catalog::{Request, Skip, Source};
-use crate::drift::{Attributor, ClusterView, Drift, Replacement, RuleChange, Violation, applied_effects};
-use crate::k8s::{DEFAULT_SCHEDULER, IncomingPod, NodeShapes, Phase, Pod, SchedulingSpec};
+use crate::cluster::{ClusterState, Phase, Pod};
+use crate::drift::{Attributor, Drift, Replacement, RuleChange, Violation, applied_effects};
+use crate::eviction::EvictionView;
+use crate::k8s::{DEFAULT_SCHEDULER, IncomingPod, SchedulingSpec};
+use crate::scheduler::{NodeShapes, Simulation, Unknown};
 
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,6 +42,14 @@ pub struct Explanation {
     pub overridden: Vec<String>,
     /// The nodes that its labels and taints allow. Room, ports, volumes and other pods are not considered.
     pub fitting: Vec<String>,
+    /// Those of them that pass every filter of the scheduler.
+    pub schedulable: Vec<String>,
+    /// Those of them that pass every filter which valet can judge, and what it cannot.
+    pub unknown: Vec<String>,
+    #[serde(serialize_with = "as_text::each")]
+    pub not_judged: Vec<Unknown>,
+    /// Of a workload that is yet to be created.
+    pub replicas: Option<Replicas>,
     pub excluded: Vec<Exclusion>,
     /// Why a pod that needs a node has none.
     pub causes: Vec<Cause>,
@@ -72,21 +85,38 @@ impl fmt::Display for SchedulerNote {
 }
 
 /// For a pod that is yet to be created.
-pub fn foresee(view: ClusterView, manifest: &PodManifest) -> Explanation {
-    let out_of_scope = manifest.skip(view.catalog, view.namespaces);
-    let evaluate = |pod: &IncomingPod, request: &Request| admission::evaluate(view.catalog, pod, request);
-    let evaluations = out_of_scope.is_none().then(|| manifest.review(view.namespaces, manifest.pod(), evaluate).ok());
+pub fn foresee(view: EvictionView, manifest: &PodManifest, object: &Value) -> Explanation {
+    let cluster = view.cluster;
+    let out_of_scope = manifest.skip(&cluster.catalog, &cluster.namespaces);
+    let evaluate = |pod: &IncomingPod, request: &Request| admission::evaluate(&cluster.catalog, pod, request);
+    let evaluations =
+        out_of_scope.is_none().then(|| manifest.review(&cluster.namespaces, manifest.pod(), evaluate).ok());
     let evaluations = evaluations.flatten().unwrap_or_default();
     let rules = evaluations.iter().cloned().map(RuleHistory::of_new_pod).collect();
     let mut explanation = Explanation { out_of_scope, rules, ..Explanation::default() };
-    match admission::dry_run(view.catalog, view.namespaces, manifest) {
+    match admission::dry_run(&cluster.catalog, &cluster.namespaces, manifest) {
         Ok(admitted) => {
             let spec = |pod: &Value| SchedulingSpec::deserialize(&pod["spec"]).unwrap_or_default();
             let (incoming, effects) = (spec(manifest.pod()), applied_effects(evaluations));
-            let attributor = Attributor::for_new_pod(view.catalog, &incoming, &effects);
-            let shapes = &NodeShapes::new(view.nodes);
-            explanation.causes = explanation.filter(shapes, &spec(&admitted.pod), &attributor).causes(view.catalog);
+            let attributor = Attributor::for_new_pod(&cluster.catalog, &incoming, &effects);
+            let shapes = &NodeShapes::new(&cluster.nodes);
+            explanation.causes = explanation.filter(shapes, &spec(&admitted.pod), &attributor).causes(&cluster.catalog);
             explanation.warnings = admitted.warnings;
+            match Pod::of_manifest(&admitted.pod, &manifest.namespace, object).map(|pod| cluster.with_classes(pod)) {
+                Ok(pod) => {
+                    explanation.replicas = Replicas::place(view, &pod, object);
+                    let first = pod.numbered(object["metadata"]["name"].as_str().unwrap_or_default(), 0);
+                    let causes = explanation.schedule(&Simulation::new(cluster), &first, &attributor);
+                    let has_no_node = explanation.replicas.is_none_or(|replicas| replicas.fit + replicas.unknown == 0);
+                    if has_no_node && explanation.schedulable.is_empty() && explanation.unknown.is_empty() {
+                        explanation.causes.extend(causes);
+                    }
+                }
+                Err(error) => {
+                    let cause = crate::text::line(&error.to_string(), 200);
+                    explanation.refused = Some(Refusal::Unreadable { field: "spec".into(), cause });
+                }
+            }
         }
         Err(refusal) => explanation.refused = Some(refusal),
     }
@@ -116,31 +146,33 @@ pub fn explain_alone(pod: &Pod) -> Explanation {
     }
 }
 
-/// The same with what the rules make of it. The view's nodes are not looked at.
-pub fn explain_without_nodes(view: ClusterView, pod: &Pod) -> Explanation {
-    by_rules(&Replacement::of(view, pod.exact_class(), pod.created()), pod)
+/// The same with what the rules make of it. The cluster's nodes are not looked at.
+pub fn explain_without_nodes(cluster: &ClusterState, pod: &Pod) -> Explanation {
+    by_rules(&Replacement::of(cluster, pod.exact_class(), pod.created()), pod)
 }
 
 fn by_rules(replacement: &Replacement, pod: &Pod) -> Explanation {
     let (today, recorded) = (replacement.evaluate(admission::evaluate_all), Vec::from_iter(replacement.recorded()));
     Explanation {
-        out_of_scope: replacement.view.skips(pod),
+        out_of_scope: replacement.cluster.skips(pod),
         refused: replacement.admitted.as_ref().err().cloned(),
-        rules: RuleHistory::of_existing_pod(replacement.view.catalog, today, &recorded, pod.created()),
+        rules: RuleHistory::of_existing_pod(&replacement.cluster.catalog, today, &recorded, pod.created()),
         has_split: replacement.split.is_some(),
         ..explain_alone(pod)
     }
 }
 
 /// For a pod that exists, and so keeps what the rules gave it when it was created.
-pub fn explain(view: ClusterView, pod: &Pod) -> Explanation {
-    let (replacement, shapes) = (Replacement::of(view, pod.exact_class(), pod.created()), NodeShapes::new(view.nodes));
+pub fn explain(cluster: &ClusterState, pod: &Pod) -> Explanation {
+    let (replacement, shapes) =
+        (Replacement::of(cluster, pod.exact_class(), pod.created()), NodeShapes::new(&cluster.nodes));
     let mut explanation = by_rules(&replacement, pod);
     let drift = if pod.phase == Phase::Unscheduled {
         explanation.causes = pending::diagnose(&replacement, &shapes, pod).causes;
         replacement.held(&shapes)
     } else {
-        let node = view.nodes.iter().find(|node| pod.phase == Phase::Bound && pod.node.as_deref() == Some(&node.name));
+        let node =
+            cluster.nodes.iter().find(|node| pod.phase == Phase::Bound && pod.node.as_deref() == Some(&node.name));
         node.and_then(|node| replacement.misplaced_on(node))
     };
     match drift {
@@ -148,7 +180,10 @@ pub fn explain(view: ClusterView, pod: &Pod) -> Explanation {
         Some(Drift::Held(changes)) => explanation.outdated = changes,
         _ => {}
     }
-    explanation.filter(&shapes, &replacement.class.spec, &replacement.attributor_of_stored_pod());
+    let (attributor, mut simulation) = (replacement.attributor_of_stored_pod(), Simulation::new(cluster));
+    explanation.filter(&shapes, &replacement.class.spec, &attributor);
+    simulation.remove(pod);
+    explanation.schedule(&simulation, &pod.exact(), &attributor);
     explanation
 }
 
@@ -168,7 +203,18 @@ impl Explanation {
         self.refused.is_some()
             || !(self.causes.is_empty() || self.waits_for_pack_left())
             || self.needs_restart()
+            || self.replicas.is_some_and(|replicas| replicas.are_short())
             || self.scheduler.is_some()
+    }
+
+    /// Adds what the filters say beyond labels and taints. Returns what fails on the nodes that those allow.
+    fn schedule(&mut self, simulation: &Simulation, pod: &Pod, attributor: &Attributor) -> Vec<Cause> {
+        let verdicts = NodeVerdicts::new(simulation, pod);
+        self.excluded.extend(verdicts.exclusions(attributor));
+        let causes = verdicts.causes();
+        (self.schedulable, self.unknown) = (verdicts.schedulable, verdicts.unknown);
+        self.not_judged = verdicts.not_judged.into_iter().collect();
+        causes
     }
 
     fn filter<'a>(

@@ -13,9 +13,9 @@ use super::rules::{RuleRow, RuleTally};
 use super::splits::SplitRow;
 use crate::admission::allowance_for;
 use crate::catalog::Source;
+use crate::cluster::{Phase, Pod, Workload};
 use crate::drift::Drift;
 use crate::eviction::{EvictionView, Policies, Policy, Prospect};
-use crate::k8s::{Phase, Pod, Workload};
 
 #[derive(Debug, Default)]
 pub struct Inventory {
@@ -35,8 +35,7 @@ pub struct WorkloadRow {
 
 #[derive(Debug)]
 pub struct PodRow {
-    /// Its position among the pods of the view.
-    pub at: u32,
+    pub pod: Arc<Pod>,
     pub state: PodState,
     /// The rules and groups that select it today.
     pub sources: Arc<Vec<Source>>,
@@ -59,14 +58,16 @@ impl WorkloadRow {
     }
 }
 
-/// The pods of the view must be in the order of their namespaces, and the `policies` in that in which they decide.
+/// The `policies` are in the order in which they decide.
 pub fn inventory(view: EvictionView, policies: &[&Policy]) -> Inventory {
     let (mut diagnoser, mut tally) = (Diagnoser::new(view.cluster), RuleTally::default());
     let (mut workloads, mut not_judged) = (BTreeMap::<_, WorkloadRow>::new(), HashSet::default());
-    let (mut positions, mut shared) = (0.., HashSet::<Arc<Vec<Source>>>::default());
-    for pods in view.pods.chunk_by(|a, b| a.class.namespace == b.class.namespace) {
+    let mut shared = HashSet::<Arc<Vec<Source>>>::default();
+    for pods in
+        view.cluster.pods.namespaces().map(|namespace| Vec::from_iter(view.cluster.pods.in_namespace(namespace)))
+    {
         let (limit, mut own) = (diagnoser.0.work() + allowance_for(pods.len()), BTreeMap::<_, WorkloadRow>::new());
-        for (pod, at) in pods.iter().zip(&mut positions).filter(|(pod, _)| pod.is_active()) {
+        for pod in pods.into_iter().filter(|pod| pod.is_active()) {
             let is_judged = !pod.class.is_stripped && diagnoser.0.work() <= limit;
             let sources = if is_judged { diagnoser.0.selecting(pod) } else { Vec::new() };
             tally.add(pod, &sources);
@@ -75,7 +76,7 @@ pub fn inventory(view: EvictionView, policies: &[&Policy]) -> Inventory {
             not_judged.extend((!is_judged).then_some(pod.uid));
             let new =
                 |workload: &Workload| WorkloadRow { workload: workload.clone(), pods: Vec::new(), causes: Vec::new() };
-            let row = own.entry(view.cluster.owners.workload_of(pod)).or_insert_with_key(new);
+            let row = own.entry(view.cluster.workload_of(pod)).or_insert_with_key(new);
             let state = match pod.phase {
                 Phase::Unscheduled => PodState::Pending,
                 _ if is_judged => PodState::Placed,
@@ -84,23 +85,23 @@ pub fn inventory(view: EvictionView, policies: &[&Policy]) -> Inventory {
             if state == PodState::Pending && is_judged && row.causes.is_empty() {
                 row.causes = diagnoser.diagnose(pod).causes;
             }
-            row.pods.push(PodRow { at, state, sources, drifted: None });
+            row.pods.push(PodRow { pod: pod.clone(), state, sources, drifted: None });
         }
         own.values_mut().for_each(|row| row.pods.shrink_to_fit());
         workloads.extend(own);
     }
     drop(diagnoser);
 
-    let (policies, default) = (Policies::new(policies, view.cluster.namespaces), PolicySpec::default());
+    let (policies, default) = (Policies::new(policies, &view.cluster.namespaces), PolicySpec::default());
     let spec_of = |pod: &Pod| policies.deciding(pod).map_or(&default, |policy| &policy.spec);
     let DriftReport { misplaced, held, splits, .. } =
-        drift_under(view, &[], &spec_of, &|pod| !not_judged.contains(&pod.uid));
+        drift_under(view, &spec_of, &|pod| !not_judged.contains(&pod.uid));
     for drifted in misplaced.into_iter().chain(held) {
         let Some(row) = workloads.get_mut(&drifted.workload) else { continue };
         let mut found: HashMap<_, _> = drifted.pods.into_iter().map(|pod| (pod.uid, pod)).collect();
         let mut last = None;
         for entry in &mut row.pods {
-            let pod = view.pods[entry.at as usize];
+            let pod = &entry.pod;
             let Some(DriftedPod { drift: Some(drift), method, .. }) = found.remove(&pod.uid) else { continue };
             let verdict = (drift, policies.prospect(pod, &drifted.workload, method.err(), view.now));
             last = last.filter(|last: &Arc<_>| **last == verdict).or_else(|| Some(Arc::new(verdict)));

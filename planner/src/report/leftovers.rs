@@ -6,7 +6,8 @@ use valet_api::keys::SPLIT_GATE;
 
 use super::as_text;
 use crate::catalog::Group;
-use crate::k8s::{Node, Taint};
+use crate::cluster::Node;
+use crate::k8s::Taint;
 use crate::pools;
 use crate::split::PodWrite;
 

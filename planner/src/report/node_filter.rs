@@ -7,8 +7,10 @@ use serde::Serialize;
 use super::as_text;
 use super::cause::Cause;
 use crate::catalog::{Catalog, Source};
+use crate::cluster::Node;
 use crate::drift::{Attribution, Attributor};
-use crate::k8s::{FilterFailure, Fit, Node, NodeShapes, Operator, Sample, SchedulingSpec, Shapes, Values};
+use crate::k8s::{Operator, SchedulingSpec, Values};
+use crate::scheduler::{FilterFailure, Fit, NodeShapes, Sample, Shapes};
 
 /// The nodes that one requirement or taint keeps the pod off.
 #[derive(Clone, Debug, Serialize)]

@@ -7,7 +7,8 @@ use foldhash::HashMap;
 use serde::Serialize;
 
 use crate::catalog::Catalog;
-use crate::k8s::{Node, Phase, Pod, Quantity};
+use crate::cluster::{Node, Phase, Pod};
+use crate::k8s::Quantity;
 
 /// One namespace's pods in one pool.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -53,7 +54,7 @@ pub fn occupants<'a>(
         for &(group, pool) in on.into_iter().flatten() {
             let sum = sums.entry((group, pool, namespace)).or_default();
             sum.pods += 1;
-            sum.daemon_pods += usize::from(class.has_daemon_set_owner() || class.has_mirror_annotation);
+            sum.daemon_pods += usize::from(class.belongs_to_its_node());
             (sum.cpu, sum.memory) = (sum.cpu + pod.requests.get("cpu"), sum.memory + pod.requests.get("memory"));
         }
         if pod.is_unschedulable() {

@@ -7,8 +7,10 @@ use valet_api::keys::SPLIT_GATE;
 use super::cause::Cause;
 use super::node_filter::FilteredNodes;
 use crate::catalog::Source;
-use crate::drift::{Attribution, ClusterView, Detector, Replacement};
-use crate::k8s::{NodeShapes, Phase, Pod, SchedulerReason, stable_hash};
+use crate::cluster::{ClusterState, Phase, Pod};
+use crate::drift::{Attribution, Detector, Replacement};
+use crate::k8s::{SchedulerReason, stable_hash};
+use crate::scheduler::NodeShapes;
 use crate::text;
 
 /// The reason of the Event.
@@ -40,8 +42,8 @@ impl Diagnosis {
 pub struct Diagnoser<'a>(pub(super) Detector<'a>);
 
 impl<'a> Diagnoser<'a> {
-    pub fn new(view: ClusterView<'a>) -> Self {
-        Self(Detector::new(view))
+    pub fn new(cluster: &'a ClusterState) -> Self {
+        Self(Detector::new(cluster))
     }
 
     pub fn diagnose(&mut self, pod: &Pod) -> Diagnosis {
@@ -62,7 +64,7 @@ pub(super) fn without_nodes(pod: &Pod) -> Diagnosis {
 pub(super) fn diagnose(replacement: &Replacement, shapes: &NodeShapes, pod: &Pod) -> Diagnosis {
     let (stored, attributor) = (&*replacement.class.spec, replacement.attributor_of_stored_pod());
     let nodes = FilteredNodes::new(stored, &attributor, shapes);
-    let by_labels = nodes.causes(replacement.view.catalog);
+    let by_labels = nodes.causes(&replacement.cluster.catalog);
 
     // Those of a node that has nothing but rules and pools against it, and that is large enough once it is empty.
     let mut narrowed_by = BTreeSet::new();

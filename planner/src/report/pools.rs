@@ -9,8 +9,10 @@ use valet_api::keys;
 use valet_api::v1alpha1::{Access, GroupStatus, Mode, TaintEffect};
 
 use crate::catalog::{Catalog, Group};
-use crate::k8s::{self, ClusterUsage, Node, Scarcest, condition};
-use crate::pools::{Snapshot, plan_unpaced};
+use crate::cluster;
+use crate::cluster::{ClusterState, Node, Pods};
+use crate::k8s::{Scarcest, condition};
+use crate::pools::{GroupPlan, Snapshot, plan_unpaced};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct GroupRow {
@@ -56,17 +58,14 @@ pub struct NodeRow {
 
 impl GroupRow {
     /// Counted from the nodes rather than read from the status, so that it is true while the controller is down.
-    pub fn all(catalog: &Catalog, nodes: &[Arc<Node>], pods: &ClusterUsage, now: Timestamp) -> Vec<Self> {
-        let cluster = Snapshot::new(nodes.iter().map(Arc::as_ref), catalog.groups(), Some(pods));
-        let plan = plan_unpaced(&cluster.with_rules(catalog, None), now);
-        catalog
-            .groups()
-            .zip(plan.groups)
-            .map(|(group, planned)| Self::new(group, &planned.status, nodes, pods))
-            .collect()
+    pub fn all(cluster: &ClusterState, now: Timestamp) -> Vec<Self> {
+        let planned = plan_unpaced(&Snapshot::new(cluster), now).groups;
+        let row =
+            |(group, planned): (&Group, GroupPlan)| Self::new(group, &planned.status, &cluster.nodes, &cluster.pods);
+        cluster.catalog.groups().zip(planned).map(row).collect()
     }
 
-    fn new(group: &Group, status: &GroupStatus, nodes: &[Arc<Node>], pods: &ClusterUsage) -> Self {
+    fn new(group: &Group, status: &GroupStatus, nodes: &[Arc<Node>], pods: &Pods) -> Self {
         let pools = group.spec.iter().flat_map(|spec| {
             let key = spec.key(&group.name);
             spec.all_assignments().zip(&status.assignments).map(move |(pool, size)| {
@@ -91,7 +90,7 @@ impl GroupRow {
 }
 
 impl NodeRow {
-    pub fn new(node: &Node, catalog: &Catalog, pods: &ClusterUsage) -> Self {
+    pub fn new(node: &Node, catalog: &Catalog, pods: &Pods) -> Self {
         let under = |prefix: &'static str| {
             node.labels
                 .iter()
@@ -102,8 +101,8 @@ impl NodeRow {
         let scarcest = pods.scarcest([node]);
         Self {
             name: node.name.clone(),
-            roles: k8s::roles(&node.labels).into_iter().map(Into::into).collect(),
-            zone: k8s::zone(&node.labels).map(Into::into),
+            roles: cluster::roles(&node.labels).into_iter().map(Into::into).collect(),
+            zone: cluster::zone(&node.labels).map(Into::into),
             available: node.is_available(),
             protected: node.label(keys::PROTECTED_NODE_LABEL) == Some("true"),
             full_percent: percent(&scarcest),

@@ -7,11 +7,12 @@ use serde::Serialize;
 use valet_api::keys::ASSIGNMENT_PREFIX;
 use valet_api::v1alpha1::{AssignmentStatus, PolicySpec};
 
-use super::drifted::{DriftReport, DriftedPod, DriftedWorkload, IdleWorkload, drift};
+use super::drifted::{DriftReport, DriftedPod, DriftedWorkload, drift};
 use crate::catalog::{Catalog, Group, Source};
-use crate::drift::{ClusterView, depends_on_label};
+use crate::cluster::{ClusterState, Namespaces, Node, Phase, Pods};
+use crate::drift::depends_on_label;
 use crate::eviction::EvictionView;
-use crate::k8s::{Namespaces, Node, Phase, Pod, condition};
+use crate::k8s::condition;
 use crate::pools::{self, Move};
 
 #[derive(Clone, Debug)]
@@ -45,17 +46,18 @@ pub struct GroupPreview {
 }
 
 /// `today` is the cluster as it is; `catalog` and `namespaces` are what those would be after the change.
-pub fn preview(today: EvictionView, idle: &[IdleWorkload], catalog: &Catalog, namespaces: &Namespaces) -> Preview {
-    let settled = pools::settle(catalog, namespaces, today.cluster.nodes, today.usage, Some(today.volumes), today.now);
-    let catalog = &catalog.without_deleted_groups();
-    let cluster = ClusterView { catalog, namespaces, nodes: &settled.nodes, ..today.cluster };
+pub fn preview(today: EvictionView, catalog: &Catalog, namespaces: &Namespaces) -> Preview {
+    let mut changed =
+        ClusterState { catalog: catalog.clone(), namespaces: namespaces.clone(), ..today.cluster.clone() };
+    let settled = pools::settle(&changed, today.now);
+    (changed.catalog, changed.nodes) = (catalog.without_deleted_groups(), settled.nodes.clone());
     let [before, after] =
-        [today, EvictionView { cluster, ..today }].map(|view| drift(view, idle, &PolicySpec::default(), &|_| true));
+        [today, EvictionView { cluster: &changed, ..today }].map(|view| drift(view, &PolicySpec::default(), &|_| true));
     let groups = settled.groups.into_iter().map(|group| {
         let (reason, message) = condition::ready(&group.status.conditions);
         GroupPreview { name: group.name, pools: group.status.assignments, reason, message }
     });
-    let left_without_label = left_without_label(today.cluster.nodes, &settled.nodes, today.pods);
+    let left_without_label = left_without_label(&today.cluster.nodes, &settled.nodes, &today.cluster.pods);
     Preview {
         groups: groups.collect(),
         moves: settled.moves,
@@ -90,13 +92,11 @@ fn beyond(mut after: DriftReport, before: &DriftReport) -> DriftReport {
     after
 }
 
-fn left_without_label(before: &[Arc<Node>], after: &[Arc<Node>], pods: &[&Pod]) -> Vec<UnlabelledPod> {
+fn left_without_label(before: &[Arc<Node>], after: &[Arc<Node>], pods: &Pods) -> Vec<UnlabelledPod> {
     let changed = before.iter().zip(after).filter(|(old, new)| !Arc::ptr_eq(old, new));
     let nodes: HashMap<_, _> = changed.map(|(old, new)| (&*old.name, (old, new))).collect();
     let mut found = Vec::new();
-    for pod in pods.iter().filter(|pod| {
-        pod.phase == Phase::Bound && !pod.class.has_daemon_set_owner() && !pod.class.has_mirror_annotation
-    }) {
+    for pod in pods.iter().filter(|pod| pod.phase == Phase::Bound && !pod.class.belongs_to_its_node()) {
         let Some((old, new)) = pod.node.as_deref().and_then(|name| nodes.get(name)) else { continue };
         for (key, group) in old.labels.keys().filter_map(|key| Some((key, key.strip_prefix(ASSIGNMENT_PREFIX)?))) {
             if depends_on_label(&pod.class.spec, old, key, new.label(key)) {

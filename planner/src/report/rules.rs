@@ -8,8 +8,8 @@ use valet_api::v1alpha1::{Action, MergeStrategy, Placement};
 use super::as_text;
 use crate::admission::summary;
 use crate::catalog::{Rule, Source};
-use crate::drift::{ClusterView, Detector};
-use crate::k8s::{Phase, Pod};
+use crate::cluster::{ClusterState, Phase, Pod};
+use crate::drift::Detector;
 use crate::{Problem, text};
 
 #[derive(Clone, Debug, Serialize)]
@@ -34,10 +34,12 @@ pub struct RuleRow {
     pub last_matched: Option<Timestamp>,
 }
 
-pub fn rules(view: ClusterView, pods: &[Pod]) -> Vec<RuleRow> {
-    let (mut detector, mut tally) = (Detector::new(view), RuleTally::default());
-    pods.iter().filter(|pod| pod.is_active()).for_each(|pod| tally.add(pod, &detector.selecting(pod)));
-    tally.rows(view)
+/// It counts the pods of one namespace, or of all.
+pub fn rules(cluster: &ClusterState, namespace: Option<&str>) -> Vec<RuleRow> {
+    let (mut detector, mut tally) = (Detector::new(cluster), RuleTally::default());
+    let pods = cluster.pods.iter().filter(|pod| namespace.is_none_or(|namespace| namespace == pod.class.namespace));
+    pods.filter(|pod| pod.is_active()).for_each(|pod| tally.add(pod, &detector.selecting(pod)));
+    tally.rows(cluster)
 }
 
 #[derive(Default)]
@@ -59,16 +61,16 @@ impl<'a> RuleTally<'a> {
         }
     }
 
-    pub fn rows(self, view: ClusterView) -> Vec<RuleRow> {
+    pub fn rows(self, cluster: &ClusterState) -> Vec<RuleRow> {
         let mut matched = HashMap::<Source, Option<Timestamp>>::default();
         for ((namespace, recorded), created) in self.newest {
             for source in Source::parse_list(recorded, namespace) {
                 matched.entry(source).and_modify(|last| *last = created.max(*last)).or_insert(created);
             }
         }
-        let namespaces = view.namespaces.labels();
-        let rows = view.catalog.rules().map(|rule| {
-            let (name, validity) = (Source::Rule(rule.id.clone()), view.catalog.validity_of(rule, &namespaces));
+        let namespaces = cluster.namespaces.labels();
+        let rows = cluster.catalog.rules().map(|rule| {
+            let (name, validity) = (Source::Rule(rule.id.clone()), cluster.catalog.validity_of(rule, &namespaces));
             RuleRow {
                 pods: self.running.get(&name).copied().unwrap_or_default(),
                 last_matched: matched.get(&name).copied().flatten().max(rule.last_match()),

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::as_text;
 use crate::catalog::RuleId;
+use crate::cluster::Pod;
 use crate::eviction::EvictionView;
-use crate::k8s::Pod;
 use crate::split::{OwnerSplit, SplitShares};
 
 /// The pods of one owner, so each revision of a Deployment by itself.

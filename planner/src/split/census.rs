@@ -12,8 +12,9 @@ use super::owner_pods::{Member, OwnerPods, SplitShares};
 use super::view::SplitView;
 use crate::admission::{Budget, allowance_for};
 use crate::catalog::{Catalog, RuleId};
+use crate::cluster::{Pod, PodClass, Workload};
 use crate::drift::{Drift, SubsetChange};
-use crate::k8s::{Namespaces, Node, Pod, PodClass, Uid, Workload};
+use crate::k8s::Uid;
 
 pub(super) fn classes<'a>(catalog: &'a Catalog, labels: &'a Labels, pods: usize) -> Classes<'a> {
     Classes::new(catalog, labels, Budget::new(allowance_for(pods)))
@@ -40,7 +41,7 @@ pub(super) fn by_owner<'a>(
             None => (pod.class.subset.as_deref(), pod.slot),
         };
         let named = name.and_then(|name| class.split.split.position(name));
-        let subset = all[at].subset_of(named, pod.node.as_deref().and_then(|name| view.node(name)));
+        let subset = all[at].subset_of(named, pod.node.as_deref().and_then(|name| view.cluster.node(name)));
         subset.into_iter().for_each(|subset| all[at].counts[subset] += 1);
         all[at].members.push(Member { pod, subset, slot });
     }
@@ -87,21 +88,19 @@ pub(crate) struct Standing {
 
 impl Census {
     /// Without a `memory`, the rules' status says which subsets are shunned.
-    pub fn new(view: SplitView, namespaces: &Namespaces, pods: &[&Pod], memory: Option<&SplitMemory>) -> Self {
+    pub fn new(view: SplitView, memory: Option<&SplitMemory>) -> Self {
         let mut census = Self::default();
-        if !view.catalog.has_splits() {
+        if !view.cluster.catalog.has_splits() {
             return census;
         }
-        let stored = if memory.is_none() { SplitMemory::from_statuses(view.catalog) } else { SplitMemory::default() };
-        let mut nodes: Vec<&Node> = view.nodes.to_vec();
-        nodes.sort_unstable_by_key(|node| &node.name);
-        let view = SplitView { nodes: &nodes, ..view };
-        let mut active = Vec::from_iter(pods.iter().copied().filter(|pod| pod.is_active()));
-        active.sort_by_key(|pod| &pod.class.namespace);
-        for pods in active.chunk_by(|a, b| a.class.namespace == b.class.namespace) {
-            let namespace = &pods[0].class.namespace;
-            let labels = namespaces.labels_of(namespace);
-            let classes = &mut classes(view.catalog, &labels, pods.len());
+        let stored =
+            if memory.is_none() { SplitMemory::from_statuses(&view.cluster.catalog) } else { SplitMemory::default() };
+        for namespace in view.cluster.pods.namespaces() {
+            let pods = Vec::from_iter(
+                view.cluster.pods.in_namespace(namespace).map(AsRef::as_ref).filter(|pod: &&Pod| pod.is_active()),
+            );
+            let labels = view.cluster.namespaces.labels_of(namespace);
+            let classes = &mut classes(&view.cluster.catalog, &labels, pods.len());
             let shuns = memory.unwrap_or(&stored).shuns(namespace);
             let ends = shuns.into_iter().flat_map(|all| all.0.values()).map(|shun| shun.until);
             census.changes_at = ends.filter(|time| *time > view.now).chain(census.changes_at).min();

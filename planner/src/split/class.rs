@@ -10,8 +10,8 @@ use valet_api::Labels;
 use super::slots::{NUMBERED, Slots};
 use crate::admission::{self, Budget, MutationPlan, ResolvedSplit};
 use crate::catalog::{AdmissionAttributes, Catalog, RuleId, Source};
+use crate::cluster::{Owners, Pod, PodClass};
 use crate::drift::before_valet;
-use crate::k8s::{Owners, Pod, PodClass};
 
 /// The kinds for which an evicted Pending pod is no failure.
 const REPLACING: [(&str, &str); 3] =

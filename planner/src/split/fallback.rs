@@ -9,8 +9,9 @@ use super::memory::NamespaceMemory;
 use super::owner_pods::{Member, OwnerPods};
 use super::shuns::{Shun, ShunKey};
 use super::view::SplitView;
+use crate::cluster::Pod;
 use crate::drift::SubsetChange;
-use crate::k8s::{Pod, Uid};
+use crate::k8s::Uid;
 
 const PAUSE: SignedDuration = SignedDuration::from_secs(3);
 /// For one namespace in one plan.
@@ -52,7 +53,7 @@ pub(super) fn plan<'a>(
     let Fallback { memory, in_use, evictions, times, .. } = it;
     // A workload of one pod has none between an eviction and its replacement.
     let has_fallback = |key: &ShunKey| {
-        let split = view.catalog.rule(&key.rule).and_then(|rule| rule.split());
+        let split = view.cluster.catalog.rule(&key.rule).and_then(|rule| rule.split());
         split.is_some_and(|split| split.fallback.is_some() && split.position(&key.subset).is_some())
     };
     memory.shuns.0.retain(|key, shun| in_use.contains(key) || (view.now < shun.until && has_fallback(key)));
@@ -62,7 +63,7 @@ pub(super) fn plan<'a>(
 
 impl<'a> Fallback<'a, '_> {
     fn generation(&self, owner: &OwnerPods) -> Option<i64> {
-        self.view.catalog.rule(&owner.class.split.rule)?.meta.generation
+        self.view.cluster.catalog.rule(&owner.class.split.rule)?.meta.generation
     }
 
     /// A pod that is bound ends a shun, and an edit of the rule allows the next try at once.

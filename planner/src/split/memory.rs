@@ -9,7 +9,8 @@ use valet_api::v1alpha1::OffSplitWorkload;
 use super::shuns::{Shun, ShunKey, Shuns};
 use super::write::{PodWrite, WriteFailure};
 use crate::catalog::{Catalog, RuleId};
-use crate::k8s::{Uid, Workload};
+use crate::cluster::Workload;
+use crate::k8s::Uid;
 
 const AFTER_SILENCE: SignedDuration = SignedDuration::from_secs(1);
 const AFTER_REFUSAL: SignedDuration = SignedDuration::from_secs(10);

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::owner_pods::OwnerPods;
 use super::slots::{NUMBERED, Slots};
-use crate::k8s::Pod;
+use crate::cluster::Pod;
 
 /// For a pod whose subset has no slot left. Such pods go first.
 pub(super) const LAST: u32 = 1_000_000;

@@ -10,7 +10,7 @@ use super::class::ClassSplit;
 use super::shuns::Shuns;
 use super::slots::NUMBERED;
 use super::view::SplitView;
-use crate::k8s::{Node, Pod, Workload, reach_hash};
+use crate::cluster::{Node, Pod, Workload, reach_hash};
 
 #[derive(Clone, Copy)]
 pub(super) struct Member<'a> {
@@ -86,7 +86,7 @@ impl<'a> OwnerPods<'a> {
 
     /// Of the `open` subsets, those that the pod's volumes leave it. If no node of any reaches them, all.
     pub fn reachable(&self, pod: &Pod, open: &[bool], view: SplitView) -> Vec<bool> {
-        let volumes = view.volumes.limiting(pod.lasting_claims());
+        let volumes = view.cluster.storage.limiting(pod);
         if volumes.is_empty() {
             return open.to_vec();
         }
@@ -95,10 +95,13 @@ impl<'a> OwnerPods<'a> {
             let is_reached = |at| nodes.iter().any(|&&node| self.class.split.term(at).matches(node.into()));
             Vec::from_iter((0..open.len()).map(is_reached))
         };
-        let (own, mut known) = (pod.node.as_deref().and_then(|name| view.node(name)), self.class.reached.borrow_mut());
+        let (own, mut known) =
+            (pod.node.as_deref().and_then(|name| view.cluster.node(name)), self.class.reached.borrow_mut());
         let reached = match own.filter(|node| volumes.iter().any(|it| it.is_local_to(node))) {
             Some(node) => &among(&[node]),
-            None => &*known.entry(reach_hash(&volumes)).or_insert_with(|| among(view.nodes)),
+            None => &*known
+                .entry(reach_hash(&volumes))
+                .or_insert_with(|| among(&Vec::from_iter(view.cluster.nodes.iter().map(AsRef::as_ref)))),
         };
         let reached = Vec::from_iter(reached.iter().zip(open).map(|(a, b)| *a && *b));
         if reached.contains(&true) { reached } else { open.to_vec() }

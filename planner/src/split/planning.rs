@@ -2,7 +2,6 @@
 
 use foldhash::HashSet;
 use jiff::{SignedDuration, Timestamp};
-use valet_api::Labels;
 
 use super::census::{by_owner, classes};
 use super::class::Classes;
@@ -12,8 +11,8 @@ use super::owner_pods::{OwnerPods, slot_by_ordinal};
 use super::view::SplitView;
 use super::write::PodWrite;
 use super::{fallback, status};
+use crate::cluster::Pod;
 use crate::drift::SubsetChange;
-use crate::k8s::Pod;
 
 /// A gated pod whose rules are not as the webhook saw them waits this long for the change to arrive.
 const RULES_LAG: SignedDuration = SignedDuration::from_secs(2);
@@ -40,14 +39,14 @@ pub struct SplitPlan<'a> {
     pub again_at: Option<Timestamp>,
 }
 
-/// `pods` are all those of the namespace.
 pub fn plan<'a>(
-    view: SplitView,
-    (namespace, labels): (&str, &Labels),
-    pods: &[&'a Pod],
+    view: SplitView<'a>,
+    namespace: &str,
     (depth, max_writes): (Depth, usize),
     all: &mut SplitMemory,
 ) -> SplitPlan<'a> {
+    let pods: Vec<&Pod> = view.cluster.pods.in_namespace(namespace).map(AsRef::as_ref).collect();
+    let labels = &view.cluster.namespaces.labels_of(namespace);
     let mut memory = all.0.remove(namespace).unwrap_or_default();
     let active = || pods.iter().copied().filter(|pod| pod.is_active());
     let gated = Vec::from_iter(active().filter(|pod| pod.gated_version().is_some()));
@@ -57,9 +56,9 @@ pub fn plan<'a>(
 
     let owner = |pod: &'a Pod| pod.class.owner.as_ref().map(|owner| &*owner.uid).ok_or(pod.uid);
     let with_gates = HashSet::from_iter(gated.iter().copied().map(owner));
-    let has_splits = view.catalog.has_splits();
+    let has_splits = view.cluster.catalog.has_splits();
     let wanted = active().filter(|pod| has_splits && (depth == Depth::Everything || with_gates.contains(&owner(pod))));
-    let mut classes = classes(view.catalog, labels, pods.len());
+    let mut classes = classes(&view.cluster.catalog, labels, pods.len());
     let mut owners = by_owner(view, &mut classes, wanted, &memory.writes);
 
     let mut planner = Planner { view, classes, memory: &mut memory, max_writes, plan: SplitPlan::default() };

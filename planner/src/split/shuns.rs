@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::admission::ResolvedSplit;
 use crate::catalog::RuleId;
-use crate::k8s::Workload;
+use crate::cluster::Workload;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct ShunKey {

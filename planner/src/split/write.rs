@@ -5,7 +5,8 @@ use valet_api::keys::{PLACEMENT_ANNOTATION, SLOT_ANNOTATION, SPLIT_GATE, SUBSET_
 
 use super::class::ClassSplit;
 use crate::admission::{Undo, summary};
-use crate::k8s::{DELETION_COST, PREFERRED, Pod, REQUIRED, Uid};
+use crate::cluster::{DELETION_COST, Pod};
+use crate::k8s::{PREFERRED, REQUIRED, Uid};
 
 #[derive(Clone, Debug)]
 pub struct PodWrite {

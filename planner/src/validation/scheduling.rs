@@ -8,7 +8,8 @@ use valet_api::v1alpha1::{
 
 use super::findings::{Findings, entries};
 use super::{split, toleration};
-use crate::k8s::{DELETION_COST, MIRROR_ANNOTATION, Operator, PREFERRED, REQUIRED, Requirement, Selector, names};
+use crate::cluster::DELETION_COST;
+use crate::k8s::{MIRROR_ANNOTATION, Operator, PREFERRED, REQUIRED, Requirement, Selector, names};
 use crate::text::quoted;
 
 const AT: &str = "spec.scheduling";

@@ -5,7 +5,7 @@ use valet_planner::report;
 use super::*;
 
 fn authors(world: &World, pod: &Value) -> Vec<String> {
-    let excluded = report::explain(world.view(), &record(pod)).excluded;
+    let excluded = report::explain(&world.state, &record(pod)).excluded;
     excluded.iter().map(|exclusion| format!("{}: {}", exclusion.by, exclusion.from)).collect()
 }
 
@@ -37,9 +37,8 @@ fn the_pod_a_runtime_class_and_a_rule_are_each_named_for_their_own_key() {
 #[test]
 fn a_template_that_has_changed_since_is_no_evidence() {
     let mut world = one_node().injecting(json!({"schedulerName": "a"}));
-    let stateful_set =
-        json!({"metadata": {"uid": "1"}, "spec": {"template": {"spec": {}}}, "status": {"updateRevision": "new"}});
-    world.owners.add(serde_json::from_value::<Owner>(stateful_set).unwrap());
+    let stateful_set = json!({"metadata": {"namespace": "shop", "name": "w", "uid": "1"}, "spec": {"template": {"spec": {}}}, "status": {"updateRevision": "new"}});
+    world.state.add(Kind::StatefulSet, &stateful_set.to_string()).unwrap();
     let mut pod = world.admit(owned("StatefulSet", pod(disk("typo"))));
     pod["metadata"]["labels"] = json!({"controller-revision-hash": "old"});
     assert_eq!(authors(&world, &pod), ["nodeSelector disk=typo: the pod's own spec"]);

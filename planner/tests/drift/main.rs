@@ -5,31 +5,27 @@ mod classes;
 mod properties;
 mod verdicts;
 
-use std::sync::Arc;
-
 use serde::Deserialize;
 use serde_json::{Value, json};
 use valet_planner::admission;
-use valet_planner::catalog::{Catalog, DAEMON_SET_CONTROLLER, Request, RuleId, Source};
-use valet_planner::drift::{ClusterView, Detector, Drift};
-use valet_planner::k8s::{Namespace, Namespaces, Node, Owner, Owners, Pod, REQUIRED};
+use valet_planner::catalog::{DAEMON_SET_CONTROLLER, Request, RuleId, Source};
+use valet_planner::cluster::{ClusterState, Kind, Namespace, Pod};
+use valet_planner::drift::{Detector, Drift};
+use valet_planner::k8s::REQUIRED;
 
 const KEY: &str = "nag.assignments.kube-valet.io/g";
 const UNDO: &str = "kube-valet.io/undo";
 
 #[derive(Clone, Default)]
 struct World {
-    catalog: Catalog,
-    namespaces: Namespaces,
-    nodes: Vec<Arc<Node>>,
-    owners: Owners,
+    state: ClusterState,
 }
 
 impl World {
     /// A cluster rule that has been there since before any pod.
     fn rule(mut self, name: &str, spec: Value) -> Self {
         let stored = json!({"metadata": {"name": name, "creationTimestamp": "2020-01-01T00:00:00Z"}, "spec": spec});
-        self.catalog.insert_rule(serde_json::from_value(stored).unwrap());
+        self.state.catalog.insert_rule(serde_json::from_value(stored).unwrap());
         self
     }
 
@@ -39,28 +35,28 @@ impl World {
 
     /// Edits the rule of [`Self::injecting`] after every pod's creation.
     fn now_injecting(mut self, scheduling: Value) -> Self {
-        self.catalog.apply(&rule(), &json!({"scheduling": scheduling}));
+        self.state.catalog.apply(&rule(), &json!({"scheduling": scheduling}));
         self
     }
 
     fn without_rule(mut self) -> Self {
-        self.catalog.remove(&rule());
+        self.state.catalog.remove(&rule());
         self
     }
 
     fn group(mut self, spec: Value) -> Self {
-        self.catalog.apply(&Source::Group("g".into()), &spec);
+        self.state.catalog.apply(&Source::Group("g".into()), &spec);
         self
     }
 
     fn namespace_label(mut self, key: &str, value: &str) -> Self {
-        self.namespaces.add(Namespace { name: "shop".into(), labels: [(key.into(), value.into())].into() });
+        self.state.namespaces.add(Namespace { name: "shop".into(), labels: [(key.into(), value.into())].into() });
         self
     }
 
     fn node(mut self, name: &str, labels: Value, taints: Value) -> Self {
         let node = json!({"metadata": {"name": name, "labels": labels}, "spec": {"taints": taints}});
-        self.nodes.push(Arc::new(Node::deserialize(node).unwrap()));
+        self.state.add(Kind::Node, &node.to_string()).unwrap();
         self
     }
 
@@ -71,16 +67,19 @@ impl World {
 
     /// The owner of [`owned`] pods.
     fn template(mut self, spec: Value) -> Self {
-        let owner = json!({"metadata": {"uid": "1"}, "spec": {"template": {"spec": spec}}});
-        self.owners.add(serde_json::from_value::<Owner>(owner).unwrap());
+        let metadata = json!({"namespace": "shop", "name": "w", "uid": "1"});
+        self.state
+            .add(Kind::ReplicaSet, &json!({"metadata": metadata, "spec": {"template": {"spec": spec}}}).to_string())
+            .unwrap();
         self
     }
 
     /// One call of the webhook.
     fn try_admit(&self, mut pod: Value) -> Option<Value> {
-        let labels = self.namespaces.labels_of("shop");
+        let labels = self.state.namespaces.labels_of("shop");
         let request = Request { namespace: "shop", namespace_labels: &labels, username: DAEMON_SET_CONTROLLER };
-        let admission = admission::admit(&self.catalog, &serde_json::from_str(&pod.to_string()).unwrap(), &request);
+        let admission =
+            admission::admit(&self.state.catalog, &serde_json::from_str(&pod.to_string()).unwrap(), &request);
         if let Some(patch) = admission.ok()?.patch {
             json_patch::patch(&mut pod, &serde_json::from_str::<json_patch::Patch>(&patch).unwrap()).unwrap();
         }
@@ -91,12 +90,8 @@ impl World {
         self.try_admit(pod).unwrap()
     }
 
-    fn view(&self) -> ClusterView<'_> {
-        ClusterView { catalog: &self.catalog, namespaces: &self.namespaces, nodes: &self.nodes, owners: &self.owners }
-    }
-
     fn check(&self, pod: &Value) -> Option<Drift> {
-        Detector::new(self.view()).check(&record(pod))
+        Detector::new(&self.state).check(&record(pod))
     }
 
     /// The verdict in words; empty if there is none.

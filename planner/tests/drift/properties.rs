@@ -1,7 +1,7 @@
 //! For any pod and any two sets of rules, the verdict agrees with really creating the pod again.
 
 use valet_planner::arbitrary::{GROUP, Generator, NAMESPACE_LABEL, NODES};
-use valet_planner::k8s::Fit;
+use valet_planner::scheduler::Fit;
 use valet_planner::validation::RuleKind;
 
 use super::*;
@@ -13,7 +13,7 @@ fn a_pod_is_misplaced_exactly_where_todays_rules_would_keep_a_new_one_off() {
     for seed in 0..600 {
         let mut random = Generator::new(seed);
         let mut empty = world().namespace_label(NAMESPACE_LABEL, "a");
-        empty.catalog.apply(&Source::Group(GROUP.into()), &json!({"assignments": [{"name": "a"}]}));
+        empty.state.catalog.apply(&Source::Group(GROUP.into()), &json!({"assignments": [{"name": "a"}]}));
         for name in NODES {
             let labels = random.node_labels();
             let taints = labels.get(&format!("nag.assignments.kube-valet.io/{GROUP}"));
@@ -34,7 +34,7 @@ fn a_pod_is_misplaced_exactly_where_todays_rules_would_keep_a_new_one_off() {
 
         let (own, new) = (record(&original).class, record(&new).class);
         // What the pod itself rules out is not valet's doing.
-        for node in today.nodes.iter().filter(|node| Fit::new(&own.spec).ignoring_taints(&|_| true).fits(node)) {
+        for node in today.state.nodes.iter().filter(|node| Fit::new(&own.spec).ignoring_taints(&|_| true).fits(node)) {
             let drift = today.check(&on(&node.name, stored.clone()));
             assert_eq!(drift.is_none(), Fit::new(&new.spec).fits(node), "seed {seed} on {}: {drift:?}", node.name);
             counts[usize::from(drift.is_some())] += 1;

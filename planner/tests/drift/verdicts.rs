@@ -1,5 +1,6 @@
 use valet_planner::drift::{Attribution, RuleChange, Violation};
-use valet_planner::k8s::{FilterFailure, Requirement};
+use valet_planner::k8s::Requirement;
+use valet_planner::scheduler::FilterFailure;
 
 use super::*;
 
@@ -119,7 +120,7 @@ fn changes_too_large_to_record_leave_the_annotation_small() {
 fn a_rule_that_names_an_invalid_group_says_so() {
     let world = world().injecting(json!({"pools": [{"group": "g", "assignments": ["a"]}]}));
     let validity = |world: &World| {
-        let validity = world.catalog.validity_of(world.catalog.rules().next().unwrap(), &[]);
+        let validity = world.state.catalog.validity_of(world.state.catalog.rules().next().unwrap(), &[]);
         (validity.reason(), validity.problems().first().map(|problem| problem.message.clone()).unwrap_or_default())
     };
     assert_eq!(validity(&world), ("UnknownPool", r#"there is no NodeAssignmentGroup "g"; create it"#.into()));

@@ -11,13 +11,11 @@ use serde_json::{Value, json};
 use valet_api::Labels;
 use valet_api::v1alpha1::PolicyStatus;
 use valet_planner::admission;
-use valet_planner::catalog::{Catalog, Registration, Request, RuleId, Source};
-use valet_planner::drift::ClusterView;
+use valet_planner::catalog::{Registration, Request, RuleId, Source};
+use valet_planner::cluster::{ClusterState, Kind, Node, Pod};
 use valet_planner::eviction::{self, EvictionMemory, EvictionPlan, EvictionView, Method, Move, Policy};
-use valet_planner::k8s::{
-    BoundedOwner, BoundedPod, Claims, ClusterUsage, DisruptionBudget, Fit, Namespaces, Node, Owners, Pod, PodUsage,
-    REQUIRED, Volumes,
-};
+use valet_planner::k8s::REQUIRED;
+use valet_planner::scheduler::Fit;
 
 pub const HOST: &str = "kubernetes.io/hostname";
 pub const ZONE: &str = "topology.kubernetes.io/zone";
@@ -49,7 +47,6 @@ pub struct Replica {
     pub is_terminating: bool,
     pub record: Pod,
     json: Value,
-    usage: PodUsage,
 }
 
 pub struct Machine {
@@ -68,9 +65,8 @@ pub struct Cluster {
     pub policies: BTreeMap<String, Policy>,
     pub webhook: Result<Registration, String>,
     pub memory: EvictionMemory,
-    pub claims: Claims,
-    catalog: Catalog,
-    nodes: Vec<Arc<Node>>,
+    /// All but the pods, their owners and their budgets.
+    state: ClusterState,
     created: usize,
 }
 
@@ -100,6 +96,11 @@ impl Workload {
         json!({"apiVersion": version, "kind": kind, "name": self.name, "uid": uid, "controller": true})
     }
 
+    fn template(&self) -> Value {
+        let spec = merged(json!({"containers": [{"resources": {"requests": {"cpu": "1"}}}]}), &self.pod_spec);
+        json!({"metadata": {"labels": {"app": self.name}}, "spec": spec})
+    }
+
     fn owner_of_pods(&self) -> Value {
         self.reference(if self.kind == "Deployment" { "ReplicaSet" } else { self.kind })
     }
@@ -107,13 +108,13 @@ impl Workload {
 
 impl Replica {
     fn new(workload: usize, revision: u32, json: Value) -> Self {
-        let (record, usage) = (Pod::deserialize(&json).unwrap(), BoundedPod::deserialize(&json).unwrap().usage());
-        Self { workload, revision, node: None, is_ready: false, is_terminating: false, record, json, usage }
+        let record = Pod::deserialize(&json).unwrap();
+        Self { workload, revision, node: None, is_ready: false, is_terminating: false, record, json }
     }
 
-    fn edit(&mut self, fields: Value) {
-        let Self { record, json, usage, .. } = Self::new(0, 0, merged(self.json.take(), &fields));
-        (self.record, self.json, self.usage) = (record, json, usage);
+    pub fn edit(&mut self, fields: Value) {
+        let Self { record, json, .. } = Self::new(0, 0, merged(self.json.take(), &fields));
+        (self.record, self.json) = (record, json);
     }
 
     pub fn set_ready(&mut self, is_ready: bool) {
@@ -141,9 +142,7 @@ impl Cluster {
             policies: BTreeMap::new(),
             webhook: Ok(Registration::default()),
             memory: EvictionMemory::default(),
-            claims: Claims::default(),
-            catalog: Catalog::default(),
-            nodes: Vec::new(),
+            state: ClusterState::default(),
             created: 0,
         };
         cluster.set_disk(0, machines[0].0);
@@ -168,7 +167,7 @@ impl Cluster {
     pub fn send_to(&mut self, disk: &'static str) {
         let term = json!({"matchExpressions": [{"key": "disk", "operator": "In", "values": [disk]}]});
         let scheduling = json!({"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [term]}}}});
-        self.catalog.apply(&Source::Rule(RuleId::new(None, "disk")), &json!({"scheduling": scheduling}));
+        self.state.catalog.apply(&Source::Rule(RuleId::new(None, "disk")), &json!({"scheduling": scheduling}));
         self.disk = disk;
     }
 
@@ -181,7 +180,7 @@ impl Cluster {
             let status = json!({"allocatable": allocatable, "conditions": [{"type": "Ready", "status": "True"}]});
             Node::deserialize(json!({"metadata": metadata, "spec": {}, "status": status})).unwrap()
         };
-        self.nodes = self.machines.iter().enumerate().map(node).map(Arc::new).collect();
+        self.state.nodes = self.machines.iter().enumerate().map(node).map(Arc::new).collect();
     }
 
     /// Creates or edits a policy, which evicts without waiting unless `spec` says otherwise.
@@ -232,13 +231,13 @@ impl Cluster {
         let (it, number) = (&self.workloads[at], self.created);
         let name = format!("{}-{number}", it.name);
         let metadata = json!({
-            "namespace": it.namespace, "name": name, "uid": name, "labels": {"app": it.name},
+            "namespace": it.namespace, "name": name, "uid": name,
             "creationTimestamp": format!("{:.0}", self.now), "ownerReferences": [it.owner_of_pods()],
         });
-        let spec = merged(json!({"containers": [{"resources": {"requests": {"cpu": "1"}}}]}), &it.pod_spec);
-        let mut pod = json!({"metadata": metadata, "spec": spec});
+        let mut pod = merged(it.template(), &json!({"metadata": metadata}));
         let request = Request { namespace: &it.namespace, namespace_labels: &Labels::new(), username: "" };
-        let admitted = admission::admit(&self.catalog, &serde_json::from_str(&pod.to_string()).unwrap(), &request);
+        let admitted =
+            admission::admit(&self.state.catalog, &serde_json::from_str(&pod.to_string()).unwrap(), &request);
         let patch: json_patch::Patch = serde_json::from_str(&admitted.unwrap().patch.unwrap()).unwrap();
         json_patch::patch(&mut pod, &patch).unwrap();
         if it.is_undone {
@@ -253,8 +252,9 @@ impl Cluster {
         if pod.is_terminating {
             self.pods.remove(at);
         } else if pod.node.is_none() {
-            let fits = |&node: &usize| self.room(node) > 0 && Fit::new(&pod.record.class.spec).fits(&self.nodes[node]);
-            if let Some(node) = (0..self.nodes.len()).rev().filter(fits).max_by_key(|&node| self.room(node)) {
+            let fits =
+                |&node: &usize| self.room(node) > 0 && Fit::new(&pod.record.class.spec).fits(&self.state.nodes[node]);
+            if let Some(node) = (0..self.state.nodes.len()).rev().filter(fits).max_by_key(|&node| self.room(node)) {
                 self.pods[at].node = Some(node);
                 self.pods[at].edit(json!({"spec": {"nodeName": format!("n{node}")}}));
             }
@@ -275,9 +275,15 @@ impl Cluster {
         }
     }
 
-    fn owners(&self) -> Owners {
-        let mut owners = Owners::default();
-        let mut add = |owner: Value| owners.add(BoundedOwner::deserialize(owner).unwrap().0);
+    pub fn add(&mut self, kind: Kind, object: Value) {
+        self.state.add(kind, &object.to_string()).unwrap();
+    }
+
+    fn state_now(&self) -> ClusterState {
+        let mut state = self.state.clone();
+        self.pods.iter().for_each(|pod| _ = state.pods.insert(pod.record.clone()));
+        let mut add =
+            |kind: &str, object: Value| _ = state.add(Kind::named(kind).unwrap(), &object.to_string()).unwrap();
         for (at, it) in self.workloads.iter().enumerate() {
             let (own, replicas) = (it.reference(it.kind), it.replicas);
             let updated = self.pods_of(at).filter(|pod| pod.revision == it.revision).count();
@@ -290,41 +296,29 @@ impl Cluster {
                 "Job" => json!({"parallelism": replicas, "backoffLimit": 6}),
                 _ => json!({"replicas": replicas}),
             };
-            add(merged(json!({"metadata": {"uid": own["uid"]}, "spec": spec, "status": status}), &it.owner));
+            let metadata = |uid: &Value| json!({"namespace": it.namespace, "name": it.name, "uid": uid});
+            let owner = json!({"metadata": metadata(&own["uid"]), "spec": spec, "status": status});
+            let template = json!({"spec": {"replicas": replicas, "template": it.template()}});
+            add(it.kind, merged(merged(owner, &template), &it.owner));
             if it.kind == "Deployment" {
-                add(json!({"metadata": {"uid": it.owner_of_pods()["uid"], "ownerReferences": [own]}, "spec": {}}));
+                let metadata = merged(metadata(&it.owner_of_pods()["uid"]), &json!({"ownerReferences": [own]}));
+                add("ReplicaSet", merged(template, &json!({"metadata": metadata})));
+            }
+            if let Some(least) = it.min_available {
+                let (spec, allowed) =
+                    (json!({"selector": {"matchLabels": {"app": it.name}}}), self.ready(at).saturating_sub(least));
+                let budget =
+                    json!({"metadata": metadata(&own["uid"]), "spec": spec, "status": {"disruptionsAllowed": allowed}});
+                add("PodDisruptionBudget", budget);
             }
         }
-        owners
-    }
-
-    fn budgets(&self) -> Vec<DisruptionBudget> {
-        let budget = |(at, it): (usize, &Workload)| {
-            let budget = json!({
-                "metadata": {"namespace": it.namespace, "name": it.name},
-                "spec": {"selector": {"matchLabels": {"app": it.name}}},
-                "status": {"disruptionsAllowed": self.ready(at).saturating_sub(it.min_available?)},
-            });
-            Some(DisruptionBudget::deserialize(budget).unwrap())
-        };
-        self.workloads.iter().enumerate().filter_map(budget).collect()
+        state
     }
 
     /// Stores each policy's status, and makes no move.
     pub fn plan(&mut self) -> EvictionPlan {
-        let (owners, budgets, mut usage) = (self.owners(), self.budgets(), ClusterUsage::default());
-        self.pods.iter().for_each(|pod| usage.add(&pod.usage));
-        let namespaces = &Namespaces::default();
-        let view = EvictionView {
-            cluster: ClusterView { catalog: &self.catalog, namespaces, nodes: &self.nodes, owners: &owners },
-            pods: &Vec::from_iter(self.pods.iter().map(|pod| &pod.record)),
-            usage: &usage,
-            volumes: &Volumes::default(),
-            claims: Some(&self.claims),
-            budgets: Some(&budgets),
-            splits: None,
-            now: self.now,
-        };
+        let state = self.state_now();
+        let view = EvictionView::new(&state, self.now);
         let policies = Vec::from_iter(self.policies.values());
         let plan = eviction::plan(view, &policies, &|_| true, &self.webhook, &mut self.memory);
         self.policies.values_mut().zip(&plan.policies).for_each(|(policy, plan)| policy.status = plan.status.clone());

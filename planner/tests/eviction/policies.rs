@@ -1,6 +1,7 @@
 //! What a policy's fields do.
 
 use serde_json::{Value, json};
+use valet_planner::cluster::Kind;
 
 use crate::model::{Cluster, Workload, deployment, workload};
 
@@ -137,9 +138,14 @@ fn a_pod_stays_unless_its_claim_outlasts_it() {
     ] {
         let volumes = json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]});
         let mut cluster = Cluster::misplaced([deployment("a/db", 2).with_pod_spec(volumes)]);
-        let mut claim = json!({"metadata": {"namespace": "a", "name": "data"}});
+        let bound = json!({"pv.kubernetes.io/bind-completed": "yes"});
+        let mut claim = json!({"metadata": {"namespace": "a", "name": "data", "annotations": bound}, "spec": {"volumeName": "nfs"}});
         json_patch::merge(&mut claim["metadata"], &metadata);
-        cluster.claims.add(serde_json::from_value(claim).unwrap());
+        cluster.add(Kind::PersistentVolumeClaim, claim);
+        cluster.add(
+            Kind::PersistentVolume,
+            json!({"metadata": {"name": "nfs"}, "spec": {"accessModes": ["ReadWriteMany"]}}),
+        );
         cluster.set_policy("all", json!({}));
         let (stay, cause) = blocked.unwrap_or_default();
         assert_eq!(cluster.settle(), 2 - stay, "{metadata}");

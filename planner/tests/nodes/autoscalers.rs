@@ -22,7 +22,7 @@ fn placing(placement: &str, pool: &str) -> Value {
 fn beside_cluster_autoscaler(cluster: Cluster, reported: &str) -> Cluster {
     let mut cluster = cluster.with_rules([]);
     let status = json!({"metadata": {"annotations": {"cluster-autoscaler.kubernetes.io/last-updated": reported}}});
-    cluster.rules.as_mut().unwrap().cluster_autoscaler = Object(status).view();
+    cluster.state.catalog.cluster_autoscaler = Object(status).view();
     cluster
 }
 

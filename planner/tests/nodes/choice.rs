@@ -1,7 +1,7 @@
 //! Which nodes a pool gets and gives up.
 
 use serde_json::{Value, json};
-use valet_planner::k8s::Node;
+use valet_planner::cluster::Node;
 
 use crate::story::*;
 
@@ -69,7 +69,7 @@ fn no_node_is_chosen_by_emptiness_without_pod_data() {
         (json!({"takeNodes": "Empty"}), nodes("ab"), true),
         (json!({"schedulingMode": "PackLeft"}), nodes("ab"), true),
     ] {
-        let plan = Cluster { pods: None, ..cluster(one(pool.clone()), nodes) }.plan(0);
+        let plan = cluster(one(pool.clone()), nodes).with_pods_in(Gap::NotListed).plan(0);
         assert_eq!((plan.needs_pods, plan.writes.is_empty()), (true, waits), "{pool}");
     }
 }

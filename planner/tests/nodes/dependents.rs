@@ -73,7 +73,7 @@ fn a_pod_that_shuns_the_default_pool_depends_on_its_own() {
 
 #[test]
 fn without_the_pods_a_failover_goes_ahead_and_the_old_member_waits() {
-    let plan = Cluster { pods: None, ..cluster(sized(1), [node("a").in_pool("p").cordoned(), node("b")]) }.plan(0);
+    let plan = cluster(sized(1), [node("a").in_pool("p").cordoned(), node("b")]).with_pods_in(Gap::NotListed).plan(0);
     assert_eq!((made(&plan), plan.needs_pods), (vec!["b>p Short".to_owned()], true));
 }
 
@@ -192,12 +192,7 @@ fn a_namespace_beyond_its_memory_loses_its_pods_labels_first_and_others_lose_not
     };
     let huge = pod("0").on("c").set("spec.nodeSelector", json!({"padding": "x".repeat(300_000)}));
     let pods = (0..200).map(|number| in_namespace("tenant", "a", number)).chain([in_namespace("other", "b", 0), huge]);
-    let mut cluster = cluster(sized(0), members("abc").into_iter().map(Object::cordoned));
-    let usage = cluster.pods.as_mut().unwrap();
-    for pod in pods {
-        let shared = usage.share(pod.view());
-        usage.add(&shared);
-    }
+    let cluster = cluster(sized(0), members("abc").into_iter().map(Object::cordoned)).running(pods);
     assert_eq!(cluster.moves(), ["a> Cordoned", "b> Cordoned"], "only the pod that was not read counts as depending");
 }
 
@@ -233,7 +228,7 @@ fn by_default_a_member_waits_only_for_the_pods_that_its_next_pool_does_not_suit(
 
 #[test]
 fn by_default_no_member_leaves_before_the_pods_are_known() {
-    let plan = Cluster { pods: None, ..cluster(sized(0), members("a")) }.plan(0);
+    let plan = cluster(sized(0), members("a")).with_pods_in(Gap::NotListed).plan(0);
     assert_eq!((plan.writes.len(), plan.needs_pods), (0, true));
     assert!(message(&plan).starts_with("waiting for the list of pods"), "{}", message(&plan));
 }

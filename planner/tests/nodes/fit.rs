@@ -1,16 +1,11 @@
-//! The scheduler's filters, with and without room and volumes.
+//! Whether a node's labels and taints allow a pod.
 
 use serde_json::json;
-use valet_planner::k8s::{FilterFailure, Fit, Node, Operator, PersistentVolume, Pod, Quantity, Resources, Taint};
+use valet_planner::cluster::Pod;
+use valet_planner::k8s::{Operator, Taint};
+use valet_planner::scheduler::{FilterFailure, Fit};
 
 use crate::story::*;
-
-fn volume_in(zone: &str) -> PersistentVolume {
-    let term = json!({"matchExpressions": [{"key": "zone", "operator": "In", "values": [zone]}]});
-    Object(json!({"metadata": {"name": "data"}}))
-        .set("spec.nodeAffinity.required.nodeSelectorTerms", json!([term]))
-        .view()
-}
 
 #[test]
 fn a_failure_carries_the_requirement_of_the_closest_term() {
@@ -25,22 +20,6 @@ fn a_failure_carries_the_requirement_of_the_closest_term() {
         (&*unmet.key, &unmet.operator, Vec::from_iter(unmet.values.iter())),
         ("d", &Operator::In, vec!["x", "y"])
     );
-}
-
-#[test]
-fn room_and_volumes_count_only_where_they_are_given() {
-    let (pod, node): (Pod, Node) = (pod("2").view(), node("n").label("zone", "a").view());
-    let free = |cpu| Object(json!({"cpu": cpu, "pods": "1"})).view::<Resources>();
-    let fit = Fit::new(&pod.class.spec);
-    assert!(fit.fits(&node) && fit.with_room(&pod.requests, &free("2")).with_volumes(&[volume_in("a")]).fits(&node));
-
-    let (little, far) = (free("1500m"), [volume_in("b")]);
-    assert!(!fit.with_room(&pod.requests, &little).fits(&node) && !fit.with_volumes(&far).fits(&node));
-    let failures = fit.with_room(&pod.requests, &little).with_volumes(&far).failures(&node);
-    let [short, FilterFailure::Volume { name, unmet }] = &failures[..] else { panic!("{failures:?}") };
-    let [requested, free] = ["2", "1.5"].map(|amount| Quantity::parse(amount).unwrap());
-    assert_eq!(*short, FilterFailure::Insufficient { resource: "cpu".into(), requested, free });
-    assert_eq!((&**name, unmet[0].to_string()), ("data", "zone in (b)".to_owned()));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use rand::{Rng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
 use valet_planner::catalog::Group;
-use valet_planner::k8s::{Node, PodUsage};
+use valet_planner::cluster::Node;
 
 use crate::story::{self, Cluster, KEY, Object, at};
 
@@ -94,10 +94,6 @@ impl Machine {
         }
         self.failed_at.into_iter().fold(node, Object::not_ready_since).set("spec.taints", taints).view()
     }
-
-    pub fn pod(&self) -> PodUsage {
-        story::pod("1").on(&self.name).view()
-    }
 }
 
 impl Wish {
@@ -148,14 +144,17 @@ impl Model {
         story::group(spec).view()
     }
 
+    pub fn pods(&self) -> impl Iterator<Item = Object> {
+        self.machines.iter().flat_map(|it| std::iter::repeat_n(story::pod("1").on(&it.name), it.pods as usize))
+    }
+
     pub fn cluster(&self, layout: &Layout) -> Cluster {
-        let pods = self.machines.iter().flat_map(|it| std::iter::repeat_n(it.pod(), it.pods as usize));
         Cluster {
             nodes: self.machines.iter().zip(layout).map(|(machine, pool)| machine.view(*pool, Vec::new())).collect(),
             groups: vec![self.group()],
-            pods: Some(pods.collect()),
             ..Cluster::default()
         }
+        .running(self.pods())
     }
 
     /// Whether most of the group's machines are not Ready, and this one failed no later than ten minutes into that.

@@ -34,7 +34,7 @@ fn all_but_the_next_ten_empty_nodes_are_in_reserve_and_cleanup_takes_that_off_to
         (0..16).filter(|&node| cluster.taints(node).contains(&taint)).count()
     };
     assert_eq!((in_reserve(&cluster), cluster.plan(0).writes.len()), (3, 0));
-    cluster.pods.as_mut().unwrap().add(&pod("1").on("a").view());
+    cluster.start(pod("1").on("a"));
     cluster.step(1);
     assert_eq!(in_reserve(&cluster), 2);
     valet_planner::pools::cleanup(&cluster.nodes[1]).unwrap().apply(&mut cluster.nodes[1]);
@@ -131,7 +131,7 @@ fn the_opened_nodes_double_every_five_seconds_until_none_is_left() {
 fn a_node_that_two_groups_deny_is_opened_in_both() {
     let mut cluster = ladder([]).and("h", packed(json!({"autoscalerSafe": true})));
     cluster.step(0);
-    cluster.pods = ladder([pod("9").unschedulable_since(0)]).pods;
+    cluster.start(pod("9").unschedulable_since(0));
     assert_eq!(cluster.step(0).writes.len(), 1);
     assert_eq!(cluster.taints(6).iter().filter(|taint| taint.ends_with("=Avoid:PreferNoSchedule")).count(), 2);
 }

@@ -1,7 +1,7 @@
 //! While the pods are listed again, only those from before are known.
 
 use serde_json::{Value, json};
-use valet_planner::pools::{Plan, plan};
+use valet_planner::pools::Plan;
 
 use crate::story::*;
 
@@ -16,9 +16,8 @@ fn with_member(assignments: Value, state: fn(Object) -> Object) -> Cluster {
     cluster(pools(assignments), [member, node("b"), node("c")]).running([pod("1").on("b")])
 }
 
-fn during_a_relist(mut cluster: Cluster) -> Plan {
-    let last_known = cluster.pods.take();
-    plan(&cluster.snapshot().with_last_known_pods(last_known.as_ref()), at(0))
+fn during_a_relist(cluster: Cluster) -> Plan {
+    cluster.with_pods_in(Gap::Relisting).plan(0)
 }
 
 #[test]
@@ -26,7 +25,7 @@ fn a_failed_member_is_replaced_by_the_node_that_was_emptiest_and_keeps_its_label
     let failed = || with_member(json!([tainting("NoSchedule", 1)]), Object::cordoned);
     assert_eq!(failed().moves(), ["a> Cordoned", "c>p Short"]);
     assert_eq!(made(&during_a_relist(failed())), ["c>p Short"]);
-    assert_eq!(Cluster { pods: None, ..failed() }.moves(), NOTHING);
+    assert_eq!(failed().with_pods_in(Gap::NotListed).moves(), NOTHING);
 }
 
 #[test]

@@ -1,13 +1,15 @@
 //! A pod's requests, as the scheduler counts them.
 
 use serde_json::{Value, json};
-use valet_planner::k8s::{ClusterUsage, PodUsage};
+use valet_planner::cluster::{Change, Pods};
 
 use crate::story::*;
 
 /// In CPUs, of a node that has ten.
 fn taken(pod: Object) -> f64 {
-    ClusterUsage::from_iter([pod.on("a").view::<PodUsage>()]).fullness(&node("a").view()).ratio() * 10.0
+    let mut pods = Pods::default();
+    pods.insert(pod.on("a").view());
+    pods.fullness(&node("a").view()).ratio() * 10.0
 }
 
 fn container(cpu: &str) -> Value {
@@ -43,11 +45,12 @@ fn a_resize_counts_at_its_larger_end_unless_it_is_infeasible() {
 }
 
 #[test]
-fn a_pod_that_starts_or_is_relabelled_has_the_same_footprint() {
+fn a_pod_that_starts_or_is_relabelled_calls_for_no_plan_of_pools() {
     let bound = pod("1").on("a").set("status.phase", "Pending");
     let running = bound.clone().label("a", "b").set("status.phase", "Running");
     let running = running.set("status.containerStatuses", json!([container("1000m")]));
-    assert_eq!(bound.view::<PodUsage>(), running.view());
+    let mut pods = Pods::default();
+    assert_eq!([bound, running].map(|pod| pods.insert(pod.view())), [Change::Placement, Change::Detail]);
 }
 
 #[test]
@@ -56,12 +59,10 @@ fn removing_a_pod_undoes_adding_it() {
     let mut cluster = cluster(group, nodes("abcd")).running([pod("2").on("d")]);
     let before = cluster.plan(0).packed;
     for passing in [pod("3").on("a"), pod("3").on("d"), pod("1").unschedulable_since(0)] {
-        let pods = cluster.pods.as_mut().unwrap();
-        let passing = pods.share(passing.view());
-        (0..2).for_each(|_| pods.add(&passing));
-        pods.remove(&passing);
+        let passing: valet_planner::cluster::Pod = passing.set("metadata.name", "passing").view();
+        (0..2).for_each(|_| _ = cluster.state.pods.insert(passing.clone()));
         assert_ne!(cluster.plan(0).packed, before);
-        cluster.pods.as_mut().unwrap().remove(&passing);
+        cluster.state.pods.remove(&passing.key());
         assert_eq!(cluster.plan(0).packed, before);
     }
 }

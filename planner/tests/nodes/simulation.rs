@@ -135,7 +135,7 @@ impl Life {
     fn event(&mut self) {
         let Self { rng, model, cluster, .. } = self;
         model.now += rng.random_range(0..8);
-        let (now, pods) = (model.now, cluster.pods.as_mut().unwrap());
+        let now = model.now;
         let chosen = rng.random_range(0..model.machines.len());
         let size = model.machines.len();
         let machine = &mut model.machines[chosen];
@@ -149,16 +149,16 @@ impl Life {
             47..51 => machine.selected = !(machine.selected && begins),
             51..66 if machine.pods < 4 => {
                 machine.pods += 1;
-                return pods.add(&machine.pod());
+                return cluster.run(model.pods());
             }
             51..85 if machine.pods > 0 => {
                 machine.pods -= 1;
-                return pods.remove(&machine.pod());
+                return cluster.run(model.pods());
             }
             66..85 => machine.zone = Some(rng.random_range(0..3)),
             85..96 if size > rng.random_range(4..12) => {
-                (0..machine.pods).for_each(|_| pods.remove(&machine.pod()));
                 model.machines.remove(chosen);
+                cluster.run(model.pods());
                 return drop(cluster.nodes.remove(chosen));
             }
             85..96 => {

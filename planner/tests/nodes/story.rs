@@ -2,8 +2,9 @@
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use valet_planner::catalog::{Catalog, Group, RuleId, Source};
-use valet_planner::k8s::{ClusterUsage, Node, PodUsage, Volumes};
+use valet_planner::catalog::{Group, RuleId, Source};
+use valet_planner::cluster::{ClusterState, Node, Pods};
+pub use valet_planner::cluster::{Gap, Kind};
 use valet_planner::pools::{self, Plan, PoolMemory, Snapshot, UnwritableNodes};
 
 /// The keys of the group `g`.
@@ -126,9 +127,8 @@ impl Object {
 pub struct Cluster {
     pub nodes: Vec<Node>,
     pub groups: Vec<Group>,
-    pub pods: Option<ClusterUsage>,
-    pub volumes: Volumes,
-    pub rules: Option<Catalog>,
+    /// All but the nodes and the groups.
+    pub state: ClusterState,
     pub unwritable: UnwritableNodes,
     pub memory: PoolMemory,
 }
@@ -136,37 +136,60 @@ pub struct Cluster {
 /// With no pods.
 pub fn cluster(group: Object, nodes: impl IntoIterator<Item = Object>) -> Cluster {
     let nodes = nodes.into_iter().map(Object::view).collect();
-    Cluster { nodes, groups: vec![group.view()], pods: Some(ClusterUsage::default()), ..Cluster::default() }
+    Cluster { nodes, groups: vec![group.view()], ..Cluster::default() }
 }
 
 impl Cluster {
-    pub fn running(self, pods: impl IntoIterator<Item = Object>) -> Self {
-        Self { pods: Some(pods.into_iter().map(Object::view::<PodUsage>).collect()), ..self }
+    pub fn running(mut self, pods: impl IntoIterator<Item = Object>) -> Self {
+        self.run(pods);
+        self
     }
 
+    /// In place of those that it had.
     pub fn run(&mut self, pods: impl IntoIterator<Item = Object>) {
-        self.pods = Some(pods.into_iter().map(Object::view::<PodUsage>).collect());
+        self.state.pods = Pods::default();
+        self.state.gaps.remove(&Kind::Pod);
+        pods.into_iter().for_each(|pod| self.start(pod));
+    }
+
+    pub fn start(&mut self, pod: Object) {
+        let name = format!("pod-{:03}", self.state.pods.iter().count());
+        self.state.pods.insert(pod.set("metadata.name", &*name).set("metadata.uid", name).view());
+    }
+
+    pub fn with_pods_in(mut self, gap: Gap) -> Self {
+        self.state.gaps.insert(Kind::Pod, gap);
+        self
+    }
+
+    pub fn with(mut self, kind: Kind, object: Value) -> Self {
+        self.state.add(kind, &object.to_string()).unwrap();
+        self
     }
 
     /// Binds the claim to a volume that only this node can reach.
-    pub fn with_volume(mut self, claim: &str, node: &str) -> Self {
-        let term = json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]});
-        let spec = json!({"claimRef": {"name": claim}, "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}});
-        self.volumes.add(&Object(json!({"metadata": {"name": claim}, "spec": spec})).view());
-        self
+    pub fn with_volume(self, claim: &str, node: &str) -> Self {
+        self.with_volume_for(
+            claim,
+            json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}),
+        )
     }
 
     /// Binds the claim to a volume that the nodes with this value of the label `zone` can reach.
-    pub fn with_zonal_volume(mut self, claim: &str, zone: &str) -> Self {
-        let term = json!({"matchExpressions": [{"key": "zone", "operator": "In", "values": [zone]}]});
+    pub fn with_zonal_volume(self, claim: &str, zone: &str) -> Self {
+        self.with_volume_for(claim, json!({"matchExpressions": [{"key": "zone", "operator": "In", "values": [zone]}]}))
+    }
+
+    fn with_volume_for(self, claim: &str, term: Value) -> Self {
+        let metadata = json!({"name": claim, "annotations": {"pv.kubernetes.io/bind-completed": "yes"}});
         let spec = json!({"claimRef": {"name": claim}, "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}});
-        self.volumes.add(&Object(json!({"metadata": {"name": claim}, "spec": spec})).view());
-        self
+        self.with(Kind::PersistentVolume, json!({"metadata": {"name": claim}, "spec": spec}))
+            .with(Kind::PersistentVolumeClaim, json!({"metadata": metadata, "spec": {"volumeName": claim}}))
     }
 
     /// With these cluster rules. Call it after the groups are there.
     pub fn with_rules(mut self, specs: impl IntoIterator<Item = Value>) -> Self {
-        let catalog = self.rules.insert(Catalog::default());
+        let catalog = &mut self.state.catalog;
         self.groups.iter().for_each(|group| catalog.insert_group(group.clone().into()));
         for (number, spec) in specs.into_iter().enumerate() {
             catalog.apply(&Source::Rule(RuleId::new(None, &format!("r{number}"))), &spec);
@@ -186,10 +209,8 @@ impl Cluster {
     }
 
     pub fn snapshot(&self) -> Snapshot<'_> {
-        let snapshot = Snapshot::new(&self.nodes, &self.groups, self.pods.as_ref());
-        let snapshot =
-            snapshot.with_volumes(Some(&self.volumes)).with_unwritable(&self.unwritable).with_memory(&self.memory);
-        self.rules.iter().fold(snapshot, |snapshot, rules| snapshot.with_rules(rules, Some(&[])))
+        let snapshot = Snapshot::new(&self.state).with_nodes(&self.nodes).with_groups(&self.groups);
+        snapshot.with_unwritable(&self.unwritable).with_memory(&self.memory)
     }
 
     pub fn plan(&self, seconds: i64) -> Plan {

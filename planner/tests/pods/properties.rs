@@ -4,7 +4,9 @@ use serde::Deserialize;
 use valet_planner::admission::RuleOutcome;
 use valet_planner::arbitrary::{self, GROUP, Generator, NAMESPACE_LABEL, NODES};
 use valet_planner::catalog::DAEMON_SET_CONTROLLER;
-use valet_planner::k8s::{Fit, Node, SchedulingSpec};
+use valet_planner::cluster::Node;
+use valet_planner::k8s::SchedulingSpec;
+use valet_planner::scheduler::Fit;
 use valet_planner::validation::RuleKind;
 
 use super::*;
@@ -214,36 +216,4 @@ fn the_index_finds_the_same_rules_as_a_look_at_each() {
         assert_eq!(applied, world.review(&pod).unwrap().applied, "seed {seed}");
     }
     assert!(counts.as_flattened().iter().all(|count| *count > 30), "{counts:?}");
-}
-
-/// Each value of the pod in turn, by its JSON pointer.
-fn pointers(value: &Value, at: &str) -> Vec<String> {
-    let children: Vec<(String, &Value)> = match value {
-        Value::Object(map) => map.iter().map(|(key, it)| (key.replace('~', "~0").replace('/', "~1"), it)).collect(),
-        Value::Array(list) => list.iter().enumerate().map(|(index, it)| (index.to_string(), it)).collect(),
-        _ => Vec::new(),
-    };
-    children.into_iter().flat_map(|(key, it)| pointers(it, &format!("{at}/{key}"))).chain([at.to_owned()]).collect()
-}
-
-#[test]
-fn pods_that_are_alike_get_the_same_decision() {
-    let likeness = |world: &World, pod: &Value| {
-        admission::Likeness::of(&world.catalog, &serde_json::from_str(&pod.to_string()).ok()?, &world.request())
-    };
-    let mut counts = [0, 0];
-    for (world, pod) in seeds().step_by(10).map(any_case) {
-        let Some(first) = likeness(&world, &pod) else { continue };
-        let decision = world.review(&pod);
-        for (pointer, value) in pointers(&pod, "").iter().flat_map(|at| [(at, Value::Null), (at, "other".into())]) {
-            let mut other = pod.clone();
-            *other.pointer_mut(pointer).unwrap() = value;
-            let is_alike = likeness(&world, &other).is_some_and(|it| it == first);
-            assert!(!is_alike || world.review(&other) == decision, "{pointer} of {pod}");
-            counts[usize::from(is_alike)] += 1;
-        }
-        let others = [world.clone().created_by("other"), world.clone().namespace_label(NAMESPACE_LABEL, "other")];
-        assert!(others.iter().all(|world| likeness(world, &pod).unwrap() != first));
-    }
-    assert!(counts.iter().all(|&count| count > 500), "{counts:?}");
 }

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use valet_api::Labels;
 use valet_planner::admission;
 use valet_planner::catalog::{Catalog, Request, RuleId, Source};
-use valet_planner::drift::ClusterView;
+use valet_planner::cluster::{ClusterState, Node, Pod};
 use valet_planner::eviction::{self, EvictionView};
-use valet_planner::k8s::{Fit, Node, Pod, Volumes};
+use valet_planner::scheduler::Fit;
 use valet_planner::split::{self, Depth, PodWrite, SplitMemory, SplitView, WriteFailure};
 
 pub const COST: &str = "controller.kubernetes.io/pod-deletion-cost";
@@ -112,28 +112,24 @@ impl Cluster {
         self.pods.truncate(replicas);
     }
 
+    fn with_pods(&self, pods: &[Pod]) -> ClusterState {
+        let mut cluster =
+            ClusterState { catalog: self.catalog.clone(), nodes: self.nodes.clone(), ..ClusterState::default() };
+        pods.iter().for_each(|pod| _ = cluster.pods.insert(pod.clone()));
+        cluster
+    }
+
     /// Plans from what the leader has `seen`. Returns the writes, and the names of the pods to evict.
     pub fn plan(&mut self, seen: &[Pod], depth: Depth, max_writes: usize) -> (Vec<PodWrite>, Vec<String>) {
-        let (nodes, volumes) = (&Vec::from_iter(self.nodes.iter().map(Arc::as_ref)), &Volumes::default());
-        let view = SplitView { catalog: &self.catalog, nodes, volumes, now: self.now };
-        let pods = Vec::from_iter(seen);
-        let plan = split::plan(view, ("shop", &Labels::new()), &pods, (depth, max_writes), &mut self.memory);
+        let cluster = &self.with_pods(seen);
+        let plan = split::plan(SplitView { cluster, now: self.now }, "shop", (depth, max_writes), &mut self.memory);
         (plan.writes, plan.fallbacks.iter().map(|(pod, _)| pod.name.to_string()).collect())
     }
 
     /// When time alone would change what eviction policies do.
     pub fn policies_look_again_at(&self) -> Option<Timestamp> {
-        let (pods, namespaces, owners) = (records(&self.pods), &Default::default(), &Default::default());
-        let view = EvictionView {
-            cluster: ClusterView { catalog: &self.catalog, namespaces, nodes: &self.nodes, owners },
-            pods: &Vec::from_iter(&pods),
-            usage: &Default::default(),
-            volumes: &Volumes::default(),
-            claims: None,
-            budgets: Some(&[]),
-            splits: Some(&self.memory),
-            now: self.now,
-        };
+        let view =
+            EvictionView { cluster: &self.with_pods(&records(&self.pods)), splits: Some(&self.memory), now: self.now };
         eviction::plan(view, &[], &|_| true, &Ok(Default::default()), &mut Default::default()).again_at
     }
 

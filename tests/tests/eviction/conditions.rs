@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 use valet_client::MoveOutcome;
-use valet_planner::eviction::{self, EvictionMemory, Move, Policy};
+use valet_planner::cluster::Pod;
+use valet_planner::eviction::{self, EvictionMemory, EvictionView, Move, Policy};
 use valet_tests::{block_on, bound_claim, cluster_rule, group, policy};
 
 use crate::site::Site;
@@ -63,15 +64,14 @@ pub fn planned_move(site: &Site) -> Move {
     let mut memory = EvictionMemory::default();
     site.eventually("a move is due", || {
         let client = client.clone();
-        let (state, all, webhook) = block_on(async move {
+        let (state, webhook) = block_on(async move {
             let (mut state, _) = client.rules(Some(namespace)).await.unwrap();
-            let (all, _) = client.population(Some(namespace), &mut state).await.unwrap();
-            (state, all, client.probe_webhook(namespace).await)
+            client.load_rest(&mut state, Some(namespace)).await.unwrap();
+            (state, client.probe_webhook(namespace).await)
         });
-        let wanted = |pod: &valet_planner::k8s::Pod| pod.class.namespace == namespace;
-        all.with_view(&state, |view| eviction::plan(view, &[&policy], &wanted, &webhook, &mut memory)).policies[0]
-            .moves
-            .pop()
+        let wanted = |pod: &Pod| pod.class.namespace == namespace;
+        let view = EvictionView::new(&state, jiff::Timestamp::now());
+        eviction::plan(view, &[&policy], &wanted, &webhook, &mut memory).policies[0].moves.pop()
     })
 }
 

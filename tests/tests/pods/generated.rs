@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 use valet_planner::arbitrary::{self, GROUP, Generator, NAMESPACE_LABEL, NODES};
-use valet_planner::k8s::{Fit, Node, SchedulingSpec};
+use valet_planner::cluster::Node;
+use valet_planner::k8s::SchedulingSpec;
+use valet_planner::scheduler::Fit;
 use valet_planner::validation::{self, RuleKind};
 use valet_tests::{cluster_rule, group, merge, namespace, rule};
 

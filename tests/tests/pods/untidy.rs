@@ -1,6 +1,6 @@
 //! Every recipe, with the workloads of its test, on a cluster of tainted, cordoned and zoneless nodes.
 
-use valet_planner::k8s::KARPENTER_NODE_POOL;
+use valet_planner::cluster::KARPENTER_NODE_POOL;
 use valet_tests::{recipes, with, yaml};
 
 use super::*;

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
+use valet_planner::cluster::Kind;
 use valet_planner::report::{self, RuleRow};
 
 use crate::exit_status::ExitStatus;
@@ -17,8 +18,9 @@ struct Report {
 
 pub async fn run(global: &Global) -> Result<ExitStatus> {
     let (cluster, namespace) = (global.connect().await?, global.namespace.as_deref());
-    let state = load::rules(&cluster, namespace).await?;
-    let rules = report::rules(state.view(), &cluster.pods(namespace).await?);
+    let mut state = load::rules(&cluster, namespace).await?;
+    cluster.load(&mut state, Kind::Pod, namespace).await?;
+    let rules = report::rules(&state, namespace);
     global.output.report(&Report { rules }, render)?;
     Ok(ExitStatus::Success)
 }

@@ -39,7 +39,7 @@ pub async fn submit(global: &Global, id: &Source, spec: Value) -> Result<ExitSta
     let created: Value = cluster.create(resource, namespace, &object).await?;
     // One who may write rules in a namespace need not be allowed to see the groups.
     if let Ok(groups) = cluster.groups().await {
-        proposal = proposal.against(&groups);
+        proposal = proposal.against(&groups.catalog);
     }
     proposal.warnings.iter().for_each(output::warn);
     match global.output {

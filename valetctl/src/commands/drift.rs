@@ -39,8 +39,8 @@ impl Drift {
         if self.enforce {
             state.catalog.enforce();
         }
-        let all = load::population(&cluster, namespace, &mut state).await?;
-        let found = load::drift(&all, namespace, &state);
+        load::rest(&cluster, namespace, &mut state).await?;
+        let found = load::drift(&state, namespace);
         let has_findings = !found.misplaced.is_empty() || !found.held.is_empty() || found.has_dead_end();
         let [misplaced, held, pending, idle] = [found.misplaced, found.held, found.pending, found.idle]
             .map(|workloads| drifted::entries(global, workloads));

@@ -6,9 +6,10 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
-use valet_client::{ClusterState, Population};
+use valet_client::LoadWarning;
+use valet_planner::cluster::{ClusterState, Pod};
 use valet_planner::eviction::{Method, Policy};
-use valet_planner::k8s::{Pod, Uid};
+use valet_planner::k8s::Uid;
 use valet_planner::report::{self, DriftedPod, DriftedWorkload};
 
 use crate::exit_status::ExitStatus;
@@ -39,7 +40,7 @@ pub struct Evict {
     /// What to do with a workload of one pod [default: Restart]
     #[arg(long, value_name = "HOW", value_parser = ["Restart", "Skip", "Evict"])]
     single_replica: Option<String>,
-    /// With false, one pod of a workload goes on trial where no node has room [default: true]
+    /// With false, one pod of a workload goes on trial where no node is known to have room [default: true]
     #[arg(long, value_name = "true|false", hide_possible_values = true)]
     require_room: Option<bool>,
     /// How many moves may begin in any minute [default: 10]
@@ -81,13 +82,13 @@ impl Evict {
         let cluster = global.connect().await?;
         let namespace = global.namespace.as_deref().or((!self.names.is_empty()).then(|| cluster.namespace()));
         let policy = self.policy()?;
-        let (state, population, warnings) = load::for_evictions(&cluster, namespace).await?;
-        warnings.iter().for_each(output::warn);
+        let state = load::for_evictions(&cluster, namespace).await?;
+        LoadWarning::of_gaps(&state).iter().for_each(output::warn);
         for name in &self.names {
-            let exists = population.pods.iter().any(|pod| is_in(namespace, pod) && is_named(name, pod, &state));
+            let exists = state.pods.iter().any(|pod| is_in(namespace, pod) && is_named(name, pod, &state));
             ensure!(exists, "{name} has no pod in the namespace {}", namespace.unwrap_or_default());
         }
-        let pods = self.entries(namespace, &state, &population, &policy);
+        let pods = self.entries(namespace, &state, &policy);
         let movable: HashSet<_> = pods.iter().filter(|pod| pod.action != "Stay").map(|pod| pod.uid).collect();
         let mut report = Report { left: pods.clone(), pods, moved: 0, failures: Vec::new() };
         if movable.is_empty() || global.dry_run {
@@ -103,7 +104,7 @@ impl Evict {
         }
 
         let end = eviction_run::run(&cluster, namespace, policy.clone(), &movable).await?;
-        report.left = self.entries(namespace, &end.state, &end.population, &policy);
+        report.left = self.entries(namespace, &end.state, &policy);
         (report.moved, report.failures) = (end.moved, end.failures);
         let is_done = report.left.is_empty() && report.failures.is_empty();
         global.output.report(&report, |report| {
@@ -129,17 +130,11 @@ impl Evict {
         }
     }
 
-    fn entries(
-        &self,
-        namespace: Option<&str>,
-        state: &ClusterState,
-        all: &Population,
-        policy: &Policy,
-    ) -> Vec<PodEntry> {
+    fn entries(&self, namespace: Option<&str>, state: &ClusterState, policy: &Policy) -> Vec<PodEntry> {
         let wanted = |pod: &Pod| {
             is_in(namespace, pod) && (self.names.is_empty() || self.names.iter().any(|name| is_named(name, pod, state)))
         };
-        let found = all.with_view(state, |view| report::drift(view, &[], &policy.spec, &wanted));
+        let found = report::drift(load::view(state), &policy.spec, &wanted);
         let of_workload = |DriftedWorkload { workload, pods, .. }| {
             pods.into_iter().map(move |DriftedPod { name, uid, node, method, .. }| PodEntry {
                 uid,
@@ -166,10 +161,7 @@ fn is_in(namespace: Option<&str>, pod: &Pod) -> bool {
 }
 
 fn is_named(name: &ObjectName, pod: &Pod, state: &ClusterState) -> bool {
-    let workload = state.owners.workload_of(pod);
-    name.is("Pod", &pod.name)
-        || name.is(&workload.kind, &workload.name)
-        || pod.class.owner.as_ref().is_some_and(|owner| name.is(&owner.kind, &owner.name))
+    name.is("Pod", &pod.name) || state.owners_of(pod).any(|owner| name.is(&owner.kind, &owner.name))
 }
 
 fn render(pods: &[PodEntry]) -> String {

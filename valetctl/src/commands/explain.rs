@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::{ArgGroup, Args, ValueHint};
 use serde::Serialize;
-use valet_client::{Client, PastEvent, Query, Resource};
-use valet_planner::k8s::{Phase, Pod, Uid};
-use valet_planner::report::{self, Cause, Explanation, HELD_BY_PLACEMENT, PodSplit, RuleHistory};
+use serde_json::value::RawValue;
+use valet_client::{Client, LoadWarning, PastEvent, Query, Resource};
+use valet_planner::cluster::{ClusterState, Kind, Phase, Pod};
+use valet_planner::k8s::Uid;
+use valet_planner::report::{self, Explanation, HELD_BY_PLACEMENT, PodSplit, Replicas, RuleHistory};
 
 use crate::exit_status::ExitStatus;
 use crate::options::Global;
@@ -18,11 +20,13 @@ use valet_manifests::Input;
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("subject").required(true))]
-#[command(after_help = "The status is 1 if the pod is misplaced, cannot be scheduled, or would be refused.
+#[command(
+    after_help = "The status is 1 if the pod is misplaced, cannot be scheduled, or would be refused, and if a workload's replicas do not all fit.
 
 Examples:
   valetctl explain web-0 -n shop
-  kubectl create deployment web --image=nginx --dry-run=client -o yaml | valetctl explain -f -")]
+  kubectl create deployment web --image=nginx --dry-run=client -o yaml | valetctl explain -f -"
+)]
 pub struct Explain {
     /// A pod in the cluster: NAME or pod/NAME
     #[arg(group = "subject")]
@@ -83,27 +87,30 @@ async fn stored(global: &Global, name: &str) -> Result<Report> {
     );
     let cluster = global.connect().await?;
     let namespace = global.namespace.as_deref().unwrap_or(cluster.namespace());
-    let pod: Option<Pod> = cluster.get(Resource::PODS, Some(namespace), name).await?;
+    let pod: Option<Box<RawValue>> = cluster.get(Resource::PODS, Some(namespace), name).await?;
     let pod = pod.with_context(|| format!("there is no pod {name} in the namespace {namespace}"))?;
+    let pod = Pod::decode_whole(pod.get()).with_context(|| format!("cannot read the pod {name}"))?;
     let rules = load::if_allowed(load::rules(&cluster, Some(namespace)).await)?;
-    let nodes = load::if_allowed(cluster.nodes().await.map_err(Into::into))?;
-    let lacks = [(rules.is_none(), MissingRight::Rules), (nodes.is_none(), MissingRight::Nodes)];
-    let missing_rights = Vec::from_iter(lacks.into_iter().filter_map(|(lacks, right)| lacks.then_some(right)));
-    let mut state = rules.unwrap_or_default();
-    (state.nodes, state.owners) = (nodes.unwrap_or_default(), cluster.owner_of(&pod).await?);
+    let mut missing_rights = Vec::from_iter(rules.is_none().then_some(MissingRight::Rules));
+    let mut state = rules.unwrap_or_else(ClusterState::unlisted);
+    let nodes = load::if_allowed(cluster.load(&mut state, Kind::Node, None).await.map_err(Into::into))?;
+    missing_rights.extend(nodes.is_none().then_some(MissingRight::Nodes));
 
     let (mut explanation, held) = match missing_rights.first() {
-        None => (report::explain(state.view(), &pod), None),
-        Some(MissingRight::Nodes) => (report::explain_without_nodes(state.view(), &pod), held(&cluster, &pod).await?),
+        None => {
+            load::if_allowed(cluster.load_rest(&mut state, Some(namespace)).await.map_err(Into::into))?;
+            (report::explain(&state, &pod), None)
+        }
+        Some(MissingRight::Nodes) => (report::explain_without_nodes(&state, &pod), held(&cluster, &pod).await?),
         Some(MissingRight::Rules) => (report::explain_alone(&pod), held(&cluster, &pod).await?),
     };
     let mut restart = None;
     // Its subset, and what is safe, depend on the workload's other pods.
-    if missing_rights.is_empty() && (explanation.has_split || explanation.needs_restart()) {
-        let all = load::population(&cluster, Some(namespace), &mut state).await?;
-        explanation.split = all.with_view(&state, |view| report::split_of(view, &pod));
+    if !state.lacks(Kind::Pod) && (explanation.has_split || explanation.needs_restart()) {
+        LoadWarning::of_gaps(&state).iter().for_each(output::warn);
+        explanation.split = report::split_of(load::view(&state), &pod);
         if explanation.needs_restart() {
-            let found = load::drift(&all, Some(namespace), &state);
+            let found = load::drift(&state, Some(namespace));
             let own = found.misplaced.iter().chain(&found.held).find(|it| it.pods.iter().any(|it| it.uid == pod.uid));
             restart = own.map(|own| advice::line(global, &own.restart, &own.workload, &[name]));
         }
@@ -144,11 +151,12 @@ async fn manifests(global: &Global, input: &Input) -> Result<Report> {
         .map(|first| first.namespace)
         .filter(|&first| workloads.iter().all(|it| it.namespace == first));
     let mut state = load::rules(&cluster, only).await?;
+    cluster.load(&mut state, Kind::Node, None).await?;
+    load::if_allowed(cluster.load_rest(&mut state, only).await.map_err(Into::into))?;
     let given = load::files(&mut state, input, namespace);
     output::require_no_error(&faults.into_iter().collect())?;
     given?;
     ensure!(!workloads.is_empty(), "the input has no pod or workload");
-    state.nodes = cluster.nodes().await?;
     let pods = workloads.iter().map(|workload| Entry {
         name: workload.title(),
         namespace: workload.namespace.into(),
@@ -156,7 +164,7 @@ async fn manifests(global: &Global, input: &Input) -> Result<Report> {
         restart: None,
         held: None,
         missing_rights: Vec::new(),
-        explanation: report::foresee(state.view(), &workload.pod),
+        explanation: report::foresee(load::view(&state), &workload.pod, workload.object.value),
     });
     Ok(Report { nodes: state.nodes.len(), pods: pods.collect() })
 }
@@ -169,9 +177,7 @@ fn render(entry: &Entry, nodes: usize) -> String {
         ("Finished", _) => "has finished, or is being deleted".into(),
         ("Pending", _) => "is Pending".into(),
         _ if it.refused.is_some() => "would be refused".into(),
-        _ if it.waits_for_pack_left() => "would wait for a node to be opened".into(),
-        _ if it.fitting.is_empty() => "would stay Pending".into(),
-        _ => format!("would fit {fitting}"),
+        _ => prospect(it, nodes),
     };
     let mut text = paint(Tone::Heading, printable(&format!("{} in {} {headline}", entry.name, entry.namespace))) + "\n";
     let mut say = |tone, label: &str, words: &dyn std::fmt::Display| {
@@ -188,6 +194,17 @@ fn render(entry: &Entry, nodes: usize) -> String {
         let words =
             if it.scheduler.is_some() { "none that valet can name" } else { "the scheduler has not tried it yet" };
         say(Tone::Caution, "Cause", &format!("{words}{allowed}"));
+    }
+    if let Some(Replicas { wanted, fit, unknown }) = it.replicas.filter(|replicas| replicas.wanted > 1) {
+        let tone = if fit == wanted {
+            Tone::Good
+        } else if fit + unknown == wanted {
+            Tone::Caution
+        } else {
+            Tone::Bad
+        };
+        let more = if unknown > 0 { format!(", and {unknown} may") } else { String::new() };
+        say(tone, "Replicas", &format!("{fit} of {wanted} fit{more}"));
     }
     it.overridden.iter().for_each(|own| say(Tone::Caution, "Overrode", &format!("the pod's own {own}")));
     it.refused.iter().for_each(|why| say(Tone::Bad, "Refused", why));
@@ -235,19 +252,34 @@ fn render(entry: &Entry, nodes: usize) -> String {
         return format!("{text}\nThe ClusterRole valet-reader would let you read more:\n{more}");
     }
     if entry.state != "New" || it.refused.is_none() {
-        let (by, from) = match Vec::from_iter(it.causes.iter().filter_map(Cause::in_short)) {
-            causes if causes.is_empty() => ("(nothing: they fit)".into(), String::new()),
-            causes => (causes.join(", "), "the scheduler".into()),
-        };
-        let fits = [it.fitting.len().to_string(), by, from, some_of(&it.fitting)];
+        let not_judged = Vec::from_iter(it.not_judged.iter().map(ToString::to_string)).join("; ");
+        let open =
+            [(&it.schedulable, "(nothing: they fit)".to_owned()), (&it.unknown, format!("(unknown: {not_judged})"))];
+        let open = open.into_iter().filter(|(nodes, _)| !nodes.is_empty());
+        let open = open.map(|(nodes, by)| [nodes.len().to_string(), by, String::new(), some_of(nodes)]);
         let excluded = it
             .excluded
             .iter()
             .map(|by| [by.nodes.len().to_string(), by.by.to_string(), by.from.to_string(), some_of(&by.nodes)]);
-        let rows = (!it.fitting.is_empty()).then_some(fits).into_iter().chain(excluded);
-        text += &format!("\n{}", table(["NODES", "EXCLUDED BY", "FROM", "WHICH"], rows));
+        text += &format!("\n{}", table(["NODES", "EXCLUDED BY", "FROM", "WHICH"], open.chain(excluded)));
     }
     text
+}
+
+/// For a pod that is yet to be created, and that would not be refused.
+fn prospect(explanation: &Explanation, nodes: usize) -> String {
+    let of_all = |some: &[String]| format!("{} of {}", some.len(), count(nodes, "node"));
+    if !explanation.schedulable.is_empty() {
+        format!("would fit {}", of_all(&explanation.schedulable))
+    } else if !explanation.unknown.is_empty() {
+        format!("may fit {}", of_all(&explanation.unknown))
+    } else if explanation.waits_for_pack_left() {
+        "would wait for a node to be opened".into()
+    } else if explanation.replicas.is_some_and(|replicas| replicas.fit + replicas.unknown > 0) {
+        "would fit once a pool has grown, or its present pods have made way".into()
+    } else {
+        "would stay Pending".into()
+    }
 }
 
 fn rule_rows(rule: &RuleHistory) -> Vec<[String; 3]> {

@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use clap::Subcommand;
 use jiff::Timestamp;
 use serde::Serialize;
+use valet_planner::cluster::Kind;
 use valet_planner::report::{self, GroupRow, NodeRow, OccupantRow};
 
 use crate::exit_status::ExitStatus;
@@ -54,28 +55,32 @@ struct Nodes {
 impl GroupReport {
     pub async fn run(self, global: &Global) -> Result<ExitStatus> {
         let cluster = global.connect().await?;
-        let (catalog, nodes) = (cluster.groups().await?, cluster.nodes().await?);
+        let mut state = cluster.groups().await?;
+        cluster.load(&mut state, Kind::Node, None).await?;
         match self {
             Self::Nags { names } => {
-                pick(catalog.groups(), &names, "group", |group| &group.name)?;
+                pick(state.catalog.groups(), &names, "group", |group| &group.name)?;
                 // Rules bear on which nodes a pool may take beside an autoscaler.
-                let with_rules = load::if_allowed(cluster.rules(None).await.map_err(Into::into))?;
-                let catalog = with_rules.map_or(catalog, |(state, _)| state.catalog);
-                let mut groups = GroupRow::all(&catalog, &nodes, &cluster.usage().await?, Timestamp::now());
+                if let Some((with_rules, _)) = load::if_allowed(cluster.rules(None).await.map_err(Into::into))? {
+                    state.catalog = with_rules.catalog;
+                }
+                cluster.load_rest(&mut state, None).await?;
+                let mut groups = GroupRow::all(&state, Timestamp::now());
                 groups.retain(|group| names.is_empty() || names.contains(&group.name));
                 global.output.report(&Groups { groups }, render_groups)?;
             }
             Self::Pods { names } => {
-                pick(catalog.groups(), &names, "group", |group| &group.name)?;
+                pick(state.catalog.groups(), &names, "group", |group| &group.name)?;
+                cluster.load(&mut state, Kind::Pod, global.namespace.as_deref()).await?;
                 let mut occupants =
-                    report::occupants(&catalog, &nodes, &cluster.pods(global.namespace.as_deref()).await?);
+                    report::occupants(&state.catalog, &state.nodes, state.pods.iter().map(AsRef::as_ref));
                 occupants.retain(|row| names.is_empty() || names.contains(&row.group));
                 global.output.report(&Occupants { occupants }, render_occupants)?;
             }
             Self::Nodes { names } => {
-                let nodes = pick(nodes.iter(), &names, "node", |node| &node.name)?;
-                let pods = cluster.usage().await?;
-                let nodes = nodes.into_iter().map(|node| NodeRow::new(node, &catalog, &pods)).collect();
+                cluster.load(&mut state, Kind::Pod, None).await?;
+                let nodes = pick(state.nodes.iter(), &names, "node", |node| &node.name)?;
+                let nodes = nodes.into_iter().map(|node| NodeRow::new(node, &state.catalog, &state.pods)).collect();
                 global.output.report(&Nodes { nodes }, render_nodes)?;
             }
         }

@@ -8,9 +8,9 @@ use clap::{Args, ValueHint};
 use serde_json::{Value, json};
 use similar::TextDiff;
 use valet_api::keys::OWNER_LABEL;
-use valet_client::ClusterState;
 use valet_planner::admission::{self, Admitted, Refusal};
 use valet_planner::catalog::Skip;
+use valet_planner::cluster::ClusterState;
 
 use crate::exit_status::ExitStatus;
 use crate::load;
@@ -54,7 +54,7 @@ impl Mutate {
         let (documents, namespace) = (&input.documents[..printed], global.offline_namespace());
         let (workloads, faults): (Vec<_>, Vec<_>) =
             documents.iter().map(|it| WorkloadManifest::all(it.objects(), namespace, self.custom_kinds)).unzip();
-        let mut state = ClusterState::default();
+        let mut state = ClusterState::empty();
         let given = load::files(&mut state, &input, namespace);
         output::require_no_error(&faults.into_iter().flatten().collect())?;
         let given = given?;
@@ -107,7 +107,7 @@ impl Mutate {
 
 /// The warnings about the pods' namespaces.
 fn of_namespaces(state: &ClusterState, namespaces: BTreeSet<&str>) -> Vec<String> {
-    let warning = |namespace| match state.view().out_of_scope(namespace) {
+    let warning = |namespace| match state.out_of_scope(namespace) {
         Some(why) => Some(format!("the namespace {namespace} is out of the webhook's scope: {why}")),
         None => (state.catalog.reads_namespaces() && !state.namespaces.contains(namespace))
             .then(|| format!("rules read namespaces' labels, but the input has no Namespace {namespace}")),

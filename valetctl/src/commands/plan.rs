@@ -107,9 +107,8 @@ impl Plan {
             after.catalog.enforce();
         }
 
-        let all = load::population(&cluster, None, &mut before).await?;
-        let preview =
-            all.with_view(&before, |view| report::preview(view, &all.idle, &after.catalog, &after.namespaces));
+        load::rest(&cluster, None, &mut before).await?;
+        let preview = report::preview(load::view(&before), &after.catalog, &after.namespaces);
         let has_findings = !preview.drift.misplaced.is_empty()
             || preview.drift.has_dead_end()
             || !preview.left_without_label.is_empty();

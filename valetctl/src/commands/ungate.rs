@@ -5,7 +5,7 @@ use clap::Args;
 use futures::{StreamExt, stream};
 use serde::Serialize;
 use valet_client::{Client, Resource};
-use valet_planner::k8s::Pod;
+use valet_planner::cluster::Pod;
 use valet_planner::split::PodWrite;
 
 use crate::exit_status::ExitStatus;

@@ -8,7 +8,9 @@ use serde_json::{Map, Value};
 use valet_api::Labels;
 use valet_planner::admission::{Admitted, Refusal};
 use valet_planner::catalog::Source;
-use valet_planner::k8s::{Fit, Node, SchedulingSpec, Taint};
+use valet_planner::cluster::Node;
+use valet_planner::k8s::{SchedulingSpec, Taint};
+use valet_planner::scheduler::Fit;
 
 pub(super) const NOTHING: &str = "the case expects nothing; give it rules, fits, doesNotFit, pod or refused";
 

@@ -9,8 +9,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use valet_api::keys::API_GROUP;
-use valet_client::ClusterState;
 use valet_planner::admission;
+use valet_planner::cluster::ClusterState;
 use valet_planner::validation::TEST_KIND;
 
 use crate::workloads::WorkloadManifest;
@@ -91,7 +91,7 @@ impl<'a> PlacementTest<'a> {
 
     /// `namespace` is for objects that name none. Fails if the rules or a workload cannot be read.
     pub fn run(&self, namespace: &str) -> Result<Vec<CaseResult>> {
-        let (mut rules, mut state) = (Input::default(), ClusterState::default());
+        let (mut rules, mut state) = (Input::default(), ClusterState::empty());
         for (index, entry) in self.fields.rules.iter().enumerate() {
             self.read(&format!("rules[{index}]"), entry, &mut rules)?;
         }

@@ -35,7 +35,7 @@ pub fn page(sight: &Sight, name: &str) -> Rendered {
     );
     page.section("").add(facts);
 
-    let mut pods = Vec::from_iter(sight.pods().filter(|row| sight.snapshot.pod(row).node.as_deref() == Some(name)));
+    let mut pods = Vec::from_iter(sight.pods().filter(|row| row.pod.node.as_deref() == Some(name)));
     pods.sort_by_key(|row| row.state);
     let pager = sight.pager(pods.len());
     match pods.is_empty() {

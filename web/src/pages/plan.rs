@@ -5,10 +5,11 @@ use std::collections::{BTreeSet, HashMap};
 use askama::Template;
 use askama::filters::HtmlSafe;
 use axum::http::StatusCode;
+use jiff::Timestamp;
 use serde::Deserialize;
-use valet_client::ClusterState;
 use valet_manifests::{Input, Severity, count, overlay};
 use valet_planner::catalog::Source;
+use valet_planner::cluster::ClusterState;
 use valet_planner::eviction::EvictionView;
 use valet_planner::report::{self, DriftedWorkload, NodeRow, Preview};
 
@@ -58,7 +59,7 @@ fn finding(tone: Tone, label: &str, text: &str) -> Finding {
 }
 
 /// As `valetctl plan -f` works it out.
-pub fn outcome(before: &ClusterState, view: EvictionView, pasted: &Pasted) -> Outcome {
+pub fn outcome(before: &ClusterState, pasted: &Pasted) -> Outcome {
     let failed = |text: &str| Outcome { findings: vec![finding(Tone::Bad, "Error", text)], change: None };
     let input = match Input::from_text("the text", &pasted.yaml) {
         Ok(input) => input,
@@ -82,7 +83,7 @@ pub fn outcome(before: &ClusterState, view: EvictionView, pasted: &Pasted) -> Ou
     } else if let Some(problem) = overlay::obstacle_to_preview(before, &after, &input, &given) {
         return failed(&problem);
     }
-    let preview = report::preview(view, &[], &after.catalog, &after.namespaces);
+    let preview = report::preview(EvictionView::new(before, Timestamp::now()), &after.catalog, &after.namespaces);
     let mut misplaced = HashMap::<_, usize>::new();
     preview
         .drift
@@ -92,7 +93,7 @@ pub fn outcome(before: &ClusterState, view: EvictionView, pasted: &Pasted) -> Ou
         .for_each(|pod| *misplaced.entry(pod.node.as_deref()).or_default() += 1);
     let facts = preview.nodes.iter().map(|node| {
         let misplaced = misplaced.get(&Some(&*node.name)).copied().unwrap_or(0);
-        NodeFacts { row: NodeRow::new(node, &after.catalog, view.usage).into(), pods: 0, misplaced }
+        NodeFacts { row: NodeRow::new(node, &after.catalog, &before.pods).into(), pods: 0, misplaced }
     });
     Outcome { findings: findings.collect(), change: Some(Change { after: facts.collect(), preview, given }) }
 }
@@ -133,6 +134,10 @@ fn show<'a>(
     let misplaced: usize = drift.misplaced.iter().map(|it| it.pods.len()).sum();
     let is_harmless = misplaced == 0 && !drift.has_dead_end() && preview.left_without_label.is_empty();
     let summary = format!("{}, {} left misplaced", count(moves, "move"), count(misplaced, "running pod"));
+    let summary = match drift.idle.len() {
+        0 => summary,
+        idle => format!("{summary}, {} with nowhere to go", count(idle, "idle workload")),
+    };
     let mut all = vec![finding(if is_harmless { Tone::Good } else { Tone::Caution }, "Result", &summary)];
     if !preview.left_without_label.is_empty() {
         let pods = count(preview.left_without_label.len(), "pod");
@@ -168,6 +173,7 @@ fn show<'a>(
 
     page.table("Pods that would have to move", workloads(sight, &drift.misplaced));
     page.table("Pods that would have no node", workloads(sight, &drift.pending));
+    page.table("Idle workloads whose next pod would have no node", workloads(sight, &drift.idle));
     page.table("Splits", tables::splits(sight, drift.splits.iter()));
     let rows = preview.moves.iter().map(|made| {
         let [from, to] = [&made.from, &made.to]

@@ -2,9 +2,9 @@
 
 use valet_manifests::count;
 use valet_planner::catalog::Source;
+use valet_planner::cluster::{Phase, Pod};
 use valet_planner::drift::{Attribution, Drift};
-use valet_planner::k8s::{BoundedPod, Phase, Pod};
-use valet_planner::report::{self, Cause, Explanation, PodRow, PodState, RuleHistory, RuleState};
+use valet_planner::report::{self, Explanation, PodRow, PodState, RuleHistory, RuleState};
 
 use super::{Empty, Page, Rendered, notice, tables};
 use crate::parts::{Badge, Cell, Facts, Finding, Link, Sentence, Table, Time, Tone};
@@ -12,19 +12,19 @@ use crate::{links, sight::Sight};
 
 const MOST_LINES: usize = 12;
 
-pub fn page(sight: &Sight, found: Option<BoundedPod>) -> Rendered {
-    let Some(found) = found else { return notice::not_found(sight, "pod") };
-    let (mut page, namespace) = (Page::new(sight, &found.pod().name), found.pod().class.namespace.clone());
+pub fn page(sight: &Sight, found: Option<Pod>) -> Rendered {
+    let Some(pod) = found else { return notice::not_found(sight, "pod") };
+    let (mut page, namespace) = (Page::new(sight, &pod.name), pod.class.namespace.clone());
     page.above = vec![Link::new("/workloads".into(), "Workloads"), links::namespace(&namespace)];
-    let Some(pod) = found.into_whole() else {
+    if pod.class.is_stripped {
         return page
             .section("")
             .add(Empty("The pod's scheduling fields are too large to show here.", "valetctl explain POD"))
             .finish();
-    };
+    }
     let (state, snapshot) = (&sight.snapshot.state, sight.snapshot);
-    let (explanation, workload) = (report::explain(state.view(), &pod), state.owners.workload_of(&pod));
-    let row = snapshot.workload(&workload).and_then(|it| it.pods.iter().find(|row| snapshot.pod(row).uid == pod.uid));
+    let (explanation, workload) = (report::explain(state, &pod), state.workload_of(&pod));
+    let row = snapshot.workload(&workload).and_then(|it| it.pods.iter().find(|row| row.pod.uid == pod.uid));
     let is_misplaced = !explanation.misplaced.is_empty() || row.is_some_and(|row| row.state == PodState::Misplaced);
     let badge = match pod.phase {
         Phase::Unscheduled => Badge::of_pod(PodState::Pending),
@@ -134,15 +134,13 @@ fn nodes(sight: &Sight, it: &Explanation, namespace: &str) -> Table {
         true => Cell::Words(Sentence::list(names.iter().map(|name| links::node(name)))),
         false => (&*count(names.len(), "node")).into(),
     };
-    let (by, from) = match Vec::from_iter(it.causes.iter().filter_map(Cause::in_short)) {
-        causes if causes.is_empty() => ("nothing in labels or taints".into(), ""),
-        causes => (causes.join(", "), "the scheduler"),
-    };
-    let fitting =
-        (!it.fitting.is_empty()).then(|| [it.fitting.len().into(), (*by).into(), from.into(), which(&it.fitting)]);
+    let not_judged = Vec::from_iter(it.not_judged.iter().map(ToString::to_string)).join("; ");
+    let open = [(&it.schedulable, "nothing: they fit".to_owned()), (&it.unknown, format!("unknown: {not_judged}"))];
+    let open = open.into_iter().filter(|(nodes, _)| !nodes.is_empty());
+    let open = open.map(|(nodes, by)| [nodes.len().into(), (*by).into(), "".into(), which(nodes)]);
     let excluded = it.excluded.iter().map(|exclusion| {
         let by = match &exclusion.from {
-            _ if sight.viewer.cluster => exclusion.by.to_string(),
+            _ if sight.viewer.cluster || !exclusion.by.is_of_labels_or_taints() => exclusion.by.to_string(),
             _ if exclusion.by.is_taint() => "a taint that it does not tolerate".into(),
             Attribution::Valet(Source::Group(_)) => "an exclusive pool".into(),
             Attribution::Valet(_) | Attribution::Pod => exclusion.by.to_string(),
@@ -151,5 +149,5 @@ fn nodes(sight: &Sight, it: &Explanation, namespace: &str) -> Table {
         let from = Cell::Words(sight.sentence(&exclusion.from.to_string(), namespace));
         [exclusion.nodes.len().into(), (*by).into(), from, which(&exclusion.nodes)]
     });
-    Table::new(["Nodes", "Excluded by", "From", "Which"], fitting.into_iter().chain(excluded))
+    Table::new(["Nodes", "Excluded by", "From", "Which"], open.chain(excluded))
 }

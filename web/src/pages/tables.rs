@@ -37,7 +37,7 @@ pub fn states(row: &WorkloadRow) -> Vec<Badge> {
 
 pub fn pods(sight: &Sight, rows: &[&PodRow]) -> Table {
     let cells = rows.iter().map(|row| {
-        let pod = sight.snapshot.pod(row);
+        let pod = &row.pod;
         let (name, namespace) = (links::pod(&pod.class.namespace, &pod.name), links::namespace(&pod.class.namespace));
         let (state, subset) = (Badge::of_pod(row.state), pod.subset().unwrap_or_default());
         [
@@ -112,7 +112,7 @@ pub fn troubles(sight: &Sight, row: &WorkloadRow, is_named: bool) -> Vec<Finding
         if lines.is_empty() {
             lines.push(Link::plain("the scheduler has not placed it yet").into());
         }
-        let pods = links::pod(namespace, &sight.snapshot.pod(first).name).named(&count(row.count(state), "pod"));
+        let pods = links::pod(namespace, &first.pod.name).named(&count(row.count(state), "pod"));
         let named =
             [Link::plain(" of "), links::workload(&row.workload), Link::plain(" in "), links::namespace(namespace)];
         let subject = match &*row.workload.kind {

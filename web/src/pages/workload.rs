@@ -1,6 +1,6 @@
 //! `/workloads/NAMESPACE/KIND/NAME`
 
-use valet_planner::k8s::Workload;
+use valet_planner::cluster::Workload;
 
 use super::{Page, Rendered, notice, tables};
 use crate::parts::Link;

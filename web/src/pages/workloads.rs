@@ -31,7 +31,7 @@ pub fn page(sight: &Sight) -> Rendered {
         let mut wanted = row.pods.iter().filter(is_in_state);
         match text.is_empty() || is_named(row) {
             true => found.extend(wanted.next().map(|_| row)),
-            false => pods.extend(wanted.filter(|pod| sight.snapshot.pod(pod).name.contains(&text))),
+            false => pods.extend(wanted.filter(|row| row.pod.name.contains(&text))),
         }
     }
     page.section("").add(Search { given: sight.filters });
