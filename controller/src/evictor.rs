@@ -70,11 +70,13 @@ impl<'a> Evictor<'a> {
             return false;
         };
         cluster.state.set_needed_by(Reader::Policies, may_evict);
-        if !may_evict {
+        let unlisted = cluster.state.read().lacks_for_moves().filter(|_| may_evict && cluster.state.is_complete());
+        if !may_evict || unlisted.is_some() {
             self.memory = EvictionMemory::default();
             let mut stored = true;
             for policy in self.policies() {
-                stored &= self.store(&policy, &eviction::without_rights(&policy, Timestamp::now())).await.is_some();
+                stored &=
+                    self.store(&policy, &eviction::without_rights(&policy, unlisted, Timestamp::now())).await.is_some();
             }
             return stored;
         }

@@ -11,7 +11,7 @@ use crate::{Api, Authority, Options, Program, Sandbox, merge, pki, run, tool};
 /// Those that tests rely on: each further one costs time at every start. The node lifecycle
 /// controller must stay out, or it would taint the nodes, which have no kubelet.
 const CONTROLLERS: &str = "deployment,replicaset,replicationcontroller,statefulset,daemonset,job,cronjob,namespace,\
-    garbagecollector,serviceaccount,clusterrole-aggregation,disruption";
+    garbagecollector,serviceaccount,clusterrole-aggregation,disruption,resourcequota,resource-claim-controller";
 
 pub(crate) struct ControlPlane {
     pub admin: Api,

@@ -8,7 +8,7 @@ use valet_api::v1alpha1::{BlockedPods, PolicyAction, PolicyStatus};
 use super::blocker::{Blocker, Unrollable};
 use super::policy::Policy;
 use super::progress::Halts;
-use crate::cluster::Pod;
+use crate::cluster::{Kind, Pod};
 use crate::k8s::condition;
 use crate::text;
 
@@ -98,15 +98,18 @@ fn set_ready(
     status.observed_generation = generation;
 }
 
-/// For a controller that may not move pods, nor read all that it would need to judge them.
-pub fn without_rights(policy: &Policy, now: Timestamp) -> PolicyStatus {
+/// For a controller that may not move pods, or may not list a kind without which no move is safe.
+pub fn without_rights(policy: &Policy, unlisted: Option<Kind>, now: Timestamp) -> PolicyStatus {
     let mut status = policy.status.clone();
     (status.misplaced, status.blocked) = (0, Vec::new());
     if status.observed_generation != policy.meta.generation {
         status.failed_moves.clear();
     }
-    let message = "the controller lacks the rights to move pods; set the chart's controller.movePods to true";
-    set_ready(&mut status, policy, false, "Blocked", message.to_owned(), now);
+    let message = match unlisted {
+        Some(kind) => format!("the controller may not list {kind}, without which no move is safe"),
+        None => "the controller lacks the rights to move pods; set the chart's controller.movePods to true".to_owned(),
+    };
+    set_ready(&mut status, policy, false, "Blocked", message, now);
     status
 }
 

@@ -20,7 +20,7 @@ const BACKOFF: SignedDuration = SignedDuration::from_secs(10);
 /// What became of a group's elastic pools in one plan.
 #[derive(Default)]
 pub(super) struct Elasticity {
-    /// For each pool by name, the pods that valet cannot judge and that an empty member has not helped.
+    /// For each pool by name, the pods that an empty member has not helped, for a reason that valet cannot see.
     pub unhelped: BTreeMap<String, usize>,
     pub again_at: Option<Timestamp>,
 }
@@ -113,7 +113,7 @@ impl<'p> Growth<'_, '_, 'p> {
             self.solver.members[self.pool].iter().copied().filter(|&member| self.solver.nodes[member].is_available());
         let needs_it = |node: &Node| self.needs_membership(pod, node);
         match filters.first(members.clone().map(|member| self.id(member)), needs_it) {
-            Ok(node) => return Some(self.position(node)),
+            Ok(node) => return Some(self.await_scheduler(self.position(node), pod)),
             Err(NoFit::Fails) => return None,
             Err(NoFit::Unknown(..)) => {}
         }
@@ -125,10 +125,21 @@ impl<'p> Growth<'_, '_, 'p> {
         };
         let member = self.position(node);
         self.outcome.again_at = self.outcome.again_at.into_iter().chain(self.settles_at(member)).min();
-        if self.solver.pods.idle_since(member).is_some_and(|since| now.duration_since(since) > BACKOFF) {
-            *self.outcome.unhelped.entry(self.layout.pools[self.pool].name.clone()).or_default() += 1;
+        Some(self.await_scheduler(member, pod))
+    }
+
+    /// Counts the pod as unhelped once the scheduler has tried it on this member, empty as that is, and still says no.
+    fn await_scheduler(&mut self, member: usize, pod: &Pod) -> usize {
+        let both_there =
+            self.solver.pods.idle_since(member).map(|idle| idle.max(pod.unschedulable_since().unwrap_or(idle)));
+        match both_there.and_then(|since| since.checked_add(BACKOFF).ok()) {
+            Some(tried_by) if tried_by > self.solver.pods.now => {
+                self.outcome.again_at = self.outcome.again_at.into_iter().chain([tried_by]).min();
+            }
+            Some(_) => *self.outcome.unhelped.entry(self.layout.pools[self.pool].name.clone()).or_default() += 1,
+            None => {}
         }
-        Some(member)
+        member
     }
 
     /// By when the scheduler will have tried every waiting pod since the member's newest pod came. `None` for an empty

@@ -82,18 +82,6 @@ pub enum CauseKind {
 }
 
 impl Cause {
-    /// In a word or two, if it keeps the pod off nodes that its labels and taints allow.
-    pub fn in_short(&self) -> Option<&'static str> {
-        Some(match self.kind() {
-            CauseKind::Gate => "a scheduling gate",
-            CauseKind::Room => "lack of room",
-            CauseKind::Volume => "a volume",
-            CauseKind::OtherPods => "other pods",
-            CauseKind::Devices => "a device claim",
-            _ => return None,
-        })
-    }
-
     pub fn kind(&self) -> CauseKind {
         match self {
             Self::Gate(_) => CauseKind::Gate,

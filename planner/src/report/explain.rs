@@ -193,6 +193,12 @@ impl Explanation {
         self.causes.contains(&Cause::PackLeft)
     }
 
+    /// What keeps the pod off the nodes that pass every filter.
+    pub fn against_schedulable(&self) -> &'static str {
+        let is_gated = self.causes.iter().any(|cause| matches!(cause, Cause::Gate(_)));
+        if is_gated { "only a scheduling gate" } else { "nothing: they fit" }
+    }
+
     pub fn needs_restart(&self) -> bool {
         !(self.misplaced.is_empty() && self.outdated.is_empty())
             || self.split.as_ref().is_some_and(|it| it.belongs_in.is_some())

@@ -55,7 +55,7 @@ impl World {
     }
 
     fn node(mut self, name: &str, labels: Value, taints: Value) -> Self {
-        let node = json!({"metadata": {"name": name, "labels": labels}, "spec": {"taints": taints}});
+        let node = json!({"metadata": {"name": name, "labels": labels}, "spec": {"taints": taints}, "status": {"allocatable": {"pods": "110"}}});
         self.state.add(Kind::Node, &node.to_string()).unwrap();
         self
     }

@@ -185,7 +185,7 @@ fn protecting_a_node_or_deleting_the_group_waits_for_no_pod() {
 }
 
 #[test]
-fn a_namespace_beyond_its_memory_loses_its_pods_labels_first_and_others_lose_nothing() {
+fn a_pod_that_is_not_kept_counts_as_depending_on_its_node_and_other_namespaces_lose_nothing() {
     let in_namespace = |namespace: &str, node: &str, number: usize| {
         let labels = json!({"number": number.to_string(), "padding": "x".repeat(100_000)});
         pod("0").on(node).set("metadata.namespace", namespace).set("metadata.labels", labels)
@@ -193,7 +193,7 @@ fn a_namespace_beyond_its_memory_loses_its_pods_labels_first_and_others_lose_not
     let huge = pod("0").on("c").set("spec.nodeSelector", json!({"padding": "x".repeat(300_000)}));
     let pods = (0..200).map(|number| in_namespace("tenant", "a", number)).chain([in_namespace("other", "b", 0), huge]);
     let cluster = cluster(sized(0), members("abc").into_iter().map(Object::cordoned)).running(pods);
-    assert_eq!(cluster.moves(), ["a> Cordoned", "b> Cordoned"], "only the pod that was not read counts as depending");
+    assert_eq!(cluster.moves(), ["b> Cordoned"]);
 }
 
 #[test]

@@ -76,10 +76,17 @@ fn nothing_is_taken_for_a_pod_that_a_new_member_would_not_suit() {
 }
 
 #[test]
-fn growth_takes_the_node_that_reaches_the_volume_and_trusts_dra_for_a_resource_that_no_node_has() {
+fn growth_takes_the_node_that_reaches_the_volume_and_tries_a_resource_that_a_device_class_may_provide() {
     let mut pod = waiting("p", "1", 1).next().unwrap().claiming("data");
     pod.0["spec"]["containers"][0]["resources"]["requests"]["example.com/dra"] = "1".into();
-    assert_eq!(full_pool(elastic("p", 1, 8)).with_volume("data", "g").running([pod, filler()]).moves(), ["g>p Growth"]);
+    assert_eq!(
+        full_pool(elastic("p", 1, 8))
+            .with_devices("example.com/dra")
+            .with_volume("data", "g")
+            .running([pod, filler()])
+            .moves(),
+        ["g>p Growth"]
+    );
 }
 
 #[test]
@@ -139,28 +146,27 @@ fn any_short_pool_reclaims_what_is_above_the_size_and_no_more() {
 }
 
 #[test]
-fn a_pod_that_a_new_node_does_not_help_gets_one_try_and_the_pool_never_flaps() {
-    for room in ["10", "1"] {
-        let pods = || waiting("p", "1", 1).chain([pod(room).requiring("p").on("a")]);
-        let mut cluster = full_pool(elastic("p", 1, 8)).running(pods());
+fn a_pod_that_a_new_node_does_not_help_gets_one_and_the_pool_never_flaps() {
+    let of_another_scheduler = waiting("p", "1", 1).map(|pod| pod.set("spec.schedulerName", "other"));
+    for stuck in waiting("p", "1", 1).chain(of_another_scheduler) {
+        let mut cluster = full_pool(elastic("p", 1, 8)).running([stuck.clone(), filler()]);
         let moves: Vec<_> = (0..1000).flat_map(|second| made(&cluster.step(second))).collect();
-        assert_eq!(moves, ["b>p Growth", "b> Idle"], "with {room} CPUs taken");
+        assert_eq!(moves, ["b>p Growth"], "{}", stuck.0);
         assert!(message(&cluster.plan(1000)).ends_with("p has stopped growing for 1 pod that a new node did not help"));
 
-        cluster.run(pods().chain([pod("10").requiring("p").unschedulable_since(1000)]));
-        assert_eq!(made(&cluster.step(1000)), ["b>p Growth"], "other pods still get their nodes");
+        cluster.start(pod("10").requiring("p").unschedulable_since(1000));
+        assert_eq!(made(&cluster.step(1000)), ["c>p Growth"], "other pods still get their nodes");
     }
 }
 
 #[test]
-fn pods_that_each_need_a_node_of_their_own_get_one_after_another() {
-    let mut cluster = full_pool(elastic("p", 1, 8));
-    for second in 0..25 {
-        let members = cluster.nodes.iter().filter(|node| node.labels.contains_key(KEY));
-        let bound: Vec<_> = members.take(5).map(|node| pod("1").requiring("p").on(&node.name)).collect();
-        cluster.run(waiting("p", "1", 5 - bound.len()).chain(bound));
-        cluster.step(second);
-    }
+fn pods_that_each_need_a_node_of_their_own_get_them_at_once() {
+    let with_port = waiting("p", "1", 4).map(|mut pod| {
+        pod.0["spec"]["containers"][0]["ports"] = json!([{"containerPort": 80, "hostPort": 80}]);
+        pod
+    });
+    let mut cluster = full_pool(elastic("p", 1, 8)).running(with_port.chain([filler()]));
+    cluster.step(0);
     assert_eq!(size(&cluster), 5);
 }
 

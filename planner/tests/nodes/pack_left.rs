@@ -97,13 +97,16 @@ fn a_waiting_pod_opens_the_fullest_node_that_might_take_it() {
 }
 
 #[test]
-fn a_resource_that_a_node_does_not_advertise_keeps_it_closed_only_while_others_do() {
+fn a_resource_that_a_node_does_not_advertise_keeps_it_closed_unless_a_device_class_may_provide_it() {
     let wanting = |resource: &str| {
         let mut pod = pod("1").unschedulable_since(0);
         pod.0["spec"]["containers"][0]["resources"]["requests"][resource] = "1".into();
         ladder([pod])
     };
-    assert_eq!(states(wanting("example.com/dra"), 0), "Use Avoid Avoid Deny Deny Deny Deny");
+    assert_eq!(
+        states(wanting("example.com/dra").with_devices("example.com/dra"), 0),
+        "Use Avoid Avoid Deny Deny Deny Deny"
+    );
     assert_eq!(states(wanting("hugepages-2Mi"), 0), "Use Avoid Deny Deny Deny Deny Deny");
     let mut mixed = wanting("example.com/gpu");
     mixed.nodes[5] = node("f").offering("example.com/gpu", "1").view();
@@ -117,11 +120,9 @@ fn a_burst_opens_as_many_nodes_as_it_fills() {
 }
 
 #[test]
-fn the_opened_nodes_double_every_five_seconds_until_none_is_left() {
+fn a_pod_that_still_waits_after_fifteen_seconds_gets_every_node_that_it_may_fit() {
     let stuck = || ladder([pod("1").unschedulable_since(0)]);
-    for (seconds, opened, again) in
-        [(4, 1, Some(5)), (5, 2, Some(10)), (10, 4, Some(15)), (15, 5, None), (9999, 5, None)]
-    {
+    for (seconds, opened, again) in [(0, 1, Some(15)), (14, 1, Some(15)), (15, 5, None), (9999, 5, None)] {
         assert_eq!(stuck().plan(seconds).again_at, again.map(at));
         assert_eq!(states(stuck(), seconds).matches("Avoid").count() - 1, opened);
     }

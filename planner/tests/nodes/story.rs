@@ -153,7 +153,8 @@ impl Cluster {
     }
 
     pub fn start(&mut self, pod: Object) {
-        let name = format!("pod-{:03}", self.state.pods.iter().count());
+        let numbered = format!("pod-{:03}", self.state.pods.iter().count());
+        let name = pod.0["metadata"]["name"].as_str().map_or(numbered, str::to_owned);
         self.state.pods.insert(pod.set("metadata.name", &*name).set("metadata.uid", name).view());
     }
 
@@ -165,6 +166,14 @@ impl Cluster {
     pub fn with(mut self, kind: Kind, object: Value) -> Self {
         self.state.add(kind, &object.to_string()).unwrap();
         self
+    }
+
+    /// With a DeviceClass that stands behind this extended resource.
+    pub fn with_devices(self, resource: &str) -> Self {
+        self.with(
+            Kind::DeviceClass,
+            json!({"metadata": {"name": "devices"}, "spec": {"extendedResourceName": resource}}),
+        )
     }
 
     /// Binds the claim to a volume that only this node can reach.

@@ -62,7 +62,7 @@ fn the_pending_pods_of_a_job_are_evicted_only_as_far_as_the_job_survives() {
     site.eventually("the Job has counted the evictions", || job()["failed"].as_u64() >= Some(2));
     assert_eq!((&job()["failed"], &job()["conditions"]), (&json!(2), &json!(null)));
     site.eventually("the other pods stay", || {
-        let blocked = site.get(POLICY, site.name)["status"]["blocked"][0].take();
+        let blocked = site.get(POLICY, site.name)["status"]["blocked"][0].clone();
         (blocked["reason"] == "JobWouldFail" && blocked["count"] == 8).then_some(()).ok_or(blocked)
     });
 }

@@ -8,6 +8,7 @@ mod failures;
 mod losses;
 mod observer;
 mod outages;
+mod replacements;
 mod site;
 mod skipped;
 

@@ -86,9 +86,9 @@ fn nothing_is_evicted_without_the_rights_or_while_a_list_is_missing() {
 
         let all = rules(json!({}));
         grant(all.as_array().unwrap().iter().filter(|rule| rule["apiGroups"][0] != "policy").cloned().collect());
-        let failures = || site.controller().metric("valet_watch_errors_total", &[("resource", "poddisruptionbudgets")]);
-        site.eventually("the budgets cannot be listed, for longer than a move waits", || failures() >= Some(7.0));
-        site.assert_blocked(&observer, &[]);
+        site.eventually("the status names what cannot be listed", || {
+            text(&site.assert_blocked(&observer, &[])["conditions"][0]["message"]).contains("list poddisruptionbudgets")
+        });
 
         grant(all);
         site.assert_moves(&observer, 2);

@@ -48,7 +48,7 @@ fn a_burst_gets_the_five_nodes_that_it_needs_and_no_sixth_and_they_go_back_when_
 }
 
 #[test]
-fn a_pod_whose_port_is_taken_gets_a_node_and_one_that_fits_nowhere_gets_one_try() {
+fn a_pod_whose_port_is_taken_gets_a_node_and_one_that_fits_nowhere_gets_none() {
     let site = Site::new("futile");
     site.add_nodes("abcde");
     elastic(&site, 1);
@@ -61,8 +61,41 @@ fn a_pod_whose_port_is_taken_gets_a_node_and_one_that_fits_nowhere_gets_one_try(
     let term = json!({"labelSelector": {"matchLabels": {"no": "pod"}}, "topologyKey": "kubernetes.io/hostname"});
     let lonely = json!({"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
     site.create(site.pod_in("lonely", "p").spec(lonely));
-    site.wait_message("p has stopped growing for 1 pod that a new node did not help");
-    site.wait_pools("p p - - -");
+    site.eventually("the scheduler has said no", || {
+        site.get("Pod", &site.id("lonely"))["status"]["conditions"][0]["reason"] == "Unschedulable"
+    });
     site.wait_caught_up();
-    assert_eq!(sizes(&site, &recording.states()), [2, 3, 2]);
+    assert_eq!(sizes(&site, &recording.states()), [2]);
+}
+
+#[test]
+fn a_pool_grows_in_the_zone_that_its_pods_spread_needs() {
+    let site = Site::new("zones");
+    site.create_all([("a", "x"), ("b", "x"), ("c", "x"), ("d", "y")].map(|(name, zone)| site.node(name).zone(zone)));
+    elastic(&site, 300);
+    site.wait_pools("p - - -");
+    let selector = json!({"matchLabels": {"site": site.name}});
+    let term = json!({"labelSelector": selector, "topologyKey": "topology.kubernetes.io/zone"});
+    let apart = json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
+    let recording = site.record();
+    site.create_all(["one", "two"].map(|name| site.pod_in(name, "p").spec(apart.clone())));
+    site.eventually("both are bound", || equal(bound(&site), 2));
+    site.wait_pools("p - - p");
+    assert_eq!(sizes(&site, &recording.states()), [2]);
+}
+
+#[test]
+fn no_node_is_taken_on_which_a_daemon_set_of_the_pool_would_leave_too_little_room() {
+    let site = Site::new("agents");
+    site.add_nodes("abc");
+    site.create(site.node("d").allocatable("cpu", "16"));
+    elastic(&site, 300);
+    site.wait_pools("p - - -");
+    site.create(site.pod_in("agent", "p").request("cpu", "3").workload("DaemonSet", 0));
+    site.eventually("the first member has its agent", || equal(bound(&site), 1));
+    let recording = site.record();
+    site.create(site.pod_in("large", "p").request("cpu", "6"));
+    assert_eq!(site.wait_bound(&site.id("large")), site.id("d"));
+    site.wait_caught_up();
+    assert_eq!(sizes(&site, &recording.states()), [2]);
 }

@@ -80,12 +80,12 @@ fn a_deployment_with_one_replica_to_a_node_is_bound_in_full() {
 }
 
 #[test]
-fn a_resource_that_no_node_advertises_opens_a_node_and_explain_promises_none_while_paused() {
+fn a_pod_of_unknown_needs_opens_a_node_and_explain_promises_none_while_paused() {
     let site = Site::new("devices");
     site.add_nodes("abc");
     let key = pack(&site);
     site.wait_labels(&key, "Deny Avoid Use");
-    site.create(site.pod("dra").request("example.com/device", "1"));
+    site.create(site.pod("dra").request("deviceclass.resource.kubernetes.io/gpu", "1"));
     site.wait_labels(&key, "Avoid Avoid Use");
     site.delete("Pod", &site.id("dra"));
     site.wait_labels(&key, "Deny Avoid Use");

@@ -1,7 +1,7 @@
 //! What a namespace's user can and cannot do with a split.
 
 use serde_json::json;
-use valet_tests::{cluster_rule, group, text};
+use valet_tests::{Options, cluster_rule, group, namespace, pod, text};
 
 use crate::site::{Site, subset};
 use crate::{GATE, is_gated, kind_of, subset_of};
@@ -65,4 +65,27 @@ fn a_forged_label_gate_or_cost_gets_a_pod_nowhere_else() {
     for change in [json!({"affinity": null}), json!({"nodeSelector": {"kind": "gold"}})] {
         assert_eq!(site.try_patch("Pod", &site.path("held"), json!({"spec": change})).unwrap_err().code, 422);
     }
+}
+
+#[test]
+fn six_namespaces_that_take_all_the_memory_they_can_leave_a_seventh_its_split() {
+    let cluster = Options::new().kubelets().start();
+    let site = Site::on(&cluster, "seventh", &["a", "b"]);
+    site.split(json!({"subsets": [subset("a", json!({"weight": 1})), subset("b", json!({"weight": 1}))]}));
+    // Each of these pods is reckoned at nearly the most that is kept of one, and forty at more than a namespace may have.
+    let tolerations = Vec::from_iter((0..650).map(|key| json!({"key": format!("k{key}"), "operator": "Exists"})));
+    let spec = json!({"tolerations": tolerations, "schedulerName": "none"});
+    for name in (1..=7).map(|number| format!("greedy-{number}")) {
+        cluster.create(namespace(&name, &[]));
+        let large = |number| {
+            pod(&format!("p{number}")).namespace(&name).label("number", &format!("{number}")).spec(spec.clone())
+        };
+        cluster.create_all((0..42).map(large));
+    }
+    site.create(site.pod("web").workload("Deployment", 6));
+    site.wait_for("web", &[("a", 3), ("b", 3)]);
+    site.evict(json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "greedy-7"}}}));
+    site.eventually("the last to come was refused more memory", || {
+        site.get("PodEvictionPolicy", site.name)["status"]["blocked"][0]["reason"] == "NotJudged"
+    });
 }

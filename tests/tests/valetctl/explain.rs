@@ -133,3 +133,49 @@ fn a_node_that_pack_left_has_closed_is_no_lasting_cause() {
     cluster.create(picky);
     assert_eq!(cluster.wait_bound("default/picky"), "a");
 }
+
+#[test]
+fn a_workload_is_told_how_many_of_its_replicas_fit_and_the_scheduler_agrees() {
+    let cluster = empty_cluster();
+    cluster.create_all([node("a"), node("b")]);
+    cluster.enact([]);
+    let huge = cluster.ctl_with("explain -f -", &pod("huge").request("cpu", "64").json());
+    assert!(huge.code == 1 && huge.stdout.contains("would stay Pending"), "{huge:?}");
+    assert!(huge.stdout.contains("less than 64 of cpu free"), "{huge:?}");
+
+    let web = |replicas| pod("web").request("cpu", "3").workload("Deployment", replicas);
+    assert!(cluster.ctl_with("explain -f -", &web(4)).success().contains("4 of 4 fit"));
+    let output = cluster.ctl_with("explain -f - -o json", &web(6));
+    let found = &output.json()["pods"][0];
+    assert_eq!((output.code, &found["replicas"]["fit"], &found["schedulable"]), (1, &json!(4), &json!(["a", "b"])));
+    cluster.create(web(6));
+    cluster.eventually("four are bound, and two are unschedulable", || {
+        let pods = cluster.list("Pod");
+        let stuck = pods.iter().filter(|pod| pod["status"]["conditions"][0]["reason"] == "Unschedulable").count();
+        (pods.iter().filter(|pod| pod["spec"]["nodeName"].is_string()).count(), stuck) == (4, 2)
+    });
+    cluster.delete("Deployment", "web");
+
+    let other =
+        cluster.ctl_with("explain -f - -o json", &pod("p").spec(json!({"schedulerName": "other"})).json()).json();
+    assert_eq!([&other["pods"][0]["schedulable"], &other["pods"][0]["unknown"]], [&json!([]), &json!(["a", "b"])]);
+}
+
+#[test]
+fn a_claim_and_a_class_among_the_files_count_as_applied() {
+    let cluster = empty_cluster();
+    cluster.create_all([node("a").zone("a"), node("b").zone("b")]);
+    cluster.enact([]);
+    let zone = json!({"key": "topology.kubernetes.io/zone", "values": ["b"]});
+    let class = json!({
+        "apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "zonal"}, "provisioner": "example.com",
+        "volumeBindingMode": "WaitForFirstConsumer", "allowedTopologies": [{"matchLabelExpressions": [zone]}],
+    });
+    let spec = json!({"storageClassName": "zonal", "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "new"}, "spec": spec});
+    let user =
+        pod("db").spec(json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "new"}}]})).json();
+    assert!(cluster.ctl_with("explain -f -", &user).stdout.contains("the claim new does not exist"));
+    let found = cluster.ctl_with("explain -f - -o json", &crate::list([user, class, claim])).json();
+    assert_eq!(found["pods"][0]["schedulable"], json!(["b"]));
+}

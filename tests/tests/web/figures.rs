@@ -1,6 +1,6 @@
 //! The page's figures beside valetctl's.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use valet_tests::text;
 
 use crate::site::{SITE, words};
@@ -86,4 +86,24 @@ fn every_figure_equals_valetctls() {
     for by in explained["excluded"].as_array().unwrap() {
         says(&format!("/pods/shop/{name}"), &format!("{} {}", by["nodes"].as_array().unwrap().len(), text(&by["by"])));
     }
+}
+
+#[test]
+fn a_preview_names_the_idle_cron_job_that_plan_names() {
+    let job = valet_tests::pod("nightly").label("app", "nightly").workload("Job", 1);
+    let spec = json!({"schedule": "0 3 29 2 *", "jobTemplate": {"spec": job["spec"]}});
+    SITE.cluster
+        .create(json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "nightly"}, "spec": spec}));
+    let spec = json!({"targetLabels": {"app": "nightly"}, "scheduling": {"nodeSelector": {"disk": "sdd"}}});
+    let typo = valet_tests::cluster_rule("typo", spec).to_string();
+    let planned = SITE.cluster.valetctl_with_input(&["plan", "-f", "-", "-o", "json"], &typo).json();
+    assert_eq!(planned["idle"][0]["owner"], "cronjob/nightly");
+    SITE.cluster.eventually("the page names it too", || {
+        let page = words(&SITE.preview(&SITE.reader, &typo).body);
+        if page.contains("1 idle workload with nowhere to go") && page.contains("cronjob/nightly") {
+            Ok(())
+        } else {
+            Err(page)
+        }
+    });
 }

@@ -253,8 +253,10 @@ fn render(entry: &Entry, nodes: usize) -> String {
     }
     if entry.state != "New" || it.refused.is_none() {
         let not_judged = Vec::from_iter(it.not_judged.iter().map(ToString::to_string)).join("; ");
-        let open =
-            [(&it.schedulable, "(nothing: they fit)".to_owned()), (&it.unknown, format!("(unknown: {not_judged})"))];
+        let open = [
+            (&it.schedulable, format!("({})", it.against_schedulable())),
+            (&it.unknown, format!("(unknown: {not_judged})")),
+        ];
         let open = open.into_iter().filter(|(nodes, _)| !nodes.is_empty());
         let open = open.map(|(nodes, by)| [nodes.len().to_string(), by, String::new(), some_of(nodes)]);
         let excluded = it

@@ -135,7 +135,8 @@ fn nodes(sight: &Sight, it: &Explanation, namespace: &str) -> Table {
         false => (&*count(names.len(), "node")).into(),
     };
     let not_judged = Vec::from_iter(it.not_judged.iter().map(ToString::to_string)).join("; ");
-    let open = [(&it.schedulable, "nothing: they fit".to_owned()), (&it.unknown, format!("unknown: {not_judged}"))];
+    let open =
+        [(&it.schedulable, it.against_schedulable().to_owned()), (&it.unknown, format!("unknown: {not_judged}"))];
     let open = open.into_iter().filter(|(nodes, _)| !nodes.is_empty());
     let open = open.map(|(nodes, by)| [nodes.len().into(), (*by).into(), "".into(), which(nodes)]);
     let excluded = it.excluded.iter().map(|exclusion| {

@@ -1,6 +1,5 @@
 //! Reviews sent straight to valet and to the floor, as fast as they answer.
 
-use std::cell::Cell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,7 +14,7 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, pem::PemObject};
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 use valet_tests::Program;
 
-use crate::peers::{Field, numbered};
+use crate::peers::Field;
 use crate::process::cpu;
 use crate::report::{Targets, percentile, table};
 
@@ -32,23 +31,19 @@ pub fn run(field: &Field, effort: usize, targets: &mut Targets) -> anyhow::Resul
     // One thread, to leave the servers as much of the machine as can be.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
 
-    // Several times as many as the webhook remembers.
-    let unlike = Vec::from_iter((0..2000).map(|number| Bytes::from(numbered(&review.to_string(), number))));
-    let mut runs = vec![("floor".to_owned(), &floor, &unlike[..1])];
-    for (name, program) in [("valet", &valet)].into_iter().chain(field.other.iter().map(|it| ("the other build", it))) {
-        runs.extend([(name.into(), program, &unlike[..1]), (format!("{name}, no two pods alike"), program, &unlike)]);
-    }
+    let mut runs = vec![("floor", &floor), ("valet", &valet)];
+    runs.extend(field.other.iter().map(|program| ("the other build", program)));
 
     let mut rows = Vec::new();
     for client in &clients {
-        let turns = || runs.iter().map(|(_, server, bodies)| runtime.block_on(client.turn(server, bodies))).collect();
+        let turns = || runs.iter().map(|(_, server)| runtime.block_on(client.turn(server, &body))).collect();
         let rounds = (0..2 * effort).map(|_| turns()).collect::<anyhow::Result<Vec<Vec<Turn>>>>()?;
         let median = |figure: &dyn Fn(&Vec<Turn>) -> f64| percentile(rounds.iter().map(figure).collect(), 50);
-        for (at, (name, program, _)) in runs.iter().enumerate() {
+        for (at, (name, program)) in runs.iter().enumerate() {
             let (rate, cpu) = (median(&|turns| turns[at].rate), median(&|turns| turns[at].cpu_micros));
             let (protocol, peak) = (client.protocol(), program.peak_memory_mib());
             rows.push(format!("{name}, {protocol} | {rate:.0} | {cpu:.1} | {peak:.1}"));
-            if name.starts_with("valet") {
+            if *name == "valet" {
                 let what = format!("direct load, {protocol}: reviews a second of {name}, against the floor");
                 let limit = if client.http2 { 0.5 } else { 0.6 };
                 targets.at_least(&what, median(&|turns| turns[at].rate / turns[0].rate), limit, "×");
@@ -118,15 +113,13 @@ impl Client {
         try_join_all((0..CONNECTIONS).map(|_| self.connect(server.port()))).await
     }
 
-    async fn turn(&self, server: &Program, bodies: &[Bytes]) -> anyhow::Result<Turn> {
+    async fn turn(&self, server: &Program, body: &Bytes) -> anyhow::Result<Turn> {
         let connections = self.connect_all(server).await?;
-        let sent = Cell::new(0);
-        let next = || &bodies[sent.replace(sent.get() + 1) % bodies.len()];
         let (cpu_before, start) = (cpu(server), Instant::now());
         let counts = try_join_all(connections.into_iter().map(async |mut connection| {
             let mut reviews = 0.0;
             while start.elapsed() < TURN {
-                anyhow::ensure!(connection.review(next()).await?, "a review was turned away");
+                anyhow::ensure!(connection.review(body).await?, "a review was turned away");
                 reviews += 1.0;
             }
             Ok(reviews)

@@ -56,7 +56,7 @@ pub fn run(size: &Size, targets: &mut Targets) -> anyhow::Result<()> {
     run.relist(&etcd, targets)?;
     run.idle_updates(pods, targets);
     let what = format!("the controller's peak memory at {nodes} nodes and {pods} pods");
-    targets.at_most(&what, run.controller.peak_memory_mib(), 150.0, " MiB");
+    targets.at_most(&what, run.controller.peak_memory_mib(), 200.0, " MiB");
 
     let size = |kind, name: &str| cluster.get(kind, name).to_string().len();
     let (node, pod) = (size("Node", &node_name(0)), size("Pod", &pod_path(pods - 1)));

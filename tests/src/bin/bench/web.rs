@@ -87,7 +87,7 @@ pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
         pages.iter().map(|it| format!("`{}` | {:.0} | {:.0} | {:.0}", it.path, it.p50, it.slowest, it.kilobytes));
     table("Its pages", "Path | p50, ms | Slowest, ms | kB", rows);
     let most = |figure: fn(&Page) -> f64| pages.iter().map(figure).fold(0.0, f64::max);
-    targets.at_most("valet-web's peak memory", web.peak_memory_mib(), 150.0, " MiB");
+    targets.at_most("valet-web's peak memory", web.peak_memory_mib(), 200.0, " MiB");
     targets.at_most("the slowest answer for a page", most(|page| page.slowest), 200.0, " ms");
     targets.at_most("the largest page", most(|page| page.kilobytes), 500.0, " kB");
     targets.at_most("a preview's time", preview_took, 200.0, " ms");

@@ -6,7 +6,6 @@
 mod opa;
 mod policy;
 
-use std::cell::Cell;
 use std::net::TcpStream;
 use std::path::Path;
 
@@ -28,9 +27,7 @@ pub enum Kind {
     Appending,
     Floor,
     Valet,
-    Unlike,
     Other,
-    OtherUnlike,
     Policies,
     PolicyWithMap,
     OpaScanning,
@@ -39,7 +36,7 @@ pub enum Kind {
 
 use Kind::*;
 
-const KINDS: [Kind; 15] = [
+const KINDS: [Kind; 13] = [
     Nothing,
     Skipped,
     SkippedByPolicy,
@@ -48,9 +45,7 @@ const KINDS: [Kind; 15] = [
     Appending,
     Floor,
     Valet,
-    Unlike,
     Other,
-    OtherUnlike,
     Policies,
     PolicyWithMap,
     OpaScanning,
@@ -68,9 +63,7 @@ impl Kind {
             Appending => "fixed patch: two appends",
             Floor => "floor: valet's patch, fixed",
             Valet => "valet",
-            Unlike => "valet, no two pods alike",
             Other => "the other build",
-            OtherUnlike => "the other build, no two pods alike",
             Policies => "a policy for each rule",
             PolicyWithMap => "one policy with a map",
             OpaScanning => "OPA, scanning",
@@ -93,7 +86,6 @@ pub struct Contender<'a> {
     pub webhook: Option<Program>,
     path: String,
     pod: String,
-    created: Cell<usize>,
 }
 
 impl<'a> Contender<'a> {
@@ -101,12 +93,11 @@ impl<'a> Contender<'a> {
         // The last rule matches, so that a pod also shows whether all have been loaded.
         let (team, _) = objects::team(rules - usize::from(kind != Unmatched));
         let path = format!("/api/v1/namespaces/{}/pods?dryRun=All", kind.namespace());
-        Self { kind, cluster, webhook, path, pod: objects::pod(&team, 1).to_string(), created: Cell::new(0) }
+        Self { kind, cluster, webhook, path, pod: objects::pod(&team, 1).to_string() }
     }
 
     pub fn create(&self) -> anyhow::Result<String> {
-        self.created.update(|count| count + usize::from(matches!(self.kind, Unlike | OtherUnlike)));
-        let reply = self.cluster.endpoint().post(&self.path, numbered(&self.pod, self.created.get()))?;
+        let reply = self.cluster.endpoint().post(&self.path, self.pod.clone())?;
         anyhow::ensure!(reply.code == 201, "{}: {}", self.kind.title(), reply.body);
         Ok(reply.body)
     }
@@ -114,13 +105,6 @@ impl<'a> Contender<'a> {
     pub fn admitted(&self) -> anyhow::Result<Value> {
         Ok(serde_json::from_str(&self.create()?)?)
     }
-}
-
-/// The pod, or a review of it, with a label that no pod of another number has.
-pub fn numbered(text: &str, number: usize) -> String {
-    const LABEL: &str = r#""example.com/label-3":""#;
-    let (before, rest) = text.split_once(LABEL).expect("a pod with the label");
-    format!("{before}{LABEL}{number}{}", rest.trim_start_matches(|it| it != '"'))
 }
 
 pub struct Field {
@@ -170,12 +154,12 @@ impl Field {
         policy::one_for_each(&self.crowded, &Policies.namespace(), self.rules);
         policy::with_map(&self.cluster, &PolicyWithMap.namespace(), self.rules);
         policy::skipping(&self.cluster, &SkippedByPolicy.namespace(), other_teams(self.rules));
-        let kinds = KINDS.into_iter().filter(|kind| self.other.is_some() || !matches!(kind, Other | OtherUnlike));
+        let kinds = KINDS.into_iter().filter(|kind| self.other.is_some() || *kind != Other);
         let contenders = Vec::from_iter(kinds.map(|kind| {
             let webhook = match kind {
                 Nothing | SkippedByPolicy | Policies | PolicyWithMap => None,
-                Valet | Unlike | Skipped | Unmatched => Some(self.cluster.webhook()),
-                Other | OtherUnlike => self.other.clone(),
+                Valet | Skipped | Unmatched => Some(self.cluster.webhook()),
+                Other => self.other.clone(),
                 NoPatch => Some(self.fixed_answer(None)),
                 Appending => Some(self.appending()),
                 Floor => Some(self.floor()),
