@@ -36,7 +36,7 @@ test: build-tests tools ## Run the unit, property and end-to-end tests
 test-scheduler: build-tests tools ## Hold the model of the scheduler against the real one, on 20,000 drawn pods
 	$(CARGO) test --locked --workspace --test scheduler -- --ignored --nocapture
 
-test-cluster: build-tests $(ARCHIVE) ## Install the chart on a one-node cluster with containers (root)
+test-cluster: build-tests $(ARCHIVE) ## Install the chart on a cluster with containers (root)
 	scripts/cluster.sh $(ARCHIVE) $(CARGO) test --frozen --workspace --test cluster -- --ignored --nocapture --skip upgrade::
 
 # The commit of the last release.

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs a command beside a whole one-node cluster, with containers and Services. Needs root.
+# Runs a command beside a whole cluster, with containers and Services. Needs root. Pods run on `node`; the second node,
+# `spare`, is in no group and takes only those that tolerate its taint.
 #
 #   scripts/cluster.sh IMAGE_ARCHIVE COMMAND...
 #   scripts/cluster.sh --check    says whether this machine can
@@ -7,7 +8,7 @@
 # The cluster has its own network, mounts and process ids, and ends with the command. It has no way
 # out, so its images are the archive, localhost/sleep:1, and valet.tar in the folder VALET_RELEASED if that is set.
 # The command finds its kubeconfig in KUBECONFIG and VALET_TEST_CLUSTER. A kubelet that ends is started again;
-# kubelet.pid beside the kubeconfig names it.
+# node.pid beside the kubeconfig names the first node's.
 set -euo pipefail
 
 scripts=$(cd "$(dirname "$0")" && pwd)
@@ -97,26 +98,38 @@ YAML
 
 keep_kubelet() {
   while true; do
-    kubelet --config=kubelet.yaml --kubeconfig="$KUBECONFIG" --hostname-override=node --node-ip=$node_ip &
-    echo $! >kubelet.pid
+    kubelet --config="$1.yaml" --root-dir="/var/lib/$1" --hostname-override="$1" --kubeconfig="$KUBECONFIG" \
+      --node-ip=$node_ip "${@:2}" &
+    echo $! >"$1.pid"
     wait $! || sleep 1
   done
 }
 
+# Each kubelet has a containerd of its own, since it ends the containers that it does not know.
 node() {
-  cp "$scripts"/cluster/* .
-  sed -i "s|@TOOLS@|$tools|; s|@WORK@|$work|" containerd.toml kubelet.yaml
-  start containerd --config containerd.toml
-  IMAGE_ARGS='"sleep","2147483647"' "$scripts/image.sh" sleep.tar localhost/sleep:1 "$(command -v busybox)" >/dev/null
-  await ctr version
-  for archive in sleep.tar "$image" ${VALET_RELEASED:+"$VALET_RELEASED/valet.tar"}; do
-    ctr --namespace k8s.io images import "$archive" >/dev/null
+  local fill="s|@TOOLS@|$tools|; s|@WORK@|$work|; s|@NODE@|$1|" ctr=(ctr --address "/run/$1/containerd.sock")
+  sed "$fill" "$scripts/cluster/containerd.toml" >"$1.toml"
+  sed "$fill" "$scripts/cluster/kubelet.yaml" >"$1.yaml"
+  mkdir "/var/log/$1"
+  containerd --config "$1.toml" >"$1-containerd.log" 2>&1 &
+  await "${ctr[@]}" version
+  for archive in "${archives[@]}"; do
+    "${ctr[@]}" --namespace k8s.io images import "$archive" >/dev/null
   done
-  keep_kubelet >kubelet.log 2>&1 &
+  keep_kubelet "$@" >"$1-kubelet.log" 2>&1 &
+}
+
+nodes() {
+  local archives=(sleep.tar)
+  cp "$scripts/cluster/pods.conflist" .
+  IMAGE_ARGS='"sleep","2147483647"' "$scripts/image.sh" sleep.tar localhost/sleep:1 "$(command -v busybox)" >/dev/null
+  node spare --port=10260 --register-with-taints=spare:NoSchedule --node-labels=nags.kube-valet.io/protected=true
+  archives+=("$image" ${VALET_RELEASED:+"$VALET_RELEASED/valet.tar"})
+  node node
   start kube-proxy --kubeconfig="$KUBECONFIG" --hostname-override=node --oom-score-adj=0 \
     --proxy-mode=nftables --feature-gates=NFTablesProxyMode=true --conntrack-max-per-core=0 \
     --conntrack-tcp-timeout-established=0 --conntrack-tcp-timeout-close-wait=0
-  await kubectl wait --for=condition=Ready node/node
+  await kubectl wait --for=condition=Ready node/node node/spare
   await kubectl get serviceaccount default
 }
 
@@ -155,7 +168,7 @@ case ${1:-} in
     private_network
     pushd "$work" >/dev/null
     control_plane
-    node
+    nodes
     popd >/dev/null
     "$@"
     ;;

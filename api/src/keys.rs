@@ -37,6 +37,15 @@ pub const UNDO_ANNOTATION: &str = "kube-valet.io/undo";
 pub const DO_NOT_EVICT: &str = "kube-valet.io/do-not-evict";
 /// The scheduling gate at which a pod waits for its subset.
 pub const SPLIT_GATE: &str = "kube-valet.io/split";
+/// The scheduling gate at which a replacement waits to be nominated to the node that was planned for it.
+pub const MOVE_GATE: &str = "kube-valet.io/move";
+/// On a pod that has left its ReplicaSet while its replacement starts: a label to find it by, and an annotation with the way
+/// back, as JSON.
+pub const REPLACED: &str = "kube-valet.io/replaced";
+/// On an Eviction that valet asks for itself.
+pub const MOVED_BY_ANNOTATION: &str = "kube-valet.io/moved-by";
+/// The name of the ConfigMap in which the webhook and the controller keep the evictions that are held.
+pub const DRAINS_CONFIG_MAP: &str = "valet-drains";
 /// On a pod: the subset that it was given.
 pub const SUBSET_LABEL: &str = "kube-valet.io/subset";
 /// On a pod: its slot in the split. It tells a deletion cost that valet wrote from one that the pod brought.

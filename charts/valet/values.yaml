@@ -26,8 +26,10 @@ rbac:
 # Keeps nodes in pools, splits workloads, moves misplaced pods, and writes each object's status.
 controller:
   enabled: true
-  # The rights to evict pods, to restart Deployments and to give pods their subset, which policies and splits need.
+  # The rights to evict pods, to take them out of their ReplicaSet and to give them their subset, which policies and splits need.
   movePods: true
+  # The right to create pods, which is held to dry runs. Without it, a move learns of a refusal only once it has begun.
+  dryRunPods: true
   # One leads, and the others stand by.
   replicaCount: 2
   image: {}

@@ -81,7 +81,7 @@ impl Client {
         self.call("patch", resource, request).await
     }
 
-    fn patch_params(&self) -> PatchParams {
+    pub(crate) fn patch_params(&self) -> PatchParams {
         PatchParams { field_manager: self.field_manager.clone(), ..PatchParams::default() }
     }
 

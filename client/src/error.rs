@@ -2,6 +2,8 @@
 
 use std::{error::Error, fmt};
 
+use valet_planner::moves::MoveRefusal;
+
 use crate::resource::Resource;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +34,7 @@ impl ErrorKind {
         match status.code {
             401 => Self::Unauthorized,
             // Admission refuses with 403 too, so only the message tells that a right is missing.
-            403 if status.message.contains(" cannot ") && status.is_forbidden() => Self::Forbidden,
+            403 if status.is_forbidden() && is_of_authorizer(&status.message) => Self::Forbidden,
             // The answer names a missing object, but not a missing resource.
             404 if status.details.as_ref().is_some_and(|details| !details.name.is_empty()) => Self::NotFound,
             404 => Self::NotServed,
@@ -53,6 +55,11 @@ impl ErrorKind {
     }
 }
 
+/// As in `User "a" cannot list resource "pods" in API group ""`, or `User "a" cannot get path "/metrics"`.
+fn is_of_authorizer(message: &str) -> bool {
+    message.split_once("forbidden: User \"").is_some_and(|(_, rest)| rest.contains("\" cannot "))
+}
+
 /// Displays as one line that says what to do, for a person at a terminal.
 #[derive(Debug)]
 pub struct CallError {
@@ -70,6 +77,11 @@ impl CallError {
     /// Whether the API server has judged the request itself, and would refuse it again.
     pub fn is_final(&self) -> bool {
         matches!(&*self.cause, kube::Error::Api(status) if matches!(status.code, 400 | 403 | 413 | 422))
+    }
+
+    /// For the planner, of a step of a move.
+    pub fn as_refusal(&self) -> MoveRefusal {
+        MoveRefusal { answer: self.describe(), is_final: self.is_final() }
     }
 
     /// The cause alone, for a log line or an Event that already says what was tried.

@@ -47,6 +47,11 @@ impl Query {
         }
     }
 
+    /// The pods that run outside their ReplicaSet while their replacement starts.
+    pub fn replaced_pods(namespace: Option<&str>) -> Self {
+        Self::within(Resource::PODS, namespace).labels(valet_api::keys::REPLACED).reported_as("replaced-pods")
+    }
+
     /// The objects of one name. A role that is limited by `resourceNames` may list and watch this way.
     pub fn named(resource: Resource, namespace: Option<&str>, name: &str) -> Self {
         Self::within(resource, namespace).fields(&format!("metadata.name={name}"))

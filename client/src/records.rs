@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use valet_planner::catalog::{Group, Rule};
 use valet_planner::cluster::Node;
-use valet_planner::eviction::Policy;
+use valet_planner::moves::Policy;
 
 use crate::assume_cache::Record;
 
@@ -44,6 +44,6 @@ impl Record for Arc<Policy> {
         &self.meta.resource_version
     }
     fn is_equivalent(&self, other: &Self) -> bool {
-        self.plans_like(other)
+        self == other
     }
 }

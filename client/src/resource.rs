@@ -20,6 +20,7 @@ impl Resource {
     pub const PODS: Self = Self::of_kind(Kind::Pod);
     pub const NAMESPACES: Self = Self::of_kind(Kind::Namespace);
     pub const CONFIG_MAPS: Self = Self::of::<core::v1::ConfigMap>();
+    pub const QUOTAS: Self = Self::of::<core::v1::ResourceQuota>();
     pub const SECRETS: Self = Self::of::<core::v1::Secret>();
     pub const EVENTS: Self = Self::of::<core::v1::Event>();
     pub const LEASES: Self = Self::of::<coordination::v1::Lease>();

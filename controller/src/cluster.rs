@@ -1,16 +1,19 @@
 //! What the leader knows of the cluster.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::StreamExt;
 use jiff::Timestamp;
 use tokio::time::Instant;
+use valet_api::keys::DRAINS_CONFIG_MAP;
 use valet_client::followed::{Changed, FollowedCluster, Reader};
-use valet_client::{AssumeCache, Client, Key, Query, Resource};
+use valet_client::{AssumeCache, Client, Event, Key, Query, Resource};
 use valet_planner::catalog::{LastMatches, Registration};
 use valet_planner::cluster::{Change, Kind};
-use valet_planner::eviction::{self, EvictionMemory, EvictionPlan, EvictionView, Policy};
+use valet_planner::moves::{self, DrainLog, EvictionMemory, EvictionPlan, EvictionView, GatedReplacement, Policy};
 use valet_planner::pools::{self, Plan, PoolMemory, Snapshot, UnwritableNodes};
 use valet_planner::split::SplitReport;
 
@@ -26,6 +29,12 @@ const POD_CHURN_DELAY: Duration = Duration::from_millis(100);
 pub struct Cluster {
     pub state: FollowedCluster,
     pub policies: AssumeCache<Arc<Policy>>,
+    /// There is no such kind, or it may not be read.
+    has_no_policies: Cell<bool>,
+    pub drains: RefCell<DrainLog>,
+    /// The replacements that wait at valet's gate.
+    pub gated: RefCell<BTreeMap<Key, GatedReplacement>>,
+    pub nominate: Requeue,
     pub splits: Splits,
     pub unscheduled: Unscheduled,
     pub last_matches: RefCell<LastMatches>,
@@ -35,25 +44,53 @@ pub struct Cluster {
     pub recheck_pods: Requeue,
     /// How long the last plan took. Delays grow with it, so that churn cannot keep a large cluster's leader planning.
     pub plan_time: Cell<Duration>,
+    moves_plan_time: Cell<Duration>,
     /// From plans of evictions. Rules have their own, so that a new one is judged at once in a busy cluster.
     churn_rest: Rest,
     rule_rest: Rest,
 }
 
 impl Cluster {
-    pub async fn follow(&self, client: &Client) {
+    /// `namespace` is valet's own.
+    pub async fn follow(&self, client: &Client, namespace: &str) {
         tokio::join!(
             self.state.follow(client, |changed| self.react(changed)),
+            self.follow_drains(client, namespace),
             self.unscheduled.follow(client, |pod| {
+                if let Some(gated) = GatedReplacement::of(pod) {
+                    self.gated.borrow_mut().insert(gated.key.clone(), gated);
+                    self.nominate.within(Duration::ZERO);
+                }
                 if self.last_matches.borrow_mut().note(pod, |id| self.state.rule(id)) {
                     self.recheck_rules.within(MATCH_DELAY);
                 }
             }),
             async {
-                let query = client.once_readable(Query::all(Resource::POLICIES), "eviction policies", || ()).await;
-                self.policies.follow(client.watch(query), || self.recheck_pods.within(CHANGE_DELAY)).await;
+                let query = client
+                    .once_readable(Query::all(Resource::POLICIES), "eviction policies", || {
+                        self.has_no_policies.set(true)
+                    })
+                    .await;
+                self.has_no_policies.set(false);
+                let changed =
+                    || [&self.recheck_pods, &self.splits.recheck].into_iter().for_each(|it| it.within(CHANGE_DELAY));
+                self.policies.follow(client.watch(query), changed).await;
             },
         );
+    }
+
+    async fn follow_drains(&self, client: &Client, namespace: &str) {
+        let query = Query::named(Resource::CONFIG_MAPS, Some(namespace), DRAINS_CONFIG_MAP).reported_as("drains");
+        let mut events = client.watch::<DrainLog>(client.once_readable(query, "drains", || ()).await);
+        while let Some(event) = events.next().await {
+            match event {
+                Event::Applied(_, log) => drop(self.drains.replace(log)),
+                Event::Deleted(_) => drop(self.drains.take()),
+                Event::Listing | Event::Listed => continue,
+            }
+            // Somebody waits for the answer, so this may take half of the leader's time.
+            self.recheck_pods.within(CHANGE_DELAY.max(self.moves_plan_time.get()));
+        }
     }
 
     /// Wakes the loops that the change bears on.
@@ -125,6 +162,10 @@ impl Cluster {
         self.recheck_pods.within(POD_CHURN_DELAY.max(self.churn_rest.ask()));
     }
 
+    pub fn knows_policies(&self) -> bool {
+        self.has_no_policies.get() || self.policies.read().is_loaded()
+    }
+
     /// Slots are counted from the pods, so none may be missing. The rest may be as it was before a relist.
     pub fn can_plan_splits(&self) -> bool {
         self.state.is_loaded() && self.state.read().current_pods().is_some()
@@ -157,13 +198,16 @@ impl Cluster {
         if !self.state.is_complete() || !self.policies.read().is_complete() || state.lacks_for_moves().is_some() {
             return None;
         }
+        let drains = self.drains.borrow();
         let view = EvictionView {
+            drains: Some(&drains),
             cluster: &state,
             splits: self.splits.is_active.get().then_some(&splits),
             now: Timestamp::now(),
         };
         let policies = self.policies.to_vec();
-        let plan = eviction::plan(view, &Vec::from_iter(policies.iter().map(Arc::as_ref)), &|_| true, webhook, memory);
+        let plan = moves::plan(view, &Vec::from_iter(policies.iter().map(Arc::as_ref)), &|_| true, webhook, memory);
+        self.moves_plan_time.set(began.elapsed());
         [&self.churn_rest, &self.rule_rest].into_iter().for_each(|rest| rest.worked(began.elapsed()));
         Some((policies, plan))
     }

@@ -10,13 +10,17 @@ use valet_api::v1alpha1::PolicyStatus;
 use valet_client::followed::Reader;
 use valet_client::{Backoff, Client, Key, MoveOutcome, Resource};
 use valet_planner::catalog::Registration;
-use valet_planner::eviction::{self, EvictionMemory, Move, Policy, PolicyPlan};
+use valet_planner::moves::{self, EvictionMemory, EvictionPlan, Move, Policy, PolicyPlan};
 
 use crate::{cluster::Cluster, policy_metrics::PolicyMetrics, rights::Rights};
 
 const CONCURRENCY: usize = 4;
 /// After this long a round begins no more moves. The planner takes one for abandoned soon after.
 const ROUND: Duration = Duration::from_secs(10);
+/// A round plans again after each batch of dry runs, but only so often. The rest wait for the next.
+const BATCHES_OF_DRY_RUNS: usize = 3;
+/// For the webhook to see the record of a move, so that it gates the replacement.
+const WEBHOOKS_LAG: Duration = Duration::from_millis(200);
 const WAIT_FOR_LISTS: Duration = Duration::from_millis(250);
 
 pub struct Evictor<'a> {
@@ -76,19 +80,12 @@ impl<'a> Evictor<'a> {
             let mut stored = true;
             for policy in self.policies() {
                 stored &=
-                    self.store(&policy, &eviction::without_rights(&policy, unlisted, Timestamp::now())).await.is_some();
+                    self.store(&policy, &moves::without_rights(&policy, unlisted, Timestamp::now())).await.is_some();
             }
             return stored;
         }
 
-        let mut planned = cluster.plan_evictions(&self.webhook, &mut self.memory);
-        if planned.as_ref().is_some_and(|(_, plan)| plan.needs_webhook) {
-            let webhook = self.client.probe_webhook(self.namespace).await;
-            if std::mem::replace(&mut self.webhook, webhook) != self.webhook {
-                planned = cluster.plan_evictions(&self.webhook, &mut self.memory);
-            }
-        }
-        let Some((policies, plan)) = planned else {
+        let Some((policies, plan)) = self.plan().await else {
             cluster.recheck_pods.within(WAIT_FOR_LISTS);
             return true;
         };
@@ -99,7 +96,38 @@ impl<'a> Evictor<'a> {
         for (policy, plan) in policies.iter().zip(plan.policies) {
             stored &= self.carry_out(policy, plan, deadline).await.is_some();
         }
+        // An answer holds only once the record of its move is stored.
+        if let Some(patch) = plan.drain_answers.filter(|_| stored)
+            && let Err(error) = self.client.patch_drain_log(self.namespace, &patch).await
+        {
+            tracing::warn!(error = error.describe(), "cannot answer the evictions that are held");
+            stored = false;
+        }
         stored
+    }
+
+    /// Plans until it knows what the plan wants to know of the webhook and of the replacements.
+    async fn plan(&mut self) -> Option<(Vec<Arc<Policy>>, EvictionPlan)> {
+        let (client, cluster) = (self.client, self.cluster);
+        let mut planned = cluster.plan_evictions(&self.webhook, &mut self.memory)?;
+        if planned.1.needs_webhook {
+            let webhook = client.probe_webhook(self.namespace).await;
+            if std::mem::replace(&mut self.webhook, webhook) != self.webhook {
+                planned = cluster.plan_evictions(&self.webhook, &mut self.memory)?;
+            }
+        }
+        for _ in 0..BATCHES_OF_DRY_RUNS {
+            if planned.1.dry_runs.is_empty() {
+                break;
+            }
+            let ask = async |dry_run| (dry_run, client.dry_run(dry_run).await);
+            let answers: Vec<_> = stream::iter(&planned.1.dry_runs).map(ask).buffered(CONCURRENCY).collect().await;
+            for (dry_run, answer) in answers {
+                answer.into_iter().for_each(|answer| self.memory.answered(dry_run, answer, Timestamp::now()));
+            }
+            planned = cluster.plan_evictions(&self.webhook, &mut self.memory)?;
+        }
+        Some(planned)
     }
 
     /// `None` if the API server does not say.
@@ -111,9 +139,12 @@ impl<'a> Evictor<'a> {
 
     /// No move is made unless its record was stored over the very version of the policy that it was planned from.
     async fn carry_out(&mut self, policy: &Policy, plan: PolicyPlan, deadline: Instant) -> Option<()> {
-        let PolicyPlan { mut status, moves, failures, name, .. } = plan;
-        let (client, by) = (self.client, format!("pep/{name}"));
+        let PolicyPlan { mut status, moves, failures, .. } = plan;
+        let (client, name, by) = (self.client, &policy.name, policy.title());
         let policy = self.store(policy, &status).await?;
+        if moves.iter().any(|planned| planned.pod.replaced.is_none()) {
+            tokio::time::sleep(WEBHOOKS_LAG).await;
+        }
         let make = async |planned: Move| {
             let outcome =
                 if Instant::now() < deadline { client.move_pod(&planned, &by).await } else { MoveOutcome::Outdated };
@@ -128,14 +159,19 @@ impl<'a> Evictor<'a> {
                     continue;
                 }
                 MoveOutcome::Outdated => None,
-                MoveOutcome::Refused(error) | MoveOutcome::Unknown(error) => Some(error.describe()),
+                MoveOutcome::Refused(error) => {
+                    tracing::warn!(policy = name, namespace, pod, error = error.describe(), "cannot move a pod");
+                    Some(error.as_refusal())
+                }
+                // Its record stays, and the pod will show what became of it.
+                MoveOutcome::Unknown(error) => {
+                    tracing::warn!(policy = name, namespace, pod, error = error.describe(), "cannot move a pod");
+                    self.memory.unanswered(&planned, error.as_refusal(), Timestamp::now());
+                    continue;
+                }
             };
-            refusal.iter().for_each(|error| tracing::warn!(policy = name, namespace, pod, error, "cannot move a pod"));
-            self.memory.unmade(&planned, refusal.as_deref(), Timestamp::now());
+            self.memory.unmade(&planned, refusal, &mut status, Timestamp::now());
             self.cluster.recheck_pods.within(Duration::ZERO);
-            if !matches!(outcome, MoveOutcome::Unknown(_)) {
-                PolicyPlan::withdraw(&mut status, &planned);
-            }
         }
         let stored = self.store(&policy, &status).await;
         for failed in failures {

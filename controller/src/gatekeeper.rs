@@ -21,7 +21,7 @@ const TICK: Duration = Duration::from_secs(1);
 pub struct Gatekeeper<'a> {
     runtime: &'a Runtime,
     rights: &'a Rights,
-    /// A controller that holds no election stands for the Lease only once there is a split.
+    /// A controller that holds no election stands for the Lease only once there is a split or a policy.
     lease: OnceCell<Leader>,
 }
 
@@ -61,7 +61,8 @@ impl<'a> Gatekeeper<'a> {
                 continue;
             }
             let has_splits = cluster.state.read().catalog.has_splits();
-            if has_looked && !has_splits && needed_at.is_none() {
+            let has_policies = cluster.policies.read().iter().next().is_some();
+            if has_looked && !has_splits && !has_policies && needed_at.is_none() {
                 continue;
             }
             splits.recheck.within(TICK);
@@ -82,7 +83,7 @@ impl<'a> Gatekeeper<'a> {
             let now = Instant::now();
             needed_at = if is_needed { Some(now) } else { needed_at.filter(|time| now - *time < LINGER) };
             whole_at = if is_listing { whole_at } else { now };
-            if has_splits {
+            if has_splits || has_policies {
                 self.lease.get_or_init(|| Leader::elect_without_gauge(self.runtime, NAME));
             }
             self.announce(granted.writes_pods && now - whole_at < LONGEST_LIST);

@@ -10,7 +10,7 @@ use prometheus_client::metrics::{MetricType, counter::Counter, family::Family};
 use valet_client::ErrorKind;
 use valet_planner::pools::{GroupPlan, Packed};
 
-use crate::{policy_metrics::PolicyMetrics, split_metrics::SplitMetrics};
+use crate::{move_metrics::ReplacedPods, policy_metrics::PolicyMetrics, split_metrics::SplitMetrics};
 
 pub struct Metrics {
     plans: Counter,
@@ -18,6 +18,7 @@ pub struct Metrics {
     writes: Family<[(&'static str, &'static str); 1], Counter>,
     last_plan: Arc<LastPlan>,
     pub policies: Arc<PolicyMetrics>,
+    pub replaced: Arc<ReplacedPods>,
     pub splits: SplitMetrics,
 }
 
@@ -43,6 +44,7 @@ impl Metrics {
             writes: registry.register("valet_node_writes", "Attempts to write a node", Family::default()),
             last_plan: Arc::default(),
             policies: Arc::default(),
+            replaced: Arc::default(),
             splits: SplitMetrics::new(registry),
         };
         // A series that starts with its first failure would hide that failure from rate().
@@ -51,6 +53,7 @@ impl Metrics {
         }
         registry.collect(metrics.last_plan.clone());
         registry.collect(metrics.policies.clone());
+        registry.collect(metrics.replaced.clone());
         metrics
     }
 
@@ -72,6 +75,7 @@ impl Metrics {
     pub fn withdraw(&self) {
         self.publish(Vec::new(), Vec::new());
         self.policies.publish(Vec::new());
+        self.replaced.publish(0, None);
         self.splits.publish((0, None));
     }
 }

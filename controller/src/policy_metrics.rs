@@ -6,7 +6,7 @@ use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType;
 use valet_api::v1alpha1::PolicyStatus;
-use valet_planner::eviction::Policy;
+use valet_planner::moves::Policy;
 
 #[derive(Debug, Default)]
 pub struct PolicyMetrics(Mutex<Vec<Arc<Policy>>>);

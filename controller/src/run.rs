@@ -7,7 +7,7 @@ use valet_runtime::{Gate, Leader, Runtime};
 
 use crate::{
     announcer, cluster::Cluster, events, evictor::Evictor, flags::Flags, gatekeeper::Gatekeeper, metrics::Metrics,
-    name::NAME, reconciler::Reconciler, rights::Rights, rules, splitter::Splitter,
+    name::NAME, nominator, reconciler::Reconciler, restorer, rights::Rights, rules, splitter::Splitter,
 };
 
 /// Runs until SIGTERM or SIGINT.
@@ -42,7 +42,9 @@ async fn lead(client: &Client, metrics: &Metrics, rights: &Rights, gatekeeper: &
     let cluster = Cluster::default();
     let (batcher, sender) = events::channel();
     tokio::join!(
-        cluster.follow(client),
+        cluster.follow(client, namespace),
+        restorer::run(client, &cluster, &metrics.replaced),
+        nominator::run(client, &cluster),
         Reconciler::new(client, &cluster, metrics, batcher).run(),
         Evictor::new(client, &cluster, &metrics.policies, rights, namespace).run(),
         gatekeeper.run(client, &cluster),

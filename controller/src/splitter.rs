@@ -9,7 +9,7 @@ use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use tokio::time::Instant;
 use valet_client::{Client, MoveOutcome};
-use valet_planner::eviction::Move;
+use valet_planner::moves::Move;
 use valet_planner::split::{self, Depth, PodWrite, SplitPlan, SplitReport, SplitView, WriteFailure};
 
 use crate::{cluster::Cluster, split_metrics::SplitMetrics};
@@ -71,7 +71,7 @@ impl<'a> Splitter<'a> {
                 self.writing.retain(|_, calls| *calls > 0);
                 if let Some(failure) = failure {
                     splits.memory.borrow_mut().failed(&write, failure, Timestamp::now());
-                    splits.pod_changed(&write.namespace, write.lifts_gate);
+                    splits.pod_changed(&write.namespace, write.lifts_gate());
                 }
             }
         }

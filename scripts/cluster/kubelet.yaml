@@ -1,6 +1,8 @@
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
-containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+containerRuntimeEndpoint: unix:///run/@NODE@/containerd.sock
+podLogsDir: /var/log/@NODE@
+healthzPort: 0
 volumePluginDir: "@WORK@/volume-plugins"
 # The node's network is private to the test, so `kubectl logs` needs no client certificate.
 authentication:

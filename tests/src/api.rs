@@ -264,7 +264,8 @@ const KINDS: &[(&str, &str, &str)] = &[
     (
         "v1",
         "Node Namespace PersistentVolume",
-        "Pod PersistentVolumeClaim Secret ConfigMap Service ServiceAccount Event ResourceQuota ReplicationController",
+        "Pod PersistentVolumeClaim Secret ConfigMap Service ServiceAccount Event ResourceQuota LimitRange \
+         ReplicationController",
     ),
     (VALET, "NodeAssignmentGroup ClusterPodAssignmentRule PodEvictionPolicy", "PodAssignmentRule"),
     ("apps/v1", "", "Deployment ReplicaSet DaemonSet StatefulSet"),

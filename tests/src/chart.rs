@@ -28,7 +28,8 @@ pub(crate) fn install(cluster: &Api, options: &Options, url: &str, ca: Option<&s
     let mut wanted = Vec::new();
     for mut object in render_chart(&options.values) {
         match object["kind"].as_str().unwrap_or_default() {
-            "CustomResourceDefinition" | "ServiceAccount" => {}
+            _ if object["metadata"]["annotations"]["helm.sh/hook"].is_string() => continue,
+            "CustomResourceDefinition" | "ServiceAccount" | "ConfigMap" => {}
             "ClusterRole" | "ClusterRoleBinding" | "Role" | "RoleBinding" => {}
             "ValidatingAdmissionPolicy" | "ValidatingAdmissionPolicyBinding" => {}
             "MutatingWebhookConfiguration" => point_at(&mut object, url, ca, options.mutate),

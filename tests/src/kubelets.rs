@@ -17,6 +17,8 @@ const DELAY: Duration = Duration::from_millis(150);
 pub struct Kubelets {
     /// Each image, with the only node that it is broken on.
     broken: Arc<Mutex<BTreeMap<String, Option<String>>>>,
+    /// Each image with a node on which its pods never start.
+    withheld: Arc<Mutex<BTreeMap<String, String>>>,
     api: Api,
     _watch: Background,
 }
@@ -25,14 +27,20 @@ impl Kubelets {
     pub(crate) fn start(api: &Api) -> Self {
         let broken = Arc::<Mutex<BTreeMap<String, Option<String>>>>::default();
         let (client, images) = (api.valet_client(), broken.clone());
+        let withheld = Arc::<Mutex<BTreeMap<String, String>>>::default();
+        let missing = withheld.clone();
         let watch = api.watch(Resource::PODS, move |event| {
             if let Event::Applied(key, pod) = event {
                 let is_here = |node: &Option<String>| node.as_ref().is_none_or(|node| pod["spec"]["nodeName"] == *node);
                 let is_broken = images.lock().unwrap().get(image(&pod)).is_some_and(is_here);
-                RUNTIME.spawn(act(client.clone(), key, pod, is_broken));
+                let is_missing =
+                    missing.lock().unwrap().get(image(&pod)).is_some_and(|node| pod["spec"]["nodeName"] == *node);
+                if !is_missing || pod["metadata"]["deletionTimestamp"].is_string() {
+                    RUNTIME.spawn(act(client.clone(), key, pod, is_broken));
+                }
             }
         });
-        Self { broken, api: api.clone(), _watch: watch }
+        Self { broken, withheld, api: api.clone(), _watch: watch }
     }
 
     /// From now on, pods of this image start but never get Ready. Those that are Ready stay so.
@@ -44,12 +52,19 @@ impl Kubelets {
         self.broken.lock().unwrap().insert(image.to_owned(), Some(node.to_owned()));
     }
 
+    /// From now on, pods of this image stay Pending on the node, as if it could not be pulled there.
+    pub fn withhold_image_on(&self, image: &str, node: &str) {
+        self.withheld.lock().unwrap().insert(image.to_owned(), node.to_owned());
+    }
+
     pub fn mend_image(&self, mended: &str) {
         self.broken.lock().unwrap().remove(mended);
         for pod in self.api.list("Pod").iter().filter(|pod| image(pod) == mended && pod["spec"]["nodeName"].is_string())
         {
             let [namespace, name] = ["namespace", "name"].map(|field| pod["metadata"][field].as_str().unwrap());
-            self.api.patch_status("Pod", &format!("{namespace}/{name}"), running(pod, true));
+            // It may have gone meanwhile.
+            let path = format!("/api/v1/namespaces/{namespace}/pods/{name}/status");
+            let _ = self.api.request("PATCH", &path, &json!({"status": running(pod, true)}));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use valet_api::v1alpha1::Inclusion;
 use valet_planner::cluster::{DataAtRisk, Workload};
-use valet_planner::eviction::{Blocker, Restart, Unrollable};
+use valet_planner::moves::{Blocker, NoSurge, Restart};
 
 use crate::options::Global;
 use crate::output::printable;
@@ -32,12 +32,14 @@ pub fn line(global: &Global, restart: &Restart, workload: &Workload, pods: &[&st
         Blocker::SeveralBudgets => format!("narrow their spec.selector, then run: {}", evict(&[])),
         Blocker::SingleReplica(why) => {
             let field = match why {
-                Unrollable::Paused => "resume it",
-                Unrollable::MaxUnavailable => "set spec.strategy to RollingUpdate with maxUnavailable: 0",
+                NoSurge::Strategy => "set spec.strategy to RollingUpdate with a maxSurge above 0",
+                NoSurge::Quota => "raise the quota",
                 _ => "raise its replicas",
             };
             format!("{field}, or accept an outage with: {}", evict(&["--single-replica", "Evict"]))
         }
+        Blocker::BudgetForGood(_) => format!("loosen it or add a replica, then run: {}", evict(&[])),
+        Blocker::WouldPreempt => "add nodes, or give it a PriorityClass with preemptionPolicy: Never".into(),
         Blocker::Shunned(_) => "wait, or edit the rule to have it tried at once".into(),
         it if it.is_lack_of_room() => {
             format!("add nodes, or if the pool autoscales, run: {}", evict(&["--require-room=false"]))

@@ -7,7 +7,7 @@ use valet_client::{CallError, Client, ErrorKind, LoadWarning};
 use valet_manifests::{Input, overlay};
 use valet_planner::catalog::Source;
 use valet_planner::cluster::{ClusterState, Pod};
-use valet_planner::eviction::EvictionView;
+use valet_planner::moves::EvictionView;
 use valet_planner::report::{self, DriftReport};
 
 use crate::output;

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep};
 use valet_client::followed::{FollowedCluster, Reader};
 use valet_client::{AssumeCache, Client, Event, Key, PastEvent, Query, Resource};
 use valet_planner::cluster::{ClusterState, Kind};
-use valet_planner::eviction::Policy;
+use valet_planner::moves::Policy;
 
 use crate::snapshot::{NodeMove, Snapshot};
 

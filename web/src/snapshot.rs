@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use valet_client::PastEvent;
 use valet_planner::cluster::{ClusterState, Workload};
-use valet_planner::eviction::{EvictionView, Policy};
+use valet_planner::moves::{EvictionView, Policy};
 use valet_planner::report::{self, GroupRow, Inventory, NodeRow, OccupantRow, PodState, WorkloadRow};
 
 use crate::parts::cut;

@@ -10,7 +10,7 @@ use futures::StreamExt;
 use serde::{Deserialize, de::DeserializeOwned, de::IgnoredAny};
 use serde_json::{Value, value::RawValue};
 use valet_client::{Cache, Key, Query, Resource, Watch};
-use valet_planner::catalog::{Catalog, Group, Rule, RuleId, Source};
+use valet_planner::catalog::{AwaitedReplacements, Catalog, Group, Rule, RuleId, Source};
 use valet_planner::k8s::{Classes, FieldNames, NamedMeta, StoredObject};
 use valet_runtime::{Gate, Runtime};
 
@@ -99,6 +99,12 @@ impl WatchedCatalog {
 
     pub(crate) fn set_leaderless(&self, is_leaderless: bool) {
         self.change(|catalog| catalog.is_leaderless = is_leaderless);
+    }
+
+    pub(crate) fn set_awaited(&self, awaited: AwaitedReplacements) {
+        if self.read().awaited != awaited {
+            self.change(|catalog| catalog.awaited = awaited);
+        }
     }
 
     async fn follow(

@@ -16,6 +16,7 @@ use crate::{kind::WatchedKind, rule_series::RuleSeries};
 pub(crate) enum Endpoint {
     Mutate,
     Validate,
+    Evict,
 }
 
 impl Endpoint {
@@ -23,6 +24,7 @@ impl Endpoint {
         match self {
             Self::Mutate => "/mutate",
             Self::Validate => "/validate",
+            Self::Evict => "/evict",
         }
     }
 }
@@ -37,7 +39,7 @@ pub(crate) enum ReviewOutcome {
 }
 
 /// The label values, in the order of the variants of `Endpoint` and `ReviewOutcome`.
-const ENDPOINTS: [&str; 2] = ["mutate", "validate"];
+const ENDPOINTS: [&str; 3] = ["mutate", "validate", "evict"];
 const OUTCOMES: [&str; 5] = ["patched", "allowed", "denied", "bad_request", "error"];
 
 type Fixed<const N: usize> = [(&'static str, &'static str); N];

@@ -16,10 +16,13 @@ use crate::{
     answer::{AdmissionResponse, Answer, HttpError},
     body::BufferedBody,
     catalog::WatchedCatalog,
-    claims, lease,
+    claims,
+    evictions::Evictions,
+    lease,
     metrics::{Endpoint, Metrics},
     mutate::{self, Parsed},
     namespaces::Namespaces,
+    policies::Policies,
     review,
     rule_sizes::RuleSizes,
     slow_lane::SlowLane,
@@ -37,7 +40,10 @@ pub(crate) struct Reviewer {
     catalog: WatchedCatalog,
     sizes: Arc<RuleSizes>,
     namespaces: Namespaces,
+    policies: Policies,
     client: Client,
+    /// valet's own.
+    namespace: String,
     readiness: Readiness,
     slow_lane: Arc<SlowLane>,
 }
@@ -49,6 +55,8 @@ impl Reviewer {
         let catalog = WatchedCatalog::start(runtime, &metrics, &sizes, &slow_lane);
         lease::follow(runtime, catalog.clone());
         Ok(Arc::new(Self {
+            policies: Policies::start(runtime, catalog.clone()),
+            namespace: runtime.namespace.clone(),
             catalog,
             namespaces: Namespaces::start(runtime),
             client: runtime.api.clone(),
@@ -68,6 +76,12 @@ impl Reviewer {
         // Until every rule is loaded, an answer could admit a pod that a missing rule would refuse.
         if !self.readiness.is_ready() {
             return Err(HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "valet is starting and is not ready yet"));
+        }
+        if matches!(endpoint, Endpoint::Evict) {
+            let Self { client, policies, namespaces, namespace, .. } = &**self;
+            let has_leader = !self.catalog.read().is_leaderless;
+            return Box::pin(Evictions { client, policies, namespaces, namespace, has_leader }.review(&body.bytes))
+                .await;
         }
         if matches!(endpoint, Endpoint::Mutate)
             && body.bytes.len() <= QUICK_BYTES
@@ -138,7 +152,7 @@ impl Reviewer {
         let (this, catalog) = (self.clone(), self.catalog.snapshot());
         let workers = tokio::runtime::Handle::current();
         let answer = match endpoint {
-            Endpoint::Validate => {
+            Endpoint::Validate | Endpoint::Evict => {
                 let work = move || {
                     let Self { namespaces, sizes, client, .. } = &*this;
                     Validator { catalog: &catalog, namespaces, sizes, client, workers }.validate(&body.bytes)

@@ -34,9 +34,10 @@ pub(crate) fn router(reviewer: Arc<Reviewer>, budget: Budget) -> Router {
     Router::new()
         .route("/mutate", reviews(Endpoint::Mutate))
         .route("/validate", reviews(Endpoint::Validate))
+        .route("/evict", reviews(Endpoint::Evict))
         .method_not_allowed_fallback(fixed(StatusCode::METHOD_NOT_ALLOWED, "POST an AdmissionReview"))
         .route("/healthz", any(fixed(StatusCode::OK, "ok")))
-        .fallback(fixed(StatusCode::NOT_FOUND, "the paths are /mutate, /validate and /healthz"))
+        .fallback(fixed(StatusCode::NOT_FOUND, "the paths are /mutate, /validate, /evict and /healthz"))
         .with_state(Arc::new(Shared { reviewer, budget }))
 }
 

@@ -1,4 +1,5 @@
-//! `/validate`: asks the planner about a rule, group or policy that is created, changed or deleted.
+//! `/validate`: asks the planner about a rule, group or policy that is created, changed or deleted. It also refuses
+//! the pods that the controller would create.
 
 use hyper::StatusCode;
 use serde::Deserialize;
@@ -65,6 +66,11 @@ pub(crate) struct Validator<'a> {
 impl Validator<'_> {
     pub(crate) fn validate(&self, body: &[u8]) -> Result<Answer, HttpError> {
         let request = review::parse::<Object>(body)?;
+        // The chart sends only the controller's pods here.
+        if crate::mutate::creates_pod(&request) && request.dry_run != Some(true) {
+            let refusal = "valet's controller may create a pod only in a dry run";
+            return AdmissionResponse::deny(StatusCode::FORBIDDEN, refusal).answer(&request.uid);
+        }
         let kind = if request.kind.group == API_GROUP { &*request.kind.kind } else { "" };
         let source = request.object.as_ref().or(request.old_object.as_ref());
         let source = source.and_then(|it| Source::of_object(kind, &request.namespace, &it.metadata.name));

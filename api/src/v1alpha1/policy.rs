@@ -38,6 +38,14 @@ pub struct PolicySpec {
     /// Audit only reports in the status. Evict moves pods.
     #[serde(default)]
     pub action: PolicyAction,
+    /// Why pods are moved: Rules, Drains. Left out, only for Rules. For each reason, the first policy that lists it decides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 16))]
+    pub move_for: Option<Vec<MoveReason>>,
+    /// For Drains: how long after a node's first held eviction all of its evictions pass. Left out, 100.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 86400))]
+    pub drain_hold_seconds: Option<u32>,
     /// How long a pod must have been misplaced.
     #[serde(default = "number::<120>")]
     pub after_seconds: u32,
@@ -53,7 +61,7 @@ pub struct PolicySpec {
     #[serde(default = "number::<600>")]
     #[schemars(range(min = 1))]
     pub replacement_timeout_seconds: u32,
-    /// For a workload of one pod: Restart rolls a Deployment that can start its new pod first, and skips all others. Skip leaves it. Evict accepts its outage.
+    /// For a workload of one pod: Restart moves it if its replacement can start first, and skips all others. Skip leaves it. Evict accepts its outage.
     #[serde(default)]
     pub single_replica: SingleReplica,
     /// Whether a node must have room for the replacement. Set it to false for pools that autoscale: one pod of a workload then goes on trial.
@@ -83,6 +91,8 @@ impl Default for PolicySpec {
             namespace_selector: None,
             target_selector: None,
             action: PolicyAction::default(),
+            move_for: None,
+            drain_hold_seconds: None,
             after_seconds: 120,
             max_per_minute: 10,
             max_failures: 3,
@@ -100,6 +110,13 @@ pub enum PolicyAction {
     #[default]
     Audit,
     Evict,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum MoveReason {
+    #[default]
+    Rules,
+    Drains,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

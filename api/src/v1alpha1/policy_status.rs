@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::group_status::RecentMoves;
+use super::policy::MoveReason;
 use super::status::Condition;
 
 /// What the controller last saw of the pods that the policy decides on.
@@ -22,6 +23,9 @@ pub struct PolicyStatus {
     /// How many moves have succeeded since the policy was created.
     #[serde(default)]
     pub moved: u32,
+    /// How many pods there are to move, for each reason under moveFor.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reasons: Vec<PodsToMove>,
     /// The pods that cannot be moved now, by reason.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blocked: Vec<BlockedPods>,
@@ -41,6 +45,15 @@ pub struct PolicyStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+}
+
+/// Pods that are to be moved for one reason.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PodsToMove {
+    /// As under moveFor.
+    pub reason: MoveReason,
+    /// How many pods.
+    pub count: u32,
 }
 
 /// Pods that cannot be moved for one reason.
@@ -82,13 +95,48 @@ pub struct PodMove {
     /// When the move began, in RFC 3339.
     #[schemars(extend("format" = "date-time"))]
     pub time: String,
-    /// Why it failed: NotReady or MisplacedAgain.
+    /// As under moveFor. Left out, Rules.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<MoveReason>,
+    /// Whether the replacement starts before the pod is evicted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replace_first: bool,
+    /// A hash of the UID of the pod's owner, which makes the replacement.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub owner_hash: String,
+    /// The pod's node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    /// The node that was planned for the replacement.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub to: Option<String>,
+    /// The subset that the pod is to leave, if it is off its split.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subset: Option<String>,
+    /// How many Ready pods the workload lacked already. Only a drain's move begins then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub short: Option<u32>,
+    /// Why it failed: NotReady, MisplacedAgain, NoBetter, Refused, Unschedulable or EvictionRefused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<MoveFailure>,
+    /// What the API server or the scheduler said of that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// How many moves of the workload have failed in a row.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failures: Option<u32>,
+    /// When the workload is tried again, in RFC 3339.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("format" = "date-time"))]
+    pub retry_time: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum MoveFailure {
     NotReady,
     MisplacedAgain,
+    NoBetter,
+    Refused,
+    Unschedulable,
+    EvictionRefused,
 }

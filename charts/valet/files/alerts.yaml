@@ -84,6 +84,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "A pod has waited over a minute for its subset. The controller's log says why, and `valetctl ungate` frees it."
+      - alert: ValetMoveStuck
+        expr: max(valet_oldest_replaced_pod_age_seconds) > 900
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "A pod has run outside its ReplicaSet for a quarter of an hour. `kubectl get pods -A -l kube-valet.io/replaced` finds it, and `valetctl ungate` gives it back."
       - alert: ValetEvictionHalted
         expr: max by (policy, reason) (valet_policy_ready{reason=~"Halted|Invalid"}) == 0
         for: 5m

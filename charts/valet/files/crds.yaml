@@ -4130,6 +4130,12 @@ spec:
                 maximum: 2147483647.0
                 minimum: 0.0
                 type: integer
+              drainHoldSeconds:
+                description: "For Drains: how long after a node's first held eviction all of its evictions pass. Left out, 100."
+                format: int32
+                maximum: 86400.0
+                minimum: 1.0
+                type: integer
               include:
                 description: "Pods that are moved only if listed here: LocalStorage, Jobs, OptedOut."
                 items:
@@ -4154,6 +4160,16 @@ spec:
                 maximum: 2147483647.0
                 minimum: 1.0
                 type: integer
+              moveFor:
+                description: "Why pods are moved: Rules, Drains. Left out, only for Rules. For each reason, the first policy that lists it decides."
+                items:
+                  enum:
+                  - Rules
+                  - Drains
+                  type: string
+                maxItems: 16
+                minItems: 1
+                type: array
               namespaceSelector:
                 description: A selector that the labels of the pod's namespace must match. Of the policies that select a pod, the first by name decides.
                 properties:
@@ -4218,7 +4234,7 @@ spec:
                 type: boolean
               singleReplica:
                 default: Restart
-                description: "For a workload of one pod: Restart rolls a Deployment that can start its new pod first, and skips all others. Skip leaves it. Evict accepts its outage."
+                description: "For a workload of one pod: Restart moves it if its replacement can start first, and skips all others. Skip leaves it. Evict accepts its outage."
                 enum:
                 - Restart
                 - Skip
@@ -4326,10 +4342,26 @@ spec:
                   description: The move of one pod.
                   properties:
                     failure:
-                      description: "Why it failed: NotReady or MisplacedAgain."
+                      description: "Why it failed: NotReady, MisplacedAgain, NoBetter, Refused, Unschedulable or EvictionRefused."
                       enum:
                       - NotReady
                       - MisplacedAgain
+                      - NoBetter
+                      - Refused
+                      - Unschedulable
+                      - EvictionRefused
+                      type: string
+                    failures:
+                      description: How many moves of the workload have failed in a row.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    from:
+                      description: The pod's node.
+                      type: string
+                    message:
+                      description: What the API server or the scheduler said of that.
                       type: string
                     namespace:
                       description: The pod's namespace.
@@ -4338,24 +4370,52 @@ spec:
                       description: When its newest pod had been created, in RFC 3339. A newer pod is a replacement.
                       format: date-time
                       type: string
+                    ownerHash:
+                      description: A hash of the UID of the pod's owner, which makes the replacement.
+                      type: string
                     pod:
                       description: The pod's name.
                       type: string
                     podHash:
                       description: A hash of the pod's UID, which tells it from a successor of the same name.
                       type: string
+                    reason:
+                      description: As under moveFor. Left out, Rules.
+                      enum:
+                      - Rules
+                      - Drains
+                      type: string
+                    replaceFirst:
+                      description: Whether the replacement starts before the pod is evicted.
+                      type: boolean
                     replicas:
                       description: How many pods the workload had.
                       format: int32
                       maximum: 2147483647.0
                       minimum: 0.0
                       type: integer
+                    retryTime:
+                      description: When the workload is tried again, in RFC 3339.
+                      format: date-time
+                      type: string
                     rulesHash:
                       description: A hash of what the rules gave such a pod, which tells a later change of the rules from a failure.
+                      type: string
+                    short:
+                      description: How many Ready pods the workload lacked already. Only a drain's move begins then.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    subset:
+                      description: The subset that the pod is to leave, if it is off its split.
                       type: string
                     time:
                       description: When the move began, in RFC 3339.
                       format: date-time
+                      type: string
+                    to:
+                      description: The node that was planned for the replacement.
                       type: string
                     workload:
                       description: Its Deployment or other controller, as kind/name.
@@ -4444,10 +4504,26 @@ spec:
                   description: The move of one pod.
                   properties:
                     failure:
-                      description: "Why it failed: NotReady or MisplacedAgain."
+                      description: "Why it failed: NotReady, MisplacedAgain, NoBetter, Refused, Unschedulable or EvictionRefused."
                       enum:
                       - NotReady
                       - MisplacedAgain
+                      - NoBetter
+                      - Refused
+                      - Unschedulable
+                      - EvictionRefused
+                      type: string
+                    failures:
+                      description: How many moves of the workload have failed in a row.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    from:
+                      description: The pod's node.
+                      type: string
+                    message:
+                      description: What the API server or the scheduler said of that.
                       type: string
                     namespace:
                       description: The pod's namespace.
@@ -4456,24 +4532,52 @@ spec:
                       description: When its newest pod had been created, in RFC 3339. A newer pod is a replacement.
                       format: date-time
                       type: string
+                    ownerHash:
+                      description: A hash of the UID of the pod's owner, which makes the replacement.
+                      type: string
                     pod:
                       description: The pod's name.
                       type: string
                     podHash:
                       description: A hash of the pod's UID, which tells it from a successor of the same name.
                       type: string
+                    reason:
+                      description: As under moveFor. Left out, Rules.
+                      enum:
+                      - Rules
+                      - Drains
+                      type: string
+                    replaceFirst:
+                      description: Whether the replacement starts before the pod is evicted.
+                      type: boolean
                     replicas:
                       description: How many pods the workload had.
                       format: int32
                       maximum: 2147483647.0
                       minimum: 0.0
                       type: integer
+                    retryTime:
+                      description: When the workload is tried again, in RFC 3339.
+                      format: date-time
+                      type: string
                     rulesHash:
                       description: A hash of what the rules gave such a pod, which tells a later change of the rules from a failure.
+                      type: string
+                    short:
+                      description: How many Ready pods the workload lacked already. Only a drain's move begins then.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    subset:
+                      description: The subset that the pod is to leave, if it is off its split.
                       type: string
                     time:
                       description: When the move began, in RFC 3339.
                       format: date-time
+                      type: string
+                    to:
+                      description: The node that was planned for the replacement.
                       type: string
                     workload:
                       description: Its Deployment or other controller, as kind/name.
@@ -4521,6 +4625,28 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              reasons:
+                description: How many pods there are to move, for each reason under moveFor.
+                items:
+                  description: Pods that are to be moved for one reason.
+                  properties:
+                    count:
+                      description: How many pods.
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: As under moveFor.
+                      enum:
+                      - Rules
+                      - Drains
+                      type: string
+                  required:
+                  - count
+                  - reason
+                  type: object
+                type: array
               recentMoves:
                 description: The latest moves that count toward maxPerMinute.
                 items:

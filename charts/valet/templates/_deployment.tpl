@@ -4,10 +4,7 @@ volumeMounts.
 */}}
 {{- define "valet.deployment" -}}
 {{- $root := .root }}{{ $own := get $root.Values .component }}{{ $name := printf "valet-%s" .component }}
-{{- $selector := include "valet.selector" .component | fromYaml }}
-{{- $image := mergeOverwrite (deepCopy $root.Values.image) $own.image }}
-{{- /* A shared digest belongs to the shared image, not to a component's own. */}}
-{{- $digest := or $own.image.repository $own.image.tag | empty | ternary $image.digest $own.image.digest -}}
+{{- $selector := include "valet.selector" .component | fromYaml -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -65,12 +62,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: {{ .component }}
-          {{- if $digest }}
-          image: {{ printf "%s@%s" $image.repository $digest | quote }}
-          {{- else }}
-          image: {{ printf "%s:%s" $image.repository ($image.tag | default $root.Chart.AppVersion) | quote }}
-          {{- end }}
-          imagePullPolicy: {{ $image.pullPolicy }}
+          {{- include "valet.image" (list $root .component) | nindent 10 }}
           command: [/usr/bin/{{ $name }}]
           args:
             - --namespace={{ $root.Release.Namespace }}

@@ -57,3 +57,30 @@ subjects:
 {{- define "valet.movePods" -}}
 {{- if ne (toString .Values.controller.movePods) "false" }}true{{ end -}}
 {{- end }}
+
+{{/* The same for the right to create pods. */}}
+{{- define "valet.dryRunPods" -}}
+{{- if and (include "valet.movePods" .) (ne (toString .Values.controller.dryRunPods) "false") }}true{{ end -}}
+{{- end }}
+
+{{/* Empty unless there is a controller that could move the pods whose evictions the webhook holds. */}}
+{{- define "valet.holdsDrains" -}}
+{{- if and .Values.controller.enabled .Values.webhook.enabled }}{{ include "valet.movePods" . }}{{ end -}}
+{{- end }}
+
+{{/* Takes (list $ ACCOUNT), and is a CEL condition: that account makes the request. */}}
+{{- define "valet.isAccount" -}}
+request.userInfo.username == {{ printf "system:serviceaccount:%s:%s" (first .).Release.Namespace (last .) | toJson }}
+{{- end }}
+
+{{/* Takes (list $ COMPONENT). A shared digest belongs to the shared image, not to a component's own. */}}
+{{- define "valet.image" -}}
+{{- $root := first . }}{{ $own := (get $root.Values (last .)).image }}
+{{- $image := mergeOverwrite (deepCopy $root.Values.image) $own }}
+{{- with or $own.repository $own.tag | empty | ternary $image.digest $own.digest -}}
+image: {{ printf "%s@%s" $image.repository . | quote }}
+{{- else -}}
+image: {{ printf "%s:%s" $image.repository ($image.tag | default $root.Chart.AppVersion) | quote }}
+{{- end }}
+imagePullPolicy: {{ $image.pullPolicy }}
+{{- end }}

@@ -58,10 +58,22 @@ rules:
     resourceNames: [valet]
     verbs: [get, list, watch]
   {{- if $movePods }}
-  # The patch gives a pod its subset. The admission policy valet-controller-pods allows no other change.
+  # The admission policies valet-controller-pods and valet-controller-nominations say what these may change.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, patch]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  {{- if include "valet.dryRunPods" . }}
+  # For dry runs. The admission policy valet-controller-dry-runs and valet's webhook each refuse a real creation.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list]
+  {{- end }}
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
@@ -75,10 +87,6 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get]
-  # To restart a single replica. The admission policy valet-controller allows no other change.
-  - apiGroups: [apps]
-    resources: [deployments]
-    verbs: [patch]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
     resourceNames: [valet]
@@ -99,6 +107,10 @@ rules:
     resources: [leases]
     resourceNames: [valet-controller]
     verbs: [get, update]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [valet-drains]
+    verbs: [list, watch, patch]
   {{- if $movePods }}
   # For the dry run that probes the webhook. No rule applies in this namespace.
   - apiGroups: [assignments.kube-valet.io]

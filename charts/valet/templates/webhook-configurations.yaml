@@ -10,6 +10,30 @@ caBundle: {{ b64enc $tls.caBundle }}
 {{- end }}
 {{- end }}
 
+{{/* Takes the scope. */}}
+{{- define "valet.namespacesInScope" -}}
+namespaceSelector:
+  matchExpressions:
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ toJson .excluded }}}
+    {{- if .honorIgnoreLabel }}
+    - {key: kube-valet.io/ignore, operator: DoesNotExist}
+    {{- end }}
+    {{- if .optIn }}
+    - {key: kube-valet.io/enabled, operator: Exists}
+    {{- end }}
+{{- if or .processNamespaces .bypassNamespaces }}
+matchConditions:
+  {{- with .processNamespaces }}
+  - name: process-namespaces
+    expression: {{ include "valet.matchesAny" . | toJson }}
+  {{- end }}
+  {{- with .bypassNamespaces }}
+  - name: bypass-namespaces
+    expression: {{ include "valet.matchesAny" . | printf "!(%s)" | toJson }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
 {{- if .Values.webhook.enabled }}
 {{- $webhook := .Values.webhook }}
 {{- $scope := include "valet.scope" . | fromJson }}
@@ -36,28 +60,9 @@ webhooks:
         resources: [pods]
         operations: [CREATE]
         scope: Namespaced
-    namespaceSelector:
-      matchExpressions:
-        - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ toJson $scope.excluded }}}
-        {{- if $scope.honorIgnoreLabel }}
-        - {key: kube-valet.io/ignore, operator: DoesNotExist}
-        {{- end }}
-        {{- if $scope.optIn }}
-        - {key: kube-valet.io/enabled, operator: Exists}
-        {{- end }}
+    {{- include "valet.namespacesInScope" $scope | nindent 4 }}
     {{- with $scope.objectSelector }}
     objectSelector: {{ toJson . }}
-    {{- end }}
-    {{- if or $scope.processNamespaces $scope.bypassNamespaces }}
-    matchConditions:
-      {{- with $scope.processNamespaces }}
-      - name: process-namespaces
-        expression: {{ include "valet.matchesAny" . | toJson }}
-      {{- end }}
-      {{- with $scope.bypassNamespaces }}
-      - name: bypass-namespaces
-        expression: {{ include "valet.matchesAny" . | printf "!(%s)" | toJson }}
-      {{- end }}
     {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -98,4 +103,36 @@ webhooks:
         apiVersions: [v1alpha1]
         resources: [nodeassignmentgroups]
         operations: [DELETE]
+  {{- if and .Values.controller.enabled (include "valet.dryRunPods" .) }}
+  # A second lock on the controller's right to create pods, in every namespace. No other request is sent.
+  - name: creations.kube-valet.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: {{ $webhook.timeoutSeconds }}
+    clientConfig: {{- include "valet.clientConfig" (list . "/validate") | nindent 6 }}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [CREATE]
+    matchConditions:
+      - name: really-by-the-controller
+        expression: {{ include "valet.isAccount" (list . .Values.controller.serviceAccount.name) | printf "%s && !request.?dryRun.orValue(false)" | toJson }}
+  {{- end }}
+  {{- if include "valet.holdsDrains" . }}
+  # It holds an eviction only under a policy with Drains, and never while it is down.
+  - name: evictions.kube-valet.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    clientConfig: {{- include "valet.clientConfig" (list . "/evict") | nindent 6 }}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods/eviction]
+        operations: [CREATE]
+    {{- include "valet.namespacesInScope" $scope | nindent 4 }}
+  {{- end }}
 {{- end }}

@@ -8,7 +8,7 @@ rules:
     resources: [namespaces]
     verbs: [get, list, watch]
   - apiGroups: [assignments.kube-valet.io]
-    resources: [nodeassignmentgroups, podassignmentrules, clusterpodassignmentrules]
+    resources: [nodeassignmentgroups, podassignmentrules, clusterpodassignmentrules, podevictionpolicies]
     verbs: [list, watch]
   # For rules that name a class, or select pods by their devices.
   - apiGroups: [scheduling.k8s.io]
@@ -28,6 +28,15 @@ rules:
     resources: [configmaps]
     resourceNames: [cluster-autoscaler-status]
     verbs: [list]
+  {{- if include "valet.holdsDrains" . }}
+  # To judge an eviction, whose review has only the pod's name.
+  - apiGroups: [""]
+    resources: [pods, nodes]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get]
+  {{- end }}
   {{- if $selfManaged }}
   # For caBundle.
   - apiGroups: [admissionregistration.k8s.io]
@@ -51,6 +60,12 @@ rules:
     resources: [secrets]
     resourceNames: [{{ .Values.webhook.tls.secretName | quote }}]
     verbs: [get, list, watch, update]
+  {{- end }}
+  {{- if include "valet.holdsDrains" . }}
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [valet-drains]
+    verbs: [get, patch]
   {{- end }}
   # Pods are gated only while a controller leads.
   - apiGroups: [coordination.k8s.io]

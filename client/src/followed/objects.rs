@@ -24,14 +24,17 @@ pub enum Reader {
     Pages,
     /// The rules that select pods by their device claims.
     DeviceRules,
+    /// The pods that run outside their ReplicaSet.
+    ReplacedPods,
 }
 
 fn is_needed(kind: Kind, readers: &BTreeSet<Reader>) -> bool {
-    match kind {
-        Kind::Namespace => true,
-        Kind::ResourceClaim | Kind::ResourceClaimTemplate => !readers.is_empty(),
-        _ => readers.iter().any(|reader| *reader != Reader::DeviceRules),
-    }
+    let reads = |reader: &Reader| match reader {
+        Reader::DeviceRules => matches!(kind, Kind::ResourceClaim | Kind::ResourceClaimTemplate),
+        Reader::ReplacedPods => matches!(kind, Kind::Deployment | Kind::ReplicaSet),
+        _ => true,
+    };
+    kind == Kind::Namespace || readers.iter().any(reads)
 }
 
 impl FollowedCluster {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use valet_planner::catalog::{Registration, Source};
 use valet_planner::cluster::ClusterState;
-use valet_planner::eviction::{self, EvictionView, Policy};
+use valet_planner::moves::{self, EvictionView, Policy};
 use valet_planner::pools::{self, Plan, Snapshot};
 use valet_planner::report::{self, GroupRow, NodeRow};
 use valet_planner::split::{self, Depth, SplitView};
@@ -47,7 +47,7 @@ fn plan(view: EvictionView) -> Plan {
 
 fn evictions(view: EvictionView) {
     let policy = Policy::compile("all", &json!({}));
-    let plan = eviction::plan(view, &[&policy], &|_| true, &Ok(Registration::default()), &mut Default::default());
+    let plan = moves::plan(view, &[&policy], &|_| true, &Ok(Registration::default()), &mut Default::default());
     let status = &plan.policies[0].status;
     assert!(
         status.misplaced as usize > view.cluster.nodes.len()

@@ -107,7 +107,8 @@ fn decide(catalog: &Catalog, pod: &IncomingPod, request: &Request, budget: &mut 
             patch.label(attributes.labels, keys::OWNER_LABEL, owner);
         }
     }
-    patch.gate(pod, is_gated);
+    let is_awaited = !catalog.is_leaderless && attributes.may_be_gated() && catalog.awaited.has(request.namespace, pod);
+    patch.gates(pod, [(keys::SPLIT_GATE, is_gated), (keys::MOVE_GATE, is_awaited)]);
     if plan.split.is_some() && attributes.labels.contains_key(keys::SUBSET_LABEL) {
         patch.remove_label(keys::SUBSET_LABEL);
     }

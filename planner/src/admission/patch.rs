@@ -8,7 +8,6 @@ use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use valet_api::Labels;
-use valet_api::keys::SPLIT_GATE;
 
 use crate::k8s::{Affinity, IncomingPod, PriorityClass, SchedulingSpec, is_empty};
 
@@ -87,15 +86,21 @@ impl PatchBuilder {
         self.change(at!("spec", "affinity", "podAntiAffinity"), &before.pod_anti, &after.pod_anti)
     }
 
-    /// Adds valet's gate, or takes off one that the pod brought and nobody would lift. Other gates stay as they are.
-    pub fn gate(&mut self, pod: &IncomingPod, is_wanted: bool) {
-        let (gates, gate) = (at!("spec", "schedulingGates"), || json!({"name": SPLIT_GATE}));
-        match (is_wanted, pod.gates().position(|name| name == SPLIT_GATE), pod.gates().count()) {
-            (true, None, 0) => self.add(gates, json!([gate()])),
-            (true, None, _) => self.add(&gates.with_trailing_token("-"), gate()),
-            (false, Some(_), 1) => self.remove(gates),
-            (false, Some(at), _) => self.remove(&gates.with_trailing_token(at)),
-            _ => {}
+    /// Adds those of valet's gates that are wanted, and takes off any other of them that the pod brought, since nobody might
+    /// lift it. Other gates stay as they are.
+    pub fn gates(&mut self, pod: &IncomingPod, own: [(&str, bool); 2]) {
+        let (path, count) = (at!("spec", "schedulingGates"), pod.gates().count());
+        let strays = pod.gates().enumerate().filter(|(_, name)| own.contains(&(name, false)));
+        let strays = Vec::from_iter(strays.map(|(position, _)| position));
+        let lacking = own.into_iter().filter(|(name, is_wanted)| *is_wanted && !pod.gates().any(|gate| gate == *name));
+        let lacking = Vec::from_iter(lacking.map(|(name, _)| json!({"name": name})));
+        if strays.len() < count {
+            strays.into_iter().rev().for_each(|position| self.remove(&path.with_trailing_token(position)));
+            lacking.into_iter().for_each(|gate| self.add(&path.with_trailing_token("-"), gate));
+        } else if !lacking.is_empty() {
+            self.add(path, lacking.into());
+        } else if count > 0 {
+            self.remove(path);
         }
     }
 

@@ -3,6 +3,7 @@
 
 mod attributes;
 mod autoscaler_check;
+mod awaited;
 mod circles;
 mod group;
 mod image_pattern;
@@ -27,6 +28,7 @@ mod what_if;
 pub(crate) use attributes::AdmissionAttributes;
 pub use attributes::{DAEMON_SET_CONTROLLER, NODE_USER_PREFIX, Request};
 pub use autoscaler_check::AutoscalerCheck;
+pub use awaited::AwaitedReplacements;
 pub(crate) use circles::circles;
 pub use group::Group;
 pub(crate) use group::{ClosedPools, GroupMode};

@@ -10,6 +10,7 @@ use valet_api::keys;
 use valet_api::v1alpha1::RuleStatus;
 
 use super::attributes::AdmissionAttributes;
+use super::awaited::AwaitedReplacements;
 use super::group::{ClosedPools, Group};
 use super::index::Index;
 use super::rule::Rule;
@@ -28,6 +29,8 @@ pub struct Catalog {
     pub scope: Scope,
     /// No controller would lift a gate now, so the pods of a split get none.
     pub is_leaderless: bool,
+    /// Only the webhook knows them.
+    pub awaited: AwaitedReplacements,
     pub priority_classes: Classes<PriorityClass>,
     pub runtime_classes: Classes<RuntimeClass>,
     /// The webhook knows none, and fetches those of each pod.

@@ -8,7 +8,7 @@ use super::claim::ClaimTemplate;
 use super::owner::Owner;
 use super::pod::{Phase, Pod, PodClass};
 use super::state::ClusterState;
-use crate::k8s::controllers::{POD_INDEX_LABEL, POD_NAME_LABEL, controller_labels, owner_of_pods};
+use crate::k8s::controllers::{POD_INDEX_LABEL, POD_NAME_LABEL, TEMPLATE_HASH_LABEL, controller_labels, owner_of_pods};
 use crate::k8s::{OwnerReference, Resources, SchedulingSpec, Uid};
 
 impl Pod {
@@ -38,12 +38,21 @@ impl Pod {
             uid: self.uid.successor(),
             node: None,
             phase: Phase::Unscheduled,
+            has_started: false,
             is_ready: false,
+            replaced: None,
             not_scheduled: None,
             requests: Arc::new(requests),
             class,
             ..self.clone()
         }
+    }
+
+    /// As the scheduler sees it once it has left its ReplicaSet.
+    pub(crate) fn released(&self) -> Self {
+        let mut released = self.clone();
+        Arc::make_mut(&mut released.class).labels.remove(TEMPLATE_HASH_LABEL);
+        released
     }
 
     pub(crate) fn terminating(&self) -> Self {

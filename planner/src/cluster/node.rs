@@ -18,6 +18,20 @@ pub(crate) const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const KARPENTER_NODE_POOL: &str = "karpenter.sh/nodepool";
 pub(crate) const KARPENTER_CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
 const REMOVAL_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"];
+/// By which Kubernetes or a cloud's handler says that the machine is about to go, whatever anyone does.
+const TERMINATION_TAINTS: [&str; 4] = [
+    "aws-node-termination-handler/spot-itn",
+    "cloud.google.com/impending-node-termination",
+    "node.cloudprovider.kubernetes.io/shutdown",
+    "node.kubernetes.io/out-of-service",
+];
+const SPOT_LABELS: [(&str, &str); 5] = [
+    (KARPENTER_CAPACITY_TYPE, "spot"),
+    ("eks.amazonaws.com/capacityType", "SPOT"),
+    ("cloud.google.com/gke-spot", "true"),
+    ("cloud.google.com/gke-preemptible", "true"),
+    ("kubernetes.azure.com/scalesetpriority", "spot"),
+];
 
 /// A node, deserialized from the API's JSON.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -147,6 +161,19 @@ impl Node {
         self.cordoned.is_none() && self.is_ready() && !self.is_being_removed()
     }
 
+    /// Cordoned, or marked by an autoscaler that empties it.
+    pub(crate) fn may_be_draining(&self) -> bool {
+        self.cordoned.is_some() || REMOVAL_TAINTS.iter().any(|key| self.has_taint(key))
+    }
+
+    pub(crate) fn has_termination_notice(&self) -> bool {
+        TERMINATION_TAINTS.iter().any(|key| self.has_taint(key))
+    }
+
+    pub(crate) fn is_spot(&self) -> bool {
+        SPOT_LABELS.iter().any(|(key, value)| self.label(key) == Some(value))
+    }
+
     pub(crate) fn is_karpenters(&self) -> bool {
         self.labels.contains_key(KARPENTER_NODE_POOL)
     }
@@ -190,7 +217,7 @@ impl Node {
         self.whole_taints.iter().find(|whole| whole.taint.key == key && whole.taint.effect == effect)?.time_added()
     }
 
-    fn is_being_removed(&self) -> bool {
+    pub(crate) fn is_being_removed(&self) -> bool {
         self.deleting || REMOVAL_TAINTS.iter().any(|key| self.has_taint(key))
     }
 

@@ -38,6 +38,8 @@ pub struct Owner {
     pub(super) template: Option<Box<PodTemplate>>,
     pub(super) first_ordinal: u32,
     pub(crate) state: OwnerState,
+    /// Why it cannot create a pod, if its status says so.
+    pub(crate) refusal: Option<Box<str>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -59,6 +61,7 @@ impl Owner {
             uid: Uid::new(&metadata.uid),
             controller: controller.filter(OwnerReference::is_plausible).map(Box::new),
             template: None,
+            refusal: status.refusal(),
             first_ordinal: spec.first_ordinal(),
             state: spec.state(metadata.generation, metadata.deletion_timestamp.is_some(), &status),
         };
@@ -81,6 +84,10 @@ impl Owner {
     /// Whether it may have no pod now and make some later, with no controller above it to answer for them.
     pub(crate) fn may_be_idle(&self) -> bool {
         self.kind != Kind::DaemonSet && self.controller.is_none() && !self.state.has_pods && !self.state.is_over
+    }
+
+    pub fn kind_and_name(&self) -> (Kind, &str) {
+        (self.kind, &self.name)
     }
 
     pub(crate) fn workload(&self) -> Workload {

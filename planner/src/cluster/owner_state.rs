@@ -15,8 +15,10 @@ const KILLED: [i32; 2] = [137, 143];
 pub(crate) struct OwnerState {
     /// For a Job, as many as it would run now.
     pub replicas: u32,
-    /// By its own count, which heeds `minReadySeconds`.
-    pub is_available: bool,
+    /// By its own count, which heeds `minReadySeconds`. A Job keeps none, and has as many as it wants.
+    pub available: u32,
+    /// How many pods a Deployment may have beyond its `replicas`.
+    pub max_surge: u32,
     /// By its own count. Always false for the kinds that keep no such count.
     pub has_pods: bool,
     /// Deleted, or a Job that has ended.
@@ -115,6 +117,7 @@ struct RawExitCodes {
 struct RawCondition {
     r#type: String,
     status: Option<String>,
+    message: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -139,6 +142,12 @@ struct RawUncounted {
 }
 
 impl RawStatus {
+    /// What the API server said when it refused a ReplicaSet's or a ReplicationController's last pod.
+    pub fn refusal(&self) -> Option<Box<str>> {
+        let failure = self.conditions.iter().flatten().find(|condition| condition.is(&["ReplicaFailure"]))?;
+        Some(crate::text::line(failure.message.as_deref()?, 300).into())
+    }
+
     /// Of a Job, with the pods that it is about to count.
     fn failures(&self) -> u32 {
         let uncounted = self.uncounted_terminated_pods.failed.len() as u32;
@@ -186,7 +195,8 @@ impl RawSpec {
                 None => parallelism,
             };
             let evictions_left = self.evictions_left(status);
-            return OwnerState { replicas: parallelism.min(left), is_available: true, evictions_left, ..common };
+            let replicas = parallelism.min(left);
+            return OwnerState { replicas, available: replicas, evictions_left, ..common };
         }
         let (replicas, is_paused) = (self.replicas.unwrap_or(1), self.paused == Some(true));
         let has_revisions = self.strategy.is_some() || self.update_strategy.is_some();
@@ -195,12 +205,19 @@ impl RawSpec {
         let has_old_pods = has_revisions && has_begun && status.updated_replicas < status.replicas;
         OwnerState {
             replicas,
-            is_available: status.available_replicas >= replicas,
+            available: status.available_replicas,
+            max_surge: self.max_surge(replicas),
             is_paused,
             is_rolling_out: has_old_pods || status.observed_generation < generation,
             rollout: self.rollout(replicas),
             ..common
         }
+    }
+
+    fn max_surge(&self, replicas: u32) -> u32 {
+        let rolling = self.strategy.as_ref().and_then(|strategy| strategy.rolling_update.as_ref());
+        let hundredths = rolling.and_then(|rolling| rolling.max_surge.as_ref()).map_or(0, |share| share.of(replicas));
+        hundredths.div_ceil(100).try_into().unwrap_or(u32::MAX)
     }
 
     fn rollout(&self, replicas: u32) -> Rollout {

@@ -11,8 +11,10 @@ use valet_api::Labels;
 use valet_api::keys::SUBSET_LABEL;
 
 use super::claim::ClaimTemplate;
+use super::opt_out::OptOut;
 use super::pod_identity::Identity;
-use crate::k8s::controllers::POD_INDEX_LABEL;
+use super::replaced::Replaced;
+use crate::k8s::controllers::{POD_INDEX_LABEL, TEMPLATE_HASH_LABEL};
 use crate::k8s::{
     ClaimRef, Containers, HostPort, Key, OwnerReference, Requirement, Resources, SchedulerReason, SchedulingSpec,
     Selector, Uid, Values,
@@ -30,7 +32,11 @@ pub struct Pod {
     pub uid: Uid,
     pub node: Option<Arc<str>>,
     pub phase: Phase,
+    /// It has a node, and its phase is beyond Pending. No other pod serves anyone, or counts for a disruption budget.
+    pub has_started: bool,
     pub(crate) is_ready: bool,
+    /// Its class then names the ReplicaSet that it has left as its owner.
+    pub replaced: Option<Arc<Replaced>>,
     /// As the scheduler counts them.
     pub requests: Arc<Resources>,
     pub class: Arc<PodClass>,
@@ -67,6 +73,8 @@ pub(crate) struct NotScheduled {
     pub foreign_gate: Option<Box<str>>,
     /// The pod's `resourceVersion`, if it waits at valet's gate.
     pub gated_version: Option<Box<str>>,
+    /// It waits at valet's gate for replacements.
+    pub awaits_nomination: bool,
     pub nominated_node: Option<Box<str>>,
     /// As text, for an Event.
     pub uid: Box<str>,
@@ -89,10 +97,9 @@ pub struct PodClass {
     pub(crate) priority: i32,
     pub(crate) never_preempts: bool,
     pub(crate) has_mirror_annotation: bool,
-    /// It has a `hostPath`, or an `emptyDir` on disk.
+    /// It has a `hostPath`, or an `emptyDir` on disk, and does not say that losing this is safe.
     pub(crate) has_local_storage: bool,
-    /// It is marked as not to be evicted, in valet's way or in an autoscaler's.
-    pub(crate) refuses_eviction: bool,
+    pub(crate) opt_out: OptOut,
     pub(crate) claim_templates: Box<[ClaimTemplate]>,
     pub(crate) host_ports: Box<[HostPort]>,
     /// It has more claims or host ports than are read.
@@ -188,6 +195,20 @@ impl Pod {
         self.is_active() && self.gated_version().is_some()
     }
 
+    pub fn awaits_nomination(&self) -> bool {
+        self.is_active() && self.not_scheduled.as_ref().is_some_and(|waiting| waiting.awaits_nomination)
+    }
+
+    pub(crate) fn is_opted_out(&self, now: Timestamp) -> bool {
+        self.class.opt_out.holds(self.node.as_ref().map(|_| self.bound_at()), now)
+    }
+
+    /// A Deployment names its ReplicaSets after itself and their template's hash, so it need not be read.
+    pub fn deployment_name(&self) -> Option<&str> {
+        let hash = self.label(TEMPLATE_HASH_LABEL).filter(|_| self.class.is_owned_by("apps/v1", "ReplicaSet"))?;
+        self.class.owner.as_ref()?.name.strip_suffix(hash)?.strip_suffix('-')
+    }
+
     /// The scheduler has tried it, and found no node.
     pub fn is_unschedulable(&self) -> bool {
         self.phase == Phase::Unscheduled && self.not_scheduled.as_ref().is_some_and(|it| it.is_unschedulable)
@@ -229,8 +250,9 @@ impl Pod {
 
     /// Whether nothing that decides on an eviction differs.
     pub(crate) fn is_still(&self, earlier: &Self) -> bool {
-        (self.uid, &self.node, self.phase, self.is_ready)
-            == (earlier.uid, &earlier.node, earlier.phase, earlier.is_ready)
+        let state = |pod: &Self| (pod.uid, pod.phase, pod.has_started, pod.is_ready);
+        state(self) == state(earlier)
+            && (&self.node, &self.replaced) == (&earlier.node, &earlier.replaced)
             && (&self.requests, &self.class) == (&earlier.requests, &earlier.class)
     }
 

@@ -8,10 +8,12 @@ use serde::de::{DeserializeOwned, Error, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use valet_api::Labels;
-use valet_api::keys::{DO_NOT_EVICT, SPLIT_GATE, SUBSET_LABEL};
+use valet_api::keys::{DO_NOT_EVICT, MOVE_GATE, SPLIT_GATE, SUBSET_LABEL};
 
 use super::claim::ClaimTemplate;
+use super::opt_out::OptOut;
 use super::pod::{ClientFields, NotScheduled, Phase, Pod, PodClass};
+use super::replaced::Replaced;
 use super::requests::{RawContainer, RawResources, RawStatus, effective_requests};
 use crate::json::{self, or_default};
 use crate::k8s::condition::RawCondition;
@@ -82,6 +84,16 @@ struct RawAnnotations {
     do_not_disrupt: Option<String>,
     #[serde(rename = "cluster-autoscaler.kubernetes.io/safe-to-evict")]
     safe_to_evict: Option<String>,
+    /// Names, separated by commas.
+    #[serde(rename = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes")]
+    safe_volumes: Option<String>,
+    #[serde(rename = "karpenter.sh/do-not-evict")]
+    karpenters_do_not_evict: Option<String>,
+    /// The descheduler does not read its value.
+    #[serde(rename = "descheduler.alpha.kubernetes.io/prefer-no-eviction")]
+    prefer_no_eviction: Option<IgnoredAny>,
+    #[serde(rename = "kube-valet.io/replaced")]
+    replaced: Option<String>,
     #[serde(rename = "kube-valet.io/slot")]
     slot: Option<String>,
     #[serde(rename = "controller.kubernetes.io/pod-deletion-cost")]
@@ -97,10 +109,20 @@ impl RawAnnotations {
         self.slot.as_deref().filter(|slot| Some(*slot) == cost)?.parse().ok()
     }
 
-    fn refuses_eviction(&self, labels: &Labels) -> bool {
-        [self.do_not_evict.as_ref(), labels.get(DO_NOT_EVICT)].into_iter().flatten().any(|value| value == "true")
-            || self.do_not_disrupt.as_ref().is_some_and(|value| value != "false")
-            || self.safe_to_evict.as_deref() == Some("false")
+    fn opt_out(&self, labels: &Labels) -> OptOut {
+        let marks = [self.do_not_evict.as_ref(), labels.get(DO_NOT_EVICT), self.karpenters_do_not_evict.as_ref()];
+        let is_marked = marks.into_iter().flatten().any(|value| value == "true")
+            || self.prefer_no_eviction.is_some()
+            || self.safe_to_evict.as_deref() == Some("false");
+        if is_marked { OptOut::Always } else { OptOut::of_karpenter(self.do_not_disrupt.as_deref()) }
+    }
+
+    /// Whether the pod would lose something that it keeps on its node's disk.
+    fn has_local_storage(&self, volumes: &[RawVolume]) -> bool {
+        let safe = BTreeSet::from_iter(self.safe_volumes.iter().flat_map(|names| names.split(',')).map(str::trim));
+        let is_safe = |volume: &RawVolume| volume.name.as_deref().is_some_and(|name| safe.contains(name));
+        self.safe_to_evict.as_deref() != Some("true")
+            && volumes.iter().any(|volume| volume.is_on_the_nodes_disk() && !is_safe(volume))
     }
 }
 
@@ -253,7 +275,8 @@ impl RawPod {
             reasons: SchedulerReason::all_in(message.as_deref().unwrap_or_default()),
             message,
             gated_version: gates().any(|name| name == SPLIT_GATE).then(version),
-            foreign_gate: gates().find(|name| *name != SPLIT_GATE).map(Box::from),
+            foreign_gate: gates().find(|name| ![SPLIT_GATE, MOVE_GATE].contains(name)).map(Box::from),
+            awaits_nomination: gates().any(|name| name == MOVE_GATE),
             nominated_node,
             uid: self.metadata.uid.as_deref().unwrap_or_default().into(),
         })
@@ -349,8 +372,8 @@ impl RawPod {
             priority: self.spec.priority.unwrap_or(0),
             never_preempts: self.spec.preemption_policy.as_deref() == Some("Never"),
             has_mirror_annotation: annotations.mirror.is_some(),
-            has_local_storage: self.volumes().iter().any(RawVolume::is_on_the_nodes_disk),
-            refuses_eviction: annotations.refuses_eviction(&labels),
+            has_local_storage: annotations.has_local_storage(self.volumes()),
+            opt_out: annotations.opt_out(&labels),
             claim_templates: self.claim_templates().take(MAX_CLAIMS).collect(),
             host_ports: self.host_ports().take(MAX_HOST_PORTS).collect(),
             is_cut_short: self.named_claims().count().max(self.claim_templates().count()) > MAX_CLAIMS
@@ -379,6 +402,10 @@ impl RawPod {
             _ => PodClass { repels_pods: self.drop_large_fields(), ..self.class(0)?.stripped() },
         };
         let annotations = self.metadata.annotations.take().unwrap_or_default();
+        let replaced = annotations.replaced.as_ref().and_then(|text| Replaced::parse(text, self.owner()));
+        if let Some(replaced) = &replaced {
+            class.owner = Some(replaced.former_owner());
+        }
         let bound_at = self.scheduled().filter(|it| it.status.as_deref() == Some("True")).and_then(RawCondition::since);
         // A kubelet adds the condition to a pod that never met the scheduler, and may do so late.
         let bound_at = bound_at.filter(|_| !class.skipped_the_scheduler()).or(self.created());
@@ -388,6 +415,8 @@ impl RawPod {
             node: self.node(),
             uid: Uid::new(self.metadata.uid.as_deref().unwrap_or_default()),
             phase: self.phase(),
+            has_started: self.node().is_some() && self.status.phase.as_deref() != Some("Pending"),
+            replaced: replaced.map(Arc::new),
             is_ready: self.condition("Ready").is_some_and(|it| it.status.as_deref() == Some("True")),
             requests: self.requests(),
             not_scheduled: self.not_scheduled().map(Box::new),
@@ -416,7 +445,9 @@ impl Pod {
         let mut raw = RawPod { stateful_claims, status: RawStatus::default(), ..serde_json::from_str(json)? };
         let RawMetadata { labels, mut annotations, .. } = raw.metadata;
         // A template may have been copied from a pod that valet had seen.
-        annotations.iter_mut().for_each(|copied| (copied.rules, copied.undo, copied.last_applied) = (None, None, None));
+        if let Some(copied) = &mut annotations {
+            (copied.rules, copied.undo, copied.last_applied, copied.replaced) = (None, None, None, None);
+        }
         raw.metadata = RawMetadata { labels, annotations, namespace: Some(namespace.into()), ..RawMetadata::default() };
         // The RuntimeClass decides it.
         raw.spec.overhead = None;

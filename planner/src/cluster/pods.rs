@@ -100,14 +100,16 @@ impl Pods {
         change
     }
 
-    /// Makes the pod point to what other pods have already. The scheduler's message differs for each, and is left out.
+    /// Makes the pod point to what other pods have already. Of the scheduler's message, only the start is kept.
     fn share(&mut self, pod: &mut Pod) {
         self.classes.add(&mut pod.class);
         self.requests.share(&mut pod.requests);
         if let Some((known, _)) = pod.node.as_ref().and_then(|node| self.by_node.get_key_value(node)) {
             pod.node = Some(known.clone());
         }
-        pod.not_scheduled.iter_mut().for_each(|condition| condition.message = None);
+        for message in pod.not_scheduled.iter_mut().filter_map(|condition| condition.message.as_mut()) {
+            *message = crate::text::line(message, 300);
+        }
     }
 
     pub fn remove(&mut self, key: &Key) -> Change {
@@ -151,6 +153,15 @@ impl Pods {
     /// Those for which the scheduler has found no node.
     pub(crate) fn unschedulable(&self) -> impl Iterator<Item = &Arc<Pod>> {
         self.unschedulable.values()
+    }
+
+    /// Whether the scheduler has preempted pods for this one, which have yet to stop. A nomination may also be a mere hint.
+    pub(crate) fn is_making_room_for(&self, pod: &Pod) -> bool {
+        let is_victim =
+            |other: &Arc<Pod>| other.phase == Phase::Terminating && other.class.priority < pod.class.priority;
+        pod.nominated_node()
+            .and_then(|node| self.by_node.get(node))
+            .is_some_and(|pods| pods.bound.iter().any(is_victim))
     }
 
     pub(crate) fn on(&self, node: &Node) -> &NodePods {

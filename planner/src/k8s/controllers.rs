@@ -5,6 +5,8 @@ pub(crate) const POD_INDEX_LABEL: &str = "apps.kubernetes.io/pod-index";
 /// The labels in which the pods of one StatefulSet or Job differ.
 pub(crate) const POD_IDENTITY_LABELS: [&str; 3] =
     [POD_NAME_LABEL, POD_INDEX_LABEL, "batch.kubernetes.io/job-completion-index"];
+/// By which a Deployment's ReplicaSets tell their pods apart.
+pub(crate) const TEMPLATE_HASH_LABEL: &str = "pod-template-hash";
 pub(crate) const REVISION_LABEL: &str = "controller-revision-hash";
 pub(crate) const GENERATION_LABEL: &str = "pod-template-generation";
 /// The taints of Kubernetes' own that a DaemonSet's pods tolerate beside the outages, without their prefix.
@@ -29,7 +31,7 @@ pub(crate) fn controller_labels(kind: &str, name: &str) -> Vec<(&'static str, St
             .chain(["controller-uid", "batch.kubernetes.io/controller-uid"].map(|key| (key, String::new())))
     };
     match kind {
-        "Deployment" => vec![("pod-template-hash", String::new())],
+        "Deployment" => vec![(TEMPLATE_HASH_LABEL, String::new())],
         "DaemonSet" => vec![(REVISION_LABEL, String::new()), (GENERATION_LABEL, "1".into())],
         "StatefulSet" => {
             vec![(REVISION_LABEL, String::new()), (POD_NAME_LABEL, format!("{name}-0")), (POD_INDEX_LABEL, "0".into())]

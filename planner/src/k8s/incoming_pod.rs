@@ -86,6 +86,7 @@ pub(crate) struct IncomingOwner {
     pub api_version: Option<String>,
     pub kind: Option<String>,
     pub name: Option<String>,
+    pub uid: Option<String>,
     pub controller: Option<bool>,
 }
 

@@ -26,7 +26,8 @@ pub(super) struct Pending<'p> {
 impl<'p> Pending<'p> {
     /// `None` if no pod waits. One for which the scheduler is making room needs nothing of valet.
     pub fn new(cluster: &Snapshot<'p>) -> Option<Self> {
-        let waiting = cluster.pods?.unschedulable().filter(|pod| pod.nominated_node().is_none());
+        let all = cluster.pods?;
+        let waiting = all.unschedulable().filter(|pod| !all.is_making_room_for(pod));
         let mut pods =
             Vec::from_iter(waiting.map(|pod| if pod.is_pinned() { Arc::new(pod.exact()) } else { pod.clone() }));
         if pods.is_empty() {

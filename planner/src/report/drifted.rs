@@ -11,8 +11,8 @@ use super::node_filter::FilteredNodes;
 use super::splits::SplitRow;
 use crate::cluster::{ClusterState, Phase, Pod, Workload};
 use crate::drift::Drift;
-use crate::eviction::{Blocker, EvictionView, Forecast, Forecaster, Method, Restart};
 use crate::k8s::{Uid, stable_hash};
+use crate::moves::{Blocker, EvictionView, Forecast, Forecaster, Method, Restart};
 
 #[derive(Clone, Debug, Default)]
 pub struct DriftReport {
@@ -63,6 +63,7 @@ pub struct DriftedPod {
     pub drift: Option<Drift>,
     /// What an eviction would make of it now.
     pub method: Result<Method, Blocker>,
+    pub is_only_replica: bool,
 }
 
 impl DriftReport {
@@ -142,12 +143,13 @@ impl Reporter<'_> {
         let obstacles = forecasts.iter().filter_map(|it| Some((it.pod, it.obstacle.clone()?)));
         let gravest = obstacles.min_by_key(|(_, blocker)| (!blocker.is_valets_dead_end(), blocker.may_be_tried()));
         let restart = Restart::of_all(forecasts.iter().map(|it| &it.restart))?;
-        let pod = |Forecast { pod, drift, method, .. }| DriftedPod {
+        let pod = |Forecast { pod, drift, method, is_only_replica, .. }| DriftedPod {
             name: pod.name.to_string(),
             uid: pod.uid,
             node: pod.node.clone(),
             drift,
             method,
+            is_only_replica,
         };
         let obstacle = gravest.map(|(pod, blocker)| self.obstacle(pod, blocker));
         Some(DriftedWorkload { workload, obstacle, restart, pods: forecasts.into_iter().map(pod).collect() })

@@ -17,8 +17,8 @@ use crate::admission::{self, PodManifest, Refusal, Undo, summary};
 use crate::catalog::{Request, Skip, Source};
 use crate::cluster::{ClusterState, Phase, Pod};
 use crate::drift::{Attributor, Drift, Replacement, RuleChange, Violation, applied_effects};
-use crate::eviction::EvictionView;
 use crate::k8s::{DEFAULT_SCHEDULER, IncomingPod, SchedulingSpec};
+use crate::moves::EvictionView;
 use crate::scheduler::{NodeShapes, Simulation, Unknown};
 
 #[derive(Clone, Debug, Default, Serialize)]

@@ -15,7 +15,7 @@ use crate::admission::allowance_for;
 use crate::catalog::Source;
 use crate::cluster::{Phase, Pod, Workload};
 use crate::drift::Drift;
-use crate::eviction::{EvictionView, Policies, Policy, Prospect};
+use crate::moves::{EvictionView, Policies, Policy, Prospect};
 
 #[derive(Debug, Default)]
 pub struct Inventory {

@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use valet_api::keys::SPLIT_GATE;
+use valet_api::keys::REPLACED;
 
 use super::as_text;
 use crate::catalog::Group;
 use crate::cluster::Node;
-use crate::k8s::Taint;
+use crate::k8s::{Key, Taint};
 use crate::pools;
 use crate::split::PodWrite;
 
@@ -46,7 +46,13 @@ impl Leftovers {
     /// It has no `patch`, since `lifting` is that.
     pub fn on_pod(lifting: &PodWrite) -> Self {
         let name = format!("{}/{}", lifting.namespace, lifting.name);
-        Self { kind: "Pod", name, gates: vec![SPLIT_GATE.to_owned()], ..Self::default() }
+        Self { kind: "Pod", name, gates: lifting.gates.iter().map(ToString::to_string).collect(), ..Self::default() }
+    }
+
+    /// Nor has this, since the pod is given back to its ReplicaSet.
+    pub fn on_replaced_pod(pod: &Key) -> Self {
+        let name = format!("{}/{}", pod.namespace().unwrap_or_default(), pod.name());
+        Self { kind: "Pod", name, labels: vec![format!("{REPLACED}=true")], ..Self::default() }
     }
 
     pub fn on_group(group: &Group) -> Option<Self> {

@@ -11,8 +11,8 @@ use super::drifted::{DriftReport, DriftedPod, DriftedWorkload, drift};
 use crate::catalog::{Catalog, Group, Source};
 use crate::cluster::{ClusterState, Namespaces, Node, Phase, Pods};
 use crate::drift::depends_on_label;
-use crate::eviction::EvictionView;
 use crate::k8s::condition;
+use crate::moves::EvictionView;
 use crate::pools::{self, Move};
 
 #[derive(Clone, Debug)]

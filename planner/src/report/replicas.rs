@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::cluster::{Pod, Workload};
-use crate::eviction::{Destinations, EvictionView};
+use crate::moves::{Destinations, EvictionView};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Replicas {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::as_text;
 use crate::catalog::RuleId;
 use crate::cluster::Pod;
-use crate::eviction::EvictionView;
+use crate::moves::EvictionView;
 use crate::split::{OwnerSplit, SplitShares};
 
 /// The pods of one owner, so each revision of a Deployment by itself.

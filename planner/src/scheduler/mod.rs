@@ -2,7 +2,8 @@
 //!
 //! A [`Simulation`] is a cluster that can be forked, changed and thrown away. [`Filters`] gives its [`Verdict`] on one pod
 //! for each node, and `filters/` has a file for each of the scheduler's plugins, under its name. [`Fit`] is the part that
-//! needs no cluster: whether a node's labels and taints allow a pod. Nothing here scores nodes.
+//! needs no cluster: whether a node's labels and taints allow a pod. `ranking` orders the nodes that fit, roughly
+//! as the scheduler would.
 //!
 //! `tests/tests/scheduler` holds the model against the real scheduler, on drawn clusters.
 
@@ -14,6 +15,8 @@ mod node_info;
 mod node_shapes;
 mod placed_pods;
 mod pod_selector;
+mod preemption;
+mod ranking;
 mod simulation;
 mod start;
 mod verdict;
@@ -25,5 +28,6 @@ pub use fit::Fit;
 pub use node_info::NodeId;
 pub(crate) use node_info::NodeInfo;
 pub(crate) use node_shapes::{NodeShapes, Sample, Shapes};
+pub(crate) use ranking::Ranking;
 pub use simulation::Simulation;
 pub use verdict::{NoFit, Unknown, Verdict};

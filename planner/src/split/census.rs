@@ -28,7 +28,8 @@ pub(super) fn by_owner<'a>(
     writes: &HashMap<Uid, Written>,
 ) -> Vec<OwnerPods<'a>> {
     let (mut all, mut positions) = (Vec::<OwnerPods>::new(), HashMap::default());
-    for pod in pods {
+    // A pod that is being replaced leaves its slot to its replacement.
+    for pod in pods.filter(|pod| pod.replaced.is_none()) {
         let Some(class) = classes.of(pod).split else { continue };
         let owner = pod.class.owner.as_ref().map(|owner| &*owner.uid).ok_or(pod.uid);
         let at = *positions.entry((owner, Rc::as_ptr(&class.slots))).or_insert_with(|| {
@@ -49,13 +50,10 @@ pub(super) fn by_owner<'a>(
     all
 }
 
-/// A Deployment names its ReplicaSets after itself and their template's hash, so it need not be read.
 fn workload_of(pod: &Pod) -> Workload {
     let PodClass { namespace, owner, .. } = &*pod.class;
     let (kind, name) = owner.as_ref().map_or(("Pod", &*pod.name), |owner| (&owner.kind, &owner.name));
-    let hash = pod.label("pod-template-hash").filter(|_| pod.class.is_owned_by("apps/v1", "ReplicaSet"));
-    let deployment = hash.and_then(|hash| name.strip_suffix(hash)?.strip_suffix('-'));
-    let (kind, name) = deployment.map_or((kind, name), |name| ("Deployment", name));
+    let (kind, name) = pod.deployment_name().map_or((kind, name), |name| ("Deployment", name));
     Workload { namespace: namespace.clone(), kind: kind.to_owned(), name: name.to_owned() }
 }
 

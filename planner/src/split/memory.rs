@@ -70,12 +70,12 @@ impl SplitMemory {
         let namespace = self.0.get_mut(&write.namespace);
         let Some(written) = namespace.and_then(|it| it.writes.get_mut(&write.uid)) else { return };
         let pause = match failure {
-            WriteFailure::Refused if write.lifts_gate && write.subset.is_some() => SignedDuration::ZERO,
+            WriteFailure::Refused if write.lifts_gate() && write.subset.is_some() => SignedDuration::ZERO,
             WriteFailure::Refused => AFTER_REFUSAL,
             WriteFailure::Outdated | WriteFailure::Unknown => AFTER_SILENCE,
         };
         written.again_at = now.saturating_add(pause).unwrap_or(now);
-        if failure == WriteFailure::Refused && write.lifts_gate {
+        if failure == WriteFailure::Refused && write.lifts_gate() {
             (written.place, written.was_refused) = (None, true);
         }
     }

@@ -1,7 +1,7 @@
 //! One write to a pod.
 
 use serde_json::{Value, json};
-use valet_api::keys::{PLACEMENT_ANNOTATION, SLOT_ANNOTATION, SPLIT_GATE, SUBSET_LABEL, UNDO_ANNOTATION};
+use valet_api::keys::{MOVE_GATE, PLACEMENT_ANNOTATION, SLOT_ANNOTATION, SPLIT_GATE, SUBSET_LABEL, UNDO_ANNOTATION};
 
 use super::class::ClassSplit;
 use crate::admission::{Undo, summary};
@@ -14,7 +14,8 @@ pub struct PodWrite {
     pub name: String,
     /// A strategic merge patch. One that lifts a gate fails if the pod has changed since it was read.
     pub patch: Value,
-    pub lifts_gate: bool,
+    /// Those that it lifts.
+    pub gates: Vec<&'static str>,
     pub subset: Option<String>,
     pub(super) uid: Uid,
 }
@@ -31,7 +32,7 @@ pub enum WriteFailure {
 impl PodWrite {
     fn new(pod: &Pod, patch: Value) -> Self {
         let (namespace, name) = (pod.class.namespace.clone(), pod.name.to_string());
-        Self { namespace, name, patch, lifts_gate: false, subset: None, uid: pod.uid }
+        Self { namespace, name, patch, gates: Vec::new(), subset: None, uid: pod.uid }
     }
 
     /// Leaves the pod the union. `None` if it has no gate of valet's.
@@ -40,7 +41,20 @@ impl PodWrite {
             "metadata": {"resourceVersion": pod.gated_version()?},
             "spec": {"schedulingGates": [{"$patch": "delete", "name": SPLIT_GATE}]},
         });
-        Some(Self { lifts_gate: true, ..Self::new(pod, patch) })
+        Some(Self { gates: vec![SPLIT_GATE], ..Self::new(pod, patch) })
+    }
+
+    /// Lifts all of valet's gates, for when no controller does. `None` if the pod waits at none.
+    pub fn ungating(pod: &Pod) -> Option<Self> {
+        let own = [(SPLIT_GATE, pod.gated_version().is_some()), (MOVE_GATE, pod.awaits_nomination())];
+        let gates = Vec::from_iter(own.into_iter().filter(|(_, has_it)| *has_it).map(|(name, _)| name));
+        let deletions = Vec::from_iter(gates.iter().map(|name| json!({"$patch": "delete", "name": name})));
+        let patch = json!({"metadata": {"uid": pod.uid_for_event()?}, "spec": {"schedulingGates": deletions}});
+        (!gates.is_empty()).then(|| Self { gates, ..Self::new(pod, patch) })
+    }
+
+    pub fn lifts_gate(&self) -> bool {
+        !self.gates.is_empty()
     }
 
     pub(super) fn numbering(pod: &Pod, slot: u32) -> Self {

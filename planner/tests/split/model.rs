@@ -10,7 +10,7 @@ use valet_api::Labels;
 use valet_planner::admission;
 use valet_planner::catalog::{Catalog, Request, RuleId, Source};
 use valet_planner::cluster::{ClusterState, Node, Pod};
-use valet_planner::eviction::{self, EvictionView};
+use valet_planner::moves::{self, EvictionView};
 use valet_planner::scheduler::Fit;
 use valet_planner::split::{self, Depth, PodWrite, SplitMemory, SplitView, WriteFailure};
 
@@ -128,9 +128,13 @@ impl Cluster {
 
     /// When time alone would change what eviction policies do.
     pub fn policies_look_again_at(&self) -> Option<Timestamp> {
-        let view =
-            EvictionView { cluster: &self.with_pods(&records(&self.pods)), splits: Some(&self.memory), now: self.now };
-        eviction::plan(view, &[], &|_| true, &Ok(Default::default()), &mut Default::default()).again_at
+        let view = EvictionView {
+            drains: None,
+            cluster: &self.with_pods(&records(&self.pods)),
+            splits: Some(&self.memory),
+            now: self.now,
+        };
+        moves::plan(view, &[], &|_| true, &Ok(Default::default()), &mut Default::default()).again_at
     }
 
     pub fn write(&mut self, write: &PodWrite) -> Result<(), WriteFailure> {
@@ -141,7 +145,7 @@ impl Cluster {
         if !expected.is_null() && expected != pod["metadata"]["resourceVersion"] {
             return Err(WriteFailure::Outdated);
         }
-        if write.lifts_gate {
+        if write.lifts_gate() {
             patch["spec"]["schedulingGates"] = Value::Null;
         }
         json_patch::merge(pod, &patch);

@@ -49,6 +49,7 @@ fn main() -> Result<()> {
     show(&cluster, &["get", "pods", "-o", columns]);
     show(&cluster, &["get", "events", "--field-selector=reason=MovedByPlacement,involvedObject.kind=Deployment"]);
     ensure!(cluster.get("PodEvictionPolicy", "all")["status"]["moved"].as_u64() > Some(0), "no pod had to move");
+    show_drain(&cluster)?;
     println!("\nNo container runs here: a stand-in for the kubelets reports the pods as Ready.");
 
     if std::env::args().any(|arg| arg == "--stay") {
@@ -66,6 +67,25 @@ fn main() -> Result<()> {
             std::thread::park();
         }
     }
+    Ok(())
+}
+
+fn show_drain(cluster: &Cluster) -> Result<()> {
+    println!("\nLast, a node is drained under the only pod of the Deployment login. Its replacement starts first.");
+    let mut login = pod("login").workload("Deployment", 1);
+    login["spec"]["minReadySeconds"] = 2.into();
+    cluster.create(login);
+    cluster.kubectl(&["rollout", "status", "deployment/login", "--timeout=2m"]).success();
+    let pods = cluster.list_labelled("Pod", "workload-name=login");
+    let node = pods.first().and_then(|pod| pod["spec"]["nodeName"].as_str()).context("login has no pod")?;
+
+    let drain = ["drain", node, "--pod-selector=workload-name=login", "--timeout=2m"];
+    println!("\n$ kubectl {}", drain.join(" "));
+    let printed = cluster.shell(cluster.dir(), &format!("kubectl {} 2>&1", drain.join(" "))).success();
+    print!("{printed}");
+    ensure!(printed.contains("replacement first"), "the eviction was not held");
+    show(cluster, &["get", "events", "--field-selector=involvedObject.name=login,reason=MovedByPlacement"]);
+    show(cluster, &["uncordon", node]);
     Ok(())
 }
 

@@ -1,5 +1,5 @@
-use serde_json::json;
-use valet_tests::{Api, NAMESPACE, pod};
+use serde_json::{Value, json};
+use valet_tests::{Api, NAMESPACE, Options, pod, render_chart};
 
 use crate::VALET_DOWN;
 
@@ -55,7 +55,6 @@ fn the_controller_reads_no_secret_and_removes_nothing() {
             "list /secrets valet-system",
             "delete /nodes",
             "delete /pods default",
-            "create /pods default",
             "update coordination.k8s.io/leases valet-system other",
             "patch assignments.kube-valet.io/clusterpodassignmentrules",
             "patch admissionregistration.k8s.io/mutatingwebhookconfigurations  valet",
@@ -71,40 +70,88 @@ fn wait_for_policy(object: &str) {
 }
 
 #[test]
-fn the_controller_restarts_a_deployment_and_changes_nothing_else_of_a_workload() {
+fn the_controller_writes_no_workload() {
+    let kinds = ["deployments", "replicasets", "statefulsets", "daemonsets"].map(|plural| format!("apps/{plural}"));
+    let kinds = kinds.iter().map(String::as_str).chain([
+        "batch/jobs",
+        "/replicationcontrollers",
+        "policy/poddisruptionbudgets",
+    ]);
+    let writes = Vec::from_iter(
+        kinds.flat_map(|kind| ["patch", "update", "create"].map(|verb| format!("{verb} {kind} default"))),
+    );
     let controller = VALET_DOWN.as_service_account(NAMESPACE, "valet-controller");
-    let owners = ["apps/replicasets", "apps/statefulsets", "apps/daemonsets", "batch/jobs", "/replicationcontrollers"];
-    let writes = ["policy/poddisruptionbudgets"].into_iter().chain(owners);
-    let writes = Vec::from_iter(writes.flat_map(|it| ["patch", "update"].map(|verb| format!("{verb} {it} default"))));
-    expect(&controller, &["patch apps/deployments default"], &Vec::from_iter(writes.iter().map(String::as_str)));
+    expect(&controller, &["get apps/deployments default"], &Vec::from_iter(writes.iter().map(String::as_str)));
+}
 
-    VALET_DOWN.create(pod("guarded").namespace("kube-system").workload("Deployment", 0));
-    let patch = |subresource: &str, patch: &str| {
-        let user = format!("--as=system:serviceaccount:{NAMESPACE}:valet-controller");
-        let subresource = format!("--subresource={subresource}");
-        VALET_DOWN.kubectl(&["patch", "-n", "kube-system", "deployment/guarded", &user, &subresource, "-p", patch])
+#[test]
+fn each_of_two_locks_keeps_the_controller_from_really_creating_a_pod_and_a_value_withholds_the_right() {
+    let cluster = Options::new().without_controller().start();
+    let controller = cluster.as_service_account(NAMESPACE, "valet-controller");
+    let refused_for = |words: &str| {
+        for namespace in ["default", "kube-system", NAMESPACE] {
+            cluster.eventually(words, || {
+                controller.try_create(pod("real").namespace(namespace)).unwrap_err().message.contains(words)
+            });
+            controller.dry_run(pod("dry").namespace(namespace)).unwrap();
+        }
     };
-    let template = |template: serde_json::Value| json!({"spec": {"template": template}});
-    let restart = json!({"kubectl.kubernetes.io/restartedAt": "2026-01-01T00:00:00Z"});
-    let forbidden = [
-        json!({"spec": {"replicas": 3}}),
-        json!({"spec": {"paused": true}}),
-        json!({"metadata": {"labels": {"a": "b"}}}),
-        json!({"metadata": {"finalizers": ["example.com/stay"]}}),
-        template(json!({"spec": {"containers": [{"name": "main", "image": "other"}]}})),
-        template(json!({"metadata": {"annotations": restart}, "spec": {"serviceAccountName": "other"}})),
-        template(json!({"metadata": {"annotations": {"sidecar.example.com/image": "other"}}})),
-        template(json!({"metadata": {"labels": {"a": "b"}}})),
-    ];
-    wait_for_policy("deployment/guarded");
-    for change in forbidden {
-        let refusal = patch("", &change.to_string()).stderr;
-        assert!(refusal.contains("may only restart a Deployment"), "{change}: {refusal}");
+    refused_for("valet-controller may only create a pod in a dry run");
+    cluster.kubectl(&["delete", "validatingadmissionpolicybinding", "valet-controller-dry-runs"]).success();
+    refused_for("valet's controller may create a pod only in a dry run");
+
+    let rendered = render_chart(&json!({"controller": {"dryRunPods": false}}));
+    let role =
+        rendered.iter().find(|it| it["kind"] == "ClusterRole" && it["metadata"]["name"] == "valet-controller").unwrap();
+    cluster.patch("ClusterRole", "valet-controller", json!({"rules": role["rules"]}));
+    cluster.eventually("the right is gone", || !may(&controller, "create /pods default"));
+}
+
+#[test]
+fn the_controller_takes_a_pod_out_of_its_replica_set_and_back_and_gives_it_no_other_owner() {
+    let controller = VALET_DOWN.as_service_account(NAMESPACE, "valet-controller");
+    let deployment = VALET_DOWN.create(pod("owner").namespace("kube-system").workload("Deployment", 0));
+    let replica_set = VALET_DOWN.create(pod("owner").namespace("kube-system").workload("ReplicaSet", 0));
+    let owners = |owner: &Value, kind: &str| json!([{"apiVersion": "apps/v1", "kind": kind, "name": "owner", "uid": owner["metadata"]["uid"], "controller": true}]);
+    let (inside, outside) = (owners(&replica_set, "ReplicaSet"), owners(&deployment, "Deployment"));
+    let change = |hash: Value, mark: Value, owners: &Value| json!({"metadata": {"labels": {"pod-template-hash": hash, "kube-valet.io/replaced": mark}, "ownerReferences": owners}});
+    let stored = pod("moved").namespace("kube-system").label("pod-template-hash", "1");
+    VALET_DOWN.create(stored);
+    wait_for_policy("pod/moved");
+    let patch = |patch: Value| controller.try_patch("Pod", "kube-system/moved", patch);
+    for forbidden in [
+        change(json!("2"), Value::Null, &Value::Null),
+        change(json!("1"), Value::Null, &outside),
+        change(json!("1"), json!("true"), &outside),
+        change(Value::Null, json!("true"), &owners(&deployment, "StatefulSet")),
+        change(Value::Null, json!("true"), &Value::Null),
+    ] {
+        assert!(patch(forbidden.clone()).unwrap_err().message.contains("may only"), "{forbidden}");
     }
-    assert!(patch("scale", r#"{"spec": {"replicas": 3}}"#).stderr.contains("Forbidden"));
-    patch("", &template(json!({"metadata": {"annotations": restart}})).to_string()).success();
-    let stored = VALET_DOWN.get("Deployment", "kube-system/guarded");
-    assert_eq!(stored["spec"]["template"]["metadata"]["annotations"], restart);
+    patch(change(Value::Null, json!("true"), &outside)).unwrap();
+    patch(change(json!("1"), Value::Null, &inside)).unwrap();
+}
+
+#[test]
+fn the_controller_nominates_a_gated_replacement_and_changes_nothing_else_of_a_status() {
+    let controller = VALET_DOWN.as_service_account(NAMESPACE, "valet-controller");
+    let gated = |name, gate| pod(name).namespace("kube-system").spec(json!({"schedulingGates": [{"name": gate}]}));
+    VALET_DOWN.create_all([gated("steered", "kube-valet.io/move"), gated("unsteered", "example.com/quota")]);
+    let patch = |name, query, patch: Value| {
+        controller.request("PATCH", &format!("/api/v1/namespaces/kube-system/pods/{name}/status{query}"), &patch)
+    };
+    let nomination = json!({"status": {"nominatedNodeName": "a"}});
+    VALET_DOWN.eventually("the policy is in force", || {
+        patch("unsteered", "?dryRun=All", nomination.clone())
+            .is_err_and(|failure| failure.message.contains("may only nominate"))
+    });
+    for forbidden in [json!({"status": {"phase": "Failed"}}), json!({"metadata": {"labels": {"a": "b"}}})] {
+        assert!(
+            patch("steered", "", forbidden.clone()).unwrap_err().message.contains("may only nominate"),
+            "{forbidden}"
+        );
+    }
+    patch("steered", "", nomination).unwrap();
 }
 
 #[test]

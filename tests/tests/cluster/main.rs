@@ -1,14 +1,13 @@
 //! A release's life on a cluster with a kubelet, containers and Services: `make test-cluster`.
 
 mod load;
+mod moves;
 mod release;
 mod upgrade;
 
-use std::collections::BTreeSet;
-
 use serde_json::{Value, json};
 use valet_tests::{
-    Authority, Endpoint, NAMESPACE, cluster_rule, eventually, group, is_ready, namespace, node, pod, policy, rule, text,
+    Authority, Endpoint, NAMESPACE, cluster_rule, eventually, group, is_ready, namespace, pod, policy, rule, text,
 };
 
 use crate::load::{mutated, under_load};
@@ -29,7 +28,12 @@ fn a_release_is_installed_survives_and_is_uninstalled() {
     step("a Deployment's pod runs, mutated", a_deployments_pod_runs_mutated);
     step("the kubelet fails a forbidden pod with nodeName", the_kubelet_fails_a_forbidden_pod);
     step("a restarted kubelet and a pod whose label has moved", a_restarted_kubelet_meets_a_pod_without_its_label);
-    step("running pods are held back, then moved", running_pods_are_held_back_and_then_moved);
+    step("a move that fails is undone", moves::a_pod_whose_replacement_never_starts_is_given_back);
+    step(
+        "ten moves of a Service's only pod",
+        moves::a_client_of_one_replica_sees_no_failure_through_ten_moves_and_a_drain,
+    );
+    step("a drain with nowhere to go", moves::a_pod_with_nowhere_to_go_is_held_and_then_let_go);
     step("the page is read through its Service", the_page_is_read_through_its_service);
     step("rolling restart under load", a_rolling_restart_loses_no_pod);
     step("every webhook pod deleted", the_webhook_comes_back_by_itself);
@@ -115,41 +119,6 @@ fn a_restarted_kubelet_meets_a_pod_without_its_label(release: &Release) {
     release.wait_mutating();
 }
 
-/// With one node, a rule can keep a pod's replacement off it, but leave it no other. So a second node is made up, and
-/// the pod that is sent there never starts.
-fn running_pods_are_held_back_and_then_moved(release: &Release) {
-    release.create_all([namespace("moves", &[]), sleeper("app").namespace("moves").workload("Deployment", 2)]);
-    release.kubectl(&["rollout", "status", "-n", "moves", "deployment/app", "--timeout=2m"]).success();
-    let running = || release.list_in("Pod", "moves").into_iter().filter(is_ready).count();
-    let wait_blocked = |reason: &str, count: u32| {
-        eventually(&format!("{count} pods are blocked by {reason}"), || {
-            let status = release.get("PodEvictionPolicy", "moves")["status"].take();
-            (status["blocked"][0]["reason"] == reason && status["blocked"][0]["count"] == count)
-                .then_some(())
-                .ok_or(status)
-        });
-    };
-    let own = json!({"matchLabels": {"kubernetes.io/metadata.name": "moves"}});
-    let spec = json!({"action": "Evict", "afterSeconds": 0, "replacementTimeoutSeconds": 3, "namespaceSelector": own});
-    release.create(policy("moves", spec));
-    release.create(rule("moves", "ssd", json!({"scheduling": {"nodeSelector": {"disk": "ssd"}}})));
-    wait_blocked("NoNode", 2);
-    assert_eq!(running(), 2);
-
-    let scheduling = json!({"nodeSelector": {"disk": "ssd"}, "tolerations": [{"operator": "Exists"}]});
-    release.apply(rule("moves", "ssd", json!({"scheduling": scheduling})));
-    release.create(node("made-up").label("disk", "ssd").taint("made-up", "", "NoSchedule"));
-    wait_blocked("Stopped", 1);
-    eventually("the kubelet has ended the evicted pod", || release.list_in("Pod", "moves").len() == 2);
-    let nodes =
-        release.list_in("Pod", "moves").into_iter().map(|pod| (is_ready(&pod), pod["spec"]["nodeName"].to_string()));
-    assert_eq!(BTreeSet::from_iter(nodes), [(false, r#""made-up""#.into()), (true, r#""node""#.into())].into());
-
-    release.delete("PodEvictionPolicy", "moves");
-    release.delete("Node", "made-up");
-    release.kubectl(&["delete", "namespace", "moves", "--wait=false"]).success();
-}
-
 fn the_page_is_read_through_its_service(release: &Release) {
     let address = release.get("Service", &format!("{NAMESPACE}/valet-web"))["spec"]["clusterIP"].take();
     let page = Endpoint::new(&format!("http://{}", text(&address)));
@@ -217,7 +186,7 @@ fn uninstalling_leaves_crds_and_nodes(release: &Release) {
     let marks = (json!("web"), json!([{"key": POOL_KEY, "value": "web", "effect": "PreferNoSchedule"}]));
     assert_eq!(pool_marks(), marks);
 
-    release.uninstall("helm");
+    moves::during_a_move(release, || release.uninstall("helm"));
     assert_eq!(pool_marks(), marks);
     assert_eq!(release.list("CustomResourceDefinition").len(), 4);
     assert_eq!(release.list("ClusterPodAssignmentRule").len(), 2);

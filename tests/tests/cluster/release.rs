@@ -42,7 +42,7 @@ impl Release {
 
     /// Ends the kubelet, which `scripts/cluster.sh` then starts again.
     pub fn restart_kubelet(&self) {
-        let pid = || std::fs::read_to_string(self.kubeconfig().with_file_name("kubelet.pid")).unwrap();
+        let pid = || std::fs::read_to_string(self.kubeconfig().with_file_name("node.pid")).unwrap();
         let old = pid();
         kill(Pid::from_raw(old.trim().parse().unwrap()), Signal::SIGTERM).unwrap();
         eventually("another kubelet runs", || pid() != old);

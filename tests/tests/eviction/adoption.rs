@@ -8,7 +8,9 @@ use valet_tests::{
 };
 
 use crate::observer::{Observer, workload_of};
-use crate::{POLICY, ZONE, apart, blocked, budget, operate, operators_pods, text, wait_ready, with, with_claims};
+use crate::{
+    POLICY, ZONE, apart, blocked, budget, operate, operators_pods, strict_budget, text, wait_ready, with, with_claims,
+};
 
 const POOL: &str = "nag.assignments.kube-valet.io/tenants";
 /// The workloads that must stay, with the reason.
@@ -49,7 +51,9 @@ fn workloads() -> Vec<Value> {
         app("globex", "queue").workload("StatefulSet", 2),
         app("globex", "scratch").spec(json!({"volumes": [{"name": "tmp", "emptyDir": {}}]})).workload("Deployment", 2),
         app("shared", "tools").workload("Deployment", 4),
-        app("shared", "strict").workload("Deployment", 3),
+        app("shared", "strict").workload("StatefulSet", 3),
+        app("shared", "exact").workload("Deployment", 2),
+        strict_budget("shared", "exact"),
         with_claims(app("shared", "zonal").workload("StatefulSet", 2)),
         json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"namespace": "shared", "name": "nightly"}, "spec": nightly}),
         everywhere("shared"),
@@ -119,6 +123,10 @@ fn converge(
     assert_eq!(status["moved"], moved_before + removed.len() as u64);
     removed.iter().for_each(|pod| assert!(is_wrong(pod), "{} was well placed", pod["metadata"]["name"]));
     observer.assert_no_outage();
+    observer.assert_never_short(&["web", "api", "single", "apart", "paused", "tools", "exact"]);
+    assert!(
+        cluster.list("Deployment").iter().all(|it| it["metadata"]["generation"] == 1 || it["spec"]["paused"] == true)
+    );
     for (namespace, name, min_available) in BUDGETS {
         assert!(observer.fewest_ready(&format!("{namespace}/{name}")) >= min_available as usize, "{name}'s budget");
     }
@@ -138,7 +146,7 @@ fn one_apply_brings_tenant_pools_to_a_running_cluster_and_another_evacuates_a_zo
         workloads().into_iter().chain(BUDGETS.map(|(namespace, name, least)| budget(namespace, name, least))),
     );
     let _operator = operate(&cluster, operators_pods(&cluster, app("globex", "operated"), 3));
-    for (namespace, pods) in [("acme", 20), ("globex", 15), ("shared", 9 + 29), ("logging", 29)] {
+    for (namespace, pods) in [("acme", 20), ("globex", 15), ("shared", 11 + 29), ("logging", 29)] {
         wait_ready(&cluster, namespace, pods);
     }
     cluster.patch("Deployment", "globex/paused", json!({"spec": {"paused": true}}));

@@ -50,7 +50,7 @@ fn following_the_advice_moves_what_may_move_without_an_outage() {
         ("deployment/hasty", "valetctl -n advice evict deployment/hasty"),
         (
             "deployment/lone",
-            "# it is the only replica, and spec.strategy stops the old pod before the new one is Ready: set spec.strategy to RollingUpdate with maxUnavailable: 0, or accept an outage with: valetctl -n advice evict deployment/lone --single-replica Evict",
+            "# it is the only replica, and spec.strategy stops the old pod before the new one is Ready: set spec.strategy to RollingUpdate with a maxSurge above 0, or accept an outage with: valetctl -n advice evict deployment/lone --single-replica Evict",
         ),
         ("deployment/paused", "valetctl -n advice evict deployment/paused"),
         ("deployment/recreated", "valetctl -n advice evict deployment/recreated"),
@@ -200,4 +200,26 @@ fn enforce_shows_what_audited_rules_and_pools_would_misplace_and_a_daemon_set_is
         let output = site.ctl(command);
         assert_eq!((output.code, by_owner(&output.json()["misplaced"], "/restart")), (1, expected.clone()));
     }
+}
+
+#[test]
+fn no_rollout_is_advised_for_a_pod_that_is_opted_out_or_has_local_data() {
+    let site = Site::new("wishes");
+    let scratch = site.pod("scratch").spec(json!({"volumes": [{"name": "tmp", "emptyDir": {}}]}));
+    let marked = site.pod("marked").annotation("karpenter.sh/do-not-disrupt", "true");
+    let mesh = scratch.clone().annotation("cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes", "tmp");
+    let mesh = mesh.with(json!({"metadata": {"name": "mesh"}}));
+    let observer = site.run([scratch, marked, mesh].map(|pod| pod.workload("Deployment", 2)), 6);
+    site.send_to("ssd");
+    site.eventually("only the mesh's pods may be rolled", || {
+        let drift = site.ctl("drift -o json").json();
+        let advice = by_owner(&drift["misplaced"], "/restart");
+        let is_right = advice["deployment/scratch"].ends_with("--include LocalStorage")
+            && advice["deployment/marked"].ends_with("--include OptedOut")
+            && advice["deployment/mesh"].contains("rollout restart");
+        is_right.then_some(()).ok_or(format!("{advice:#?}"))
+    });
+    site.evict(json!({}));
+    assert_eq!(site.wait_status("Blocked", &[("LocalStorage", 2), ("OptedOut", 2)])["moved"], 2);
+    observer.assert_never_short(&["mesh"]);
 }

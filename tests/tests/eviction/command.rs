@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::site::Site;
-use crate::{text, wait_ready};
+use crate::{strict_budget, text, wait_ready};
 
 #[test]
 fn evict_asks_first_and_moves_only_what_was_named() {
@@ -39,11 +39,44 @@ fn evict_stops_at_a_replacement_that_is_not_ready() {
     let site = Site::new("command-fails");
     let app = site.pod("web").spec(json!({"containers": [{"name": "main", "image": "command/gone"}]}));
     let observer = site.run([app.workload("Deployment", 3)], 3);
+    let before = site.pod_names();
     site.kubelets().break_image("command/gone");
     site.send_to("ssd");
     let output = site.ctl("evict --yes --replacement-timeout-seconds 2");
     assert!(output.code == 1 && output.stdout.contains("a replacement did not get Ready in time"), "{output:?}");
-    assert_eq!(observer.removed().len(), 1);
+    site.wait_undone(&before);
+    observer.assert_never_short(&["web"]);
+}
+
+#[test]
+fn evict_does_not_wait_for_a_budget_that_can_never_allow_it() {
+    let site = Site::new("command-budget");
+    let workloads = [site.pod("db").workload("StatefulSet", 2), site.pod("web").workload("Deployment", 2)];
+    let observer = site.run(workloads.into_iter().chain(["db", "web"].map(|name| strict_budget(site.name, name))), 4);
+    site.send_to("ssd");
+    let output = site.ctl("evict --yes -o json");
+    let left = &output.json()["left"][0];
+    assert_eq!((output.code, &output.json()["moved"], &left["action"]), (1, &json!(2), &json!("Stay")), "{output:?}");
+    assert!(text(&left["message"]).ends_with("allows no disruption, even with every pod Ready"), "{left}");
+    observer.assert_never_short(&["db", "web"]);
+}
+
+#[test]
+fn an_interrupted_evict_undoes_its_move() {
+    let site = Site::new("command-interrupted");
+    let observer = site.run([site.fragile_pod("web").workload("Deployment", 1)], 1);
+    let before = site.pod_names();
+    site.kubelets().break_image(&site.path("web"));
+    site.send_to("ssd");
+    let script = format!(
+        "valetctl -n {0} evict --yes & until [ $(kubectl -n {0} get pods -o name | wc -l) = 2 ]; do sleep 0.1; done; kill $!; wait $!",
+        site.name
+    );
+    let output = site.shell(site.dir(), &script);
+    assert!(output.code == 2 && output.stdout.contains("back to its ReplicaSet"), "{output:?}");
+    assert!(site.replaced_pods().is_empty());
+    site.wait_undone(&before);
+    observer.assert_never_short(&["web"]);
 }
 
 #[test]

@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 use valet_client::MoveOutcome;
 use valet_planner::cluster::Pod;
-use valet_planner::eviction::{self, EvictionMemory, EvictionView, Move, Policy};
+use valet_planner::moves::{self, DryRunAnswer, EvictionMemory, EvictionView, Move, Policy};
 use valet_tests::{block_on, bound_claim, cluster_rule, group, policy};
 
 use crate::site::Site;
-use crate::{POLICY, apart, budget, operate, operators_pods, text, wait_ready, with, with_claims};
+use crate::{POLICY, apart, budget, deny_unless, operate, operators_pods, text, wait_ready, with, with_claims};
 
 fn web(site: &Site, replicas: u32) -> Value {
     site.pod("web").request("cpu", "1").workload("Deployment", replicas)
@@ -26,14 +26,15 @@ fn a_policy_only_audits_until_it_is_told_to_evict_and_each_move_is_an_event() {
 
     site.evict(json!({}));
     site.assert_moves(&observer, 2);
-    observer.assert_no_outage();
+    observer.assert_never_short(&["web"]);
+    assert_eq!(site.get("Deployment", &site.path("web"))["metadata"]["generation"], 1);
     assert_eq!(site.nodes_in_use(), ["new".to_owned()].into());
     let events = site.list_in("Event", site.name).into_iter().filter(|event| event["reason"] == "MovedByPlacement");
     let mut events =
         Vec::from_iter(events.map(|it| (text(&it["involvedObject"]["kind"]).to_owned(), it["message"].clone())));
     events.sort_by(|a, b| a.0.cmp(&b.0));
     assert_eq!(Vec::from_iter(events.iter().map(|(kind, _)| kind)), ["Deployment", "Deployment", "Pod", "Pod"]);
-    let expected = "on audit-old for par/disk: it fails node affinity disk in (ssd), from par/disk";
+    let expected = "(Rules) on audit-old for par/disk: it fails node affinity disk in (ssd), from par/disk";
     assert!(
         text(&events[0].1).starts_with("pep/audit evicted web-") && text(&events[0].1).ends_with(expected),
         "{events:?}"
@@ -71,7 +72,10 @@ pub fn planned_move(site: &Site) -> Move {
         });
         let wanted = |pod: &Pod| pod.class.namespace == namespace;
         let view = EvictionView::new(&state, jiff::Timestamp::now());
-        eviction::plan(view, &[&policy], &wanted, &webhook, &mut memory).policies[0].moves.pop()
+        for dry_run in moves::plan(view, &[&policy], &wanted, &webhook, &mut memory).dry_runs {
+            memory.answered(&dry_run, DryRunAnswer::NotAllowed, view.now);
+        }
+        moves::plan(view, &[&policy], &wanted, &webhook, &mut memory).policies[0].moves.pop()
     })
 }
 
@@ -244,13 +248,13 @@ fn nothing_is_evicted_that_the_eviction_api_would_refuse() {
     let site = Site::new("budget");
     let second = with(budget(site.name, "twice", 1), json!({"metadata": {"name": "again"}}));
     let twice = site.pod("twice").workload("Deployment", 2);
-    let observer =
-        site.run([web(&site, 2), budget(site.name, "web", 2), twice, budget(site.name, "twice", 1), second], 4);
+    let db = site.pod("db").workload("StatefulSet", 2);
+    let observer = site.run([db, budget(site.name, "db", 2), twice, budget(site.name, "twice", 1), second], 4);
     site.send_to("ssd");
     site.evict(json!({}));
     site.assert_blocked(&observer, &[("DisruptionBudget", 2), ("SeveralBudgets", 2)]);
 
-    site.apply(budget(site.name, "web", 1));
+    site.apply(budget(site.name, "db", 1));
     site.delete("PodDisruptionBudget", &site.path("again"));
     site.assert_moves(&observer, 4);
     observer.assert_no_outage();
@@ -259,24 +263,8 @@ fn nothing_is_evicted_that_the_eviction_api_would_refuse() {
 #[test]
 fn a_refusal_by_the_api_server_is_in_the_status_and_uses_none_of_the_pace() {
     let site = Site::new("denied");
-    let observer = site.run([web(&site, 2)], 2);
-    let rule =
-        json!({"apiGroups": [""], "apiVersions": ["*"], "resources": ["pods/eviction"], "operations": ["CREATE"]});
-    let denial = json!({"expression": "request.namespace != 'denied'", "message": "not during the sale"});
-    let admission = |kind, spec| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "sale"}, "spec": spec});
-    site.create(admission(
-        "ValidatingAdmissionPolicy",
-        json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [denial]}),
-    ));
-    site.create(admission(
-        "ValidatingAdmissionPolicyBinding",
-        json!({"policyName": "sale", "validationActions": ["Deny"]}),
-    ));
-    let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "none"}});
-    site.eventually("evictions are denied", || {
-        site.request("POST", "/api/v1/namespaces/denied/pods/none/eviction", &eviction)
-            .is_err_and(|it| it.message.contains("sale"))
-    });
+    let observer = site.run([site.pod("db").workload("StatefulSet", 2)], 2);
+    deny_unless(&site, "pods/eviction", "false");
     site.send_to("ssd");
     site.evict(json!({}));
     let status = site.assert_blocked(&observer, &[("EvictionRefused", 2)]);
@@ -313,7 +301,7 @@ fn protected_pods_stay_unless_they_are_included() {
 }
 
 #[test]
-fn a_single_replica_is_restarted_only_if_its_old_pod_can_serve_meanwhile() {
+fn a_single_replica_is_moved_only_if_its_old_pod_can_serve_meanwhile() {
     let site = Site::new("single");
     site.create_all(bound_claim(site.name, "data", ("site", site.name)));
     let one = |name| site.pod(name).workload("Deployment", 1);

@@ -4,13 +4,18 @@ mod adoption;
 mod advice;
 mod command;
 mod conditions;
+mod drains;
 mod failures;
+mod fleet;
+mod interruptions;
 mod losses;
 mod observer;
 mod outages;
+mod refusals;
 mod replacements;
 mod site;
 mod skipped;
+mod steering;
 
 use std::collections::BTreeMap;
 
@@ -26,6 +31,44 @@ fn budget(namespace: &str, workload: &str, min_available: u32) -> Value {
         "apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"namespace": namespace, "name": workload},
         "spec": {"minAvailable": min_available, "selector": {"matchLabels": {"workload-name": workload}}},
     })
+}
+
+/// One that never allows a disruption while the workload has only the pods that it wants.
+fn strict_budget(namespace: &str, workload: &str) -> Value {
+    let mut budget = budget(namespace, workload, 0);
+    budget["spec"]["minAvailable"].take();
+    with(budget, json!({"spec": {"maxUnavailable": 0}}))
+}
+
+/// An admission policy that denies, in one namespace, the creations for which the expression is false.
+fn deny_unless(site: &site::Site, resource: &str, expression: &str) {
+    let rule = json!({"apiGroups": [""], "apiVersions": ["*"], "resources": [resource], "operations": ["CREATE"]});
+    let own = json!({"matchLabels": {"kubernetes.io/metadata.name": site.name}});
+    let constraints = json!({"resourceRules": [rule], "namespaceSelector": own});
+    let denial = json!({"expression": expression, "message": "not during the sale"});
+    for (kind, spec) in [
+        ("ValidatingAdmissionPolicy", json!({"matchConstraints": constraints, "validations": [denial]})),
+        ("ValidatingAdmissionPolicyBinding", json!({"policyName": site.name, "validationActions": ["Deny"]})),
+    ] {
+        site.create(json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": site.name}, "spec": spec}));
+    }
+    site.eventually("the admission policy is in force", || {
+        let answer = match resource {
+            "pods" => site.try_create(site.pod("probe").spec(json!({"schedulerName": "none"}))),
+            _ => site.ask_to_evict("none", json!({})),
+        };
+        let _ = site.try_delete("Pod", &site.path("probe"));
+        answer.is_err_and(|failure| failure.message.contains("sale"))
+    });
+}
+
+/// Whether the pod runs outside its ReplicaSet.
+fn is_replaced(pod: &Value) -> bool {
+    pod["metadata"]["labels"]["kube-valet.io/replaced"].is_string() && pod["metadata"]["deletionTimestamp"].is_null()
+}
+
+fn name_of(object: &Value) -> &str {
+    text(&object["metadata"]["name"])
 }
 
 fn apart(workload: &str, key: &str) -> Value {

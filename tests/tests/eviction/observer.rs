@@ -78,6 +78,17 @@ impl Observer {
         self.seen.lock().unwrap().ready[workload].1
     }
 
+    /// No workload of these names ever had fewer Ready pods than at the start.
+    #[track_caller]
+    pub fn assert_never_short(&self, names: &[&str]) {
+        let ready = self.seen.lock().unwrap().ready.clone();
+        for name in names {
+            let found = ready.iter().find(|(workload, _)| workload == name || workload.ends_with(&format!("/{name}")));
+            let (_, (count, fewest)) = found.unwrap_or_else(|| panic!("{name} was not Ready at the start"));
+            assert_eq!(count, fewest, "{name} was short");
+        }
+    }
+
     /// No workload was ever more than one pod short, or at zero.
     #[track_caller]
     pub fn assert_no_outage(&self) {

@@ -96,7 +96,7 @@ fn nothing_is_evicted_without_the_rights_or_while_a_list_is_missing() {
 }
 
 #[test]
-fn another_webhook_that_undoes_the_affinity_causes_one_eviction_and_no_loop() {
+fn another_webhook_that_undoes_the_affinity_is_found_out_by_the_dry_run_or_else_by_one_move() {
     alone(|cluster| {
         let site = Site::on(cluster, "undone");
         site.patch(
@@ -108,6 +108,17 @@ fn another_webhook_that_undoes_the_affinity_causes_one_eviction_and_no_loop() {
         let other = site.other_webhook(&[json!({"op": "add", "path": "/spec/affinity", "value": {}})]);
         site.send_to("ssd");
         site.evict(json!({}));
+        site.assert_blocked(&observer, &[("WouldReturn", 3)]);
+        drop(other);
+
+        // This one leaves a dry run's pod as it is.
+        let ungated = json!({"op": "add", "path": "/spec/schedulingGates", "value": []});
+        let other = site.other_webhook_when(
+            "!request.dryRun",
+            &[json!({"op": "add", "path": "/spec/affinity", "value": {}}), ungated],
+        );
+        site.send_to("sdd");
+        site.send_to("ssd");
         let status = site.wait_status("Blocked", &[("Stopped", 3)]);
         assert_eq!(status["failedMoves"][0]["failure"], "MisplacedAgain");
 
@@ -115,13 +126,12 @@ fn another_webhook_that_undoes_the_affinity_causes_one_eviction_and_no_loop() {
         site.controller().restart();
         let stopped =
             || site.controller().metric("valet_blocked_pods", &[("policy", site.name), ("reason", "Stopped")]);
-        site.patch("Deployment", &site.path("web"), json!({"spec": {"replicas": 4}}));
-        site.eventually("the new leader has judged the new pod", || stopped() == Some(4.0));
-        assert_eq!(observer.removed().len(), 1);
+        site.eventually("the new leader has judged the pods", || stopped() == Some(3.0));
+        observer.assert_never_short(&["web"]);
 
         drop(other);
         site.evict(json!({"maxFailures": 5}));
-        assert_eq!(site.wait_status("Settled", &[])["moved"], 4);
+        assert_eq!(site.wait_status("Settled", &[])["moved"], 3);
     });
 }
 
@@ -130,7 +140,7 @@ fn after_kill_9_the_next_leader_keeps_the_pace_and_one_pod_for_each_workload() {
     let cluster = Options::new().kubelets().controllers(2).start();
     let site = Site::on(&cluster, "killed");
     let slow = site.pod("a-slow").spec(json!({"containers": [{"name": "main", "image": "slow/app"}]}));
-    let observer = site.run([slow.workload("Deployment", 2), site.pod("quick").workload("Deployment", 4)], 6);
+    let observer = site.run([slow.workload("StatefulSet", 2), site.pod("quick").workload("Deployment", 4)], 6);
     site.kubelets().break_image("slow/app");
     site.send_to("ssd");
     site.evict(json!({"maxPerMinute": 3}));
@@ -147,7 +157,7 @@ fn after_kill_9_the_next_leader_keeps_the_pace_and_one_pod_for_each_workload() {
     assert!(since_first.as_secs() >= 59, "the fourth move came {since_first:#} after the first");
     site.eventually("the quick workload has moved", || status()["moved"] == 4);
     let slow = observer.removed().iter().filter(|pod| workload_of(pod) == "killed/a-slow").count();
-    assert_eq!((slow, &status()["activeMoves"][0]["workload"]), (1, &json!("deployment/a-slow")));
+    assert_eq!((slow, &status()["activeMoves"][0]["workload"]), (1, &json!("statefulset/a-slow")));
 
     site.kubelets().mend_image("slow/app");
     site.assert_moves(&observer, 6);

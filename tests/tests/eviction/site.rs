@@ -6,10 +6,12 @@ use std::ops::Deref;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
-use valet_tests::{Cluster, NodeBuilder, Options, Output, PodBuilder, namespace, node, pod, policy, rule};
+use valet_tests::{
+    Admitted, Cluster, Failure, NodeBuilder, Options, Output, PodBuilder, namespace, node, pod, policy, rule,
+};
 
 use crate::observer::Observer;
-use crate::{POLICY, text, wait_ready, wait_status, with};
+use crate::{POLICY, is_replaced, name_of, text, wait_ready, wait_status, with};
 
 static SHARED: LazyLock<Cluster> = LazyLock::new(|| Options::new().kubelets().start());
 
@@ -83,6 +85,39 @@ impl<'a> Site<'a> {
             })
         });
         Observer::start(self, Some(self.name))
+    }
+
+    /// With an image of its own, which the kubelets can be told to break.
+    pub fn fragile_pod(&self, name: &str) -> PodBuilder {
+        self.pod(name).spec(json!({"containers": [{"name": "main", "image": self.path(name)}]}))
+    }
+
+    pub fn pod_names(&self) -> BTreeSet<String> {
+        self.list_in("Pod", self.name).iter().map(|pod| name_of(pod).to_owned()).collect()
+    }
+
+    pub fn replaced_pods(&self) -> Vec<Value> {
+        self.list_in("Pod", self.name).into_iter().filter(is_replaced).collect()
+    }
+
+    /// Waits until the namespace has just these pods again, each in its ReplicaSet.
+    #[track_caller]
+    pub fn wait_undone(&self, before: &BTreeSet<String>) {
+        self.eventually("every move is undone", || {
+            let (now, replaced) = (self.pod_names(), self.replaced_pods().len());
+            (now == *before && replaced == 0).then_some(()).ok_or(format!("{now:?}, of which {replaced} replaced"))
+        });
+    }
+
+    pub fn ask_to_evict(&self, pod: &str, fields: Value) -> Result<Admitted, Failure> {
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}});
+        self.request("POST", &format!("/api/v1/namespaces/{}/pods/{pod}/eviction", self.name), &with(eviction, fields))
+    }
+
+    /// The messages of the namespace's Events with this reason.
+    pub fn events(&self, reason: &str) -> Vec<String> {
+        let events = self.list_in("Event", self.name).into_iter().filter(|event| event["reason"] == reason);
+        events.map(|event| text(&event["message"]).to_owned()).collect()
     }
 
     /// Creates or replaces the site's policy, which waits for nothing unless `spec` says so.

@@ -51,14 +51,17 @@ impl Cleanup {
         let nodes = objects.len();
         objects.extend(groups.iter().filter_map(Leftovers::on_group));
         let groups = objects.len() - nodes;
-        let gated = match cluster.gated_pods(None).await {
+        let (gated, replaced) = match futures::try_join!(cluster.gated_pods(None), cluster.replaced_pods(None)) {
             Err(error) if error.kind() == ErrorKind::Forbidden => {
-                output::warn("you may not list pods, so any that wait at valet's scheduling gate stay there");
-                Vec::new()
+                output::warn(
+                    "you may not list pods, so any that wait at valet's scheduling gate stay there, and no move is undone",
+                );
+                (Vec::new(), Vec::new())
             }
             gated => gated?,
         };
         objects.extend(gated.iter().map(Leftovers::on_pod));
+        objects.extend(replaced.iter().map(|pod| Leftovers::on_replaced_pod(&pod.key())));
         let mut report = Report { removed: false, objects };
         if report.objects.is_empty() {
             global.output.report(&report, |_| "Nothing of valet's is left on any node or group.\n".into())?;
@@ -68,7 +71,7 @@ impl Cleanup {
         if global.dry_run {
             return global.output.report(&report, render).map(|()| ExitStatus::Findings);
         }
-        let subject = match gated.len() {
+        let subject = match gated.len() + replaced.len() {
             0 => format!("{} and {}", count(nodes, "node"), count(groups, "group")),
             pods => format!("{}, {} and {}", count(nodes, "node"), count(groups, "group"), count(pods, "pod")),
         };
@@ -79,6 +82,7 @@ impl Cleanup {
             remove_all(&cluster, Resource::NODES, on_nodes, Leftovers::on_node).await?;
             remove_all(&cluster, Resource::GROUPS, on_groups, Leftovers::on_group).await?;
             ungate::lift_all(&cluster, &gated).await?;
+            ungate::give_back_all(&cluster, &replaced).await?;
             report.removed = true;
         }
         let summary = if report.removed { format!("Cleaned {subject}.\n") } else { "Nothing was changed.\n".into() };

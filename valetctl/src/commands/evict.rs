@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde_json::json;
 use valet_client::LoadWarning;
 use valet_planner::cluster::{ClusterState, Pod};
-use valet_planner::eviction::{Method, Policy};
 use valet_planner::k8s::Uid;
+use valet_planner::moves::{Method, Policy};
 use valet_planner::report::{self, DriftedPod, DriftedWorkload};
 
 use crate::exit_status::ExitStatus;
@@ -59,7 +59,7 @@ struct Report {
     moved: u32,
     /// The pods that are out of place at the end.
     left: Vec<PodEntry>,
-    /// The workloads whose replacement did not get Ready, or was misplaced too.
+    /// The workloads whose move has failed.
     failures: Vec<String>,
 }
 
@@ -71,8 +71,11 @@ struct PodEntry {
     owner: String,
     name: String,
     node: Option<String>,
-    /// Evict, Restart, Wait, or Stay.
+    /// Evict; Restart, for an only replica that is replaced first; Wait; or Stay.
     action: &'static str,
+    /// Whether its replacement starts before it goes.
+    #[serde(rename = "replaceFirst")]
+    replace_first: bool,
     reason: Option<&'static str>,
     message: Option<String>,
 }
@@ -123,7 +126,7 @@ impl Evict {
             "singleReplica": self.single_replica, "requireRoom": self.require_room,
             "maxPerMinute": self.max_per_minute, "replacementTimeoutSeconds": self.replacement_timeout_seconds,
         });
-        let policy = Policy::compile("valetctl", &spec);
+        let policy = Policy::by_hand("valetctl evict", &spec);
         match policy.errors.first() {
             Some(error) => bail!("{error}"),
             None => Ok(policy),
@@ -136,18 +139,19 @@ impl Evict {
         };
         let found = report::drift(load::view(state), &policy.spec, &wanted);
         let of_workload = |DriftedWorkload { workload, pods, .. }| {
-            pods.into_iter().map(move |DriftedPod { name, uid, node, method, .. }| PodEntry {
+            pods.into_iter().map(move |DriftedPod { name, uid, node, method, is_only_replica, .. }| PodEntry {
                 uid,
                 namespace: workload.namespace.clone(),
                 owner: workload.to_string(),
                 name,
                 node: node.as_deref().map(Into::into),
                 action: match &method {
-                    Ok(Method::Evict) => "Evict",
-                    Ok(Method::Restart) => "Restart",
+                    Ok(Method::ReplaceFirst) if is_only_replica => "Restart",
+                    Ok(_) => "Evict",
                     Err(blocker) if blocker.is_passing() => "Wait",
                     Err(_) => "Stay",
                 },
+                replace_first: method == Ok(Method::ReplaceFirst),
                 reason: method.as_ref().err().map(|blocker| blocker.reason()),
                 message: method.err().map(|blocker| blocker.to_string()),
             })
@@ -171,7 +175,11 @@ fn render(pods: &[PodEntry]) -> String {
     let alike = pods.chunk_by(|a, b| (&a.namespace, &a.owner, &a.message) == (&b.namespace, &b.owner, &b.message));
     let rows = alike.map(|alike| {
         let (first, names) = (&alike[0], Vec::from_iter(alike.iter().map(|pod| pod.name.clone())));
-        let action = first.message.as_ref().map_or(first.action.into(), |why| format!("{}: {why}", first.action));
+        let action = match &first.message {
+            Some(why) => format!("{}: {why}", first.action),
+            None if first.replace_first => "Replace, then evict".into(),
+            None => first.action.into(),
+        };
         [first.namespace.clone(), first.owner.clone(), some_of(&names), action]
     });
     table(["NAMESPACE", "WORKLOAD", "PODS", "ACTION"], rows) + "\n"

@@ -19,7 +19,7 @@ const ATTEMPTS: usize = 8;
 #[derive(Args)]
 #[command(
     after_help = "For when the controller is down. The pods may then go to any subset of their split, and other gates \
-stay. Without -n, every namespace is searched.
+stay. It also undoes the moves under way, by giving each old pod back to its ReplicaSet. Without -n, every namespace is searched.
 
 Examples:
   valetctl ungate --dry-run
@@ -28,9 +28,11 @@ Examples:
 pub struct Ungate {}
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Report<'a> {
     lifted: bool,
     pods: Vec<PodEntry<'a>>,
+    given_back: Vec<PodEntry<'a>>,
 }
 
 #[derive(Serialize)]
@@ -43,13 +45,26 @@ impl Ungate {
     pub async fn run(self, global: &Global) -> Result<ExitStatus> {
         let cluster = global.connect().await?;
         let writes = cluster.gated_pods(global.namespace.as_deref()).await?;
+        let replaced = cluster.replaced_pods(global.namespace.as_deref()).await?;
         if !global.dry_run {
-            lift_all(&cluster, &writes).await?;
+            let (lifted, given_back) = (lift_all(&cluster, &writes).await, give_back_all(&cluster, &replaced).await);
+            lifted.and(given_back)?;
         }
         let pods = writes.iter().map(|it| PodEntry { namespace: &it.namespace, name: &it.name }).collect();
-        global.output.report(&Report { lifted: !global.dry_run, pods }, render)?;
-        Ok(ExitStatus::findings_if(global.dry_run && !writes.is_empty()))
+        let given_back =
+            replaced.iter().map(|pod| PodEntry { namespace: &pod.class.namespace, name: &pod.name }).collect();
+        global.output.report(&Report { lifted: !global.dry_run, pods, given_back }, render)?;
+        Ok(ExitStatus::findings_if(global.dry_run && writes.len() + replaced.len() > 0))
     }
+}
+
+/// One at a time, so that two pods of one ReplicaSet do not both have it delete the same replacement.
+pub async fn give_back_all(cluster: &Client, pods: &[Pod]) -> Result<()> {
+    let mut ends = Vec::new();
+    for key in pods.iter().map(Pod::key) {
+        ends.push(cluster.give_back(&key).await.with_context(|| format!("cannot give {key} back to its ReplicaSet")));
+    }
+    ends.into_iter().try_for_each(|end| end.map(drop))
 }
 
 pub async fn lift_all(cluster: &Client, writes: &[PodWrite]) -> Result<()> {
@@ -70,16 +85,22 @@ async fn lift(cluster: &Client, mut write: PodWrite) -> Result<()> {
             answer => return Ok(answer?),
         }
         let fresh: Option<Pod> = cluster.get(Resource::PODS, Some(&write.namespace), &write.name).await?;
-        let Some(still) = fresh.as_ref().and_then(PodWrite::lifting) else { return Ok(()) };
+        let Some(still) = fresh.as_ref().and_then(PodWrite::ungating) else { return Ok(()) };
         write = still;
     }
     bail!("something else keeps changing it")
 }
 
-fn render(Report { lifted, pods }: &Report) -> String {
-    if pods.is_empty() {
-        return "No pod waits at valet's gate.\n".into();
+fn render(Report { lifted, pods, given_back }: &Report) -> String {
+    let rows =
+        |pods: &[PodEntry]| table(["NAMESPACE", "POD"], pods.iter().map(|pod| [pod.namespace.into(), pod.name.into()]));
+    let (lift, undo) = if *lifted { ("Lifted", "Undid") } else { ("Would lift", "Would undo") };
+    let gates = match pods.len() {
+        0 => "No pod waits at valet's gate.\n".into(),
+        some => format!("{}\n{lift} the gate of {}.\n", rows(pods), count(some, "pod")),
+    };
+    match given_back.len() {
+        0 => gates,
+        some => format!("{gates}\n{}\n{undo} the move of {}.\n", rows(given_back), count(some, "pod")),
     }
-    let rows = table(["NAMESPACE", "POD"], pods.iter().map(|pod| [pod.namespace.into(), pod.name.into()]));
-    format!("{rows}\n{} the gate of {}.\n", if *lifted { "Lifted" } else { "Would lift" }, count(pods.len(), "pod"))
 }

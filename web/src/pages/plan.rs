@@ -10,7 +10,7 @@ use serde::Deserialize;
 use valet_manifests::{Input, Severity, count, overlay};
 use valet_planner::catalog::Source;
 use valet_planner::cluster::ClusterState;
-use valet_planner::eviction::EvictionView;
+use valet_planner::moves::EvictionView;
 use valet_planner::report::{self, DriftedWorkload, NodeRow, Preview};
 
 use super::{Empty, Page, Remark, Rendered, tables};

@@ -35,7 +35,7 @@ pub(super) fn prepare<'f>(simulation: &'f Simulation, pod: &'f Pod) -> Option<Fi
     let affinity = &pod.class.spec.affinity;
     let attracting = Vec::from_iter(affinity.pod.required.iter().map(|term| PodSelector::new(term, pod)));
     let (avoided, closed) = (avoided_by(pod, simulation), closed_to(pod, simulation));
-    if attracting.is_empty() && avoided.0.is_empty() && closed.0.is_empty() {
+    if attracting.is_empty() && affinity.pod_anti.required.is_empty() && closed.0.is_empty() {
         return None;
     }
     let wanted = with_a_pod_that_matches_all(&attracting, simulation);

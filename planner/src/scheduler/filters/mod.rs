@@ -72,12 +72,18 @@ pub(super) fn reserve(simulation: &Simulation, pod: &Pod, node: &NodeInfo) -> Ve
 pub struct Filters<'f, 'a> {
     simulation: &'f Simulation<'a>,
     pod: &'f Pod,
-    filters: Vec<Filter<'f>>,
+    /// The plugins that have something to say, each with its test.
+    filters: Vec<(Prepare, Filter<'f>)>,
 }
 
 impl<'f, 'a> Filters<'f, 'a> {
     pub(super) fn new(simulation: &'f Simulation<'a>, pod: &'f Pod) -> Self {
-        Self { simulation, pod, filters: PLUGINS.iter().filter_map(|prepare| prepare(simulation, pod)).collect() }
+        Self::of(PLUGINS.into_iter(), simulation, pod)
+    }
+
+    fn of(plugins: impl Iterator<Item = Prepare>, simulation: &'f Simulation<'a>, pod: &'f Pod) -> Self {
+        let filters = plugins.filter_map(|prepare| Some((prepare, prepare(simulation, pod)?)));
+        Self { simulation, pod, filters: filters.collect() }
     }
 
     /// With the reasons of every filter that fails.
@@ -111,6 +117,7 @@ impl<'f, 'a> Filters<'f, 'a> {
     }
 
     /// The pod must pass both with and without the pods for which room is held there, since those may never come.
+    /// As in the scheduler, a plugin that has nothing to say without them is not asked again.
     fn check(&self, node: &NodeInfo, mut findings: Findings) -> Verdict {
         self.run(node, &mut findings);
         let goes_first = |other: &&Arc<Pod>| other.class.priority >= self.pod.class.priority && !other.is(self.pod);
@@ -120,14 +127,15 @@ impl<'f, 'a> Filters<'f, 'a> {
                 node.pods.to_mut().bind(nominated.clone());
                 simulation.place(nominated, node.id);
             }
-            simulation.filters(self.pod).run(&node, &mut findings);
+            let plugins = self.filters.iter().map(|(prepare, _)| *prepare);
+            Filters::of(plugins, &simulation, self.pod).run(&node, &mut findings);
         }
         findings.into_verdict()
     }
 
     fn run(&self, node: &NodeInfo, findings: &mut Findings) {
         self.simulation.count_steps(1);
-        for filter in &self.filters {
+        for (_, filter) in &self.filters {
             filter(node, findings);
             if findings.is_settled() {
                 return;

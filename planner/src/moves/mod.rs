@@ -1,0 +1,56 @@
+//! Which pods may be moved now, and how: policies and pods in, steps and each policy's status out.
+//!
+//! `reasons/` finds the pods to move, with a file for each reason. `checks` holds the conditions for one pod: it asks
+//! `protections` whether the pod must stay, and `destination` for a node that the replacement would fit. `progress/` follows the
+//! moves that a status records. [`plan`] does all this for every policy, and `forecast` makes the same checks for people, with
+//! `advice` on how to move each pod by hand.
+
+mod advice;
+mod blocker;
+mod checks;
+mod destination;
+mod drain_log;
+mod dry_run;
+mod filters;
+mod forecast;
+mod give_back;
+mod growth;
+mod memory;
+mod nomination;
+mod obstacle;
+mod plan;
+mod planner;
+mod planning;
+mod policy;
+mod progress;
+mod prospect;
+mod protections;
+mod quota;
+mod reasons;
+mod step;
+mod surge;
+mod tally;
+mod turns;
+mod view;
+mod window;
+mod workloads;
+
+pub use advice::Restart;
+pub use blocker::{Blocker, NoSurge};
+pub use checks::Method;
+pub(crate) use destination::Destinations;
+pub use drain_log::{DrainLog, Hold, HoldVerdict};
+pub use dry_run::{DryRun, DryRunAnswer};
+pub(crate) use forecast::{Forecast, Forecaster};
+pub use give_back::{must_give_back, surplus_after_giving_back};
+pub use memory::{EvictionMemory, MoveRefusal};
+pub use nomination::{GatedReplacement, Nominations};
+pub use plan::{EvictionPlan, PolicyPlan};
+pub use planning::plan;
+pub use policy::Policy;
+pub(crate) use prospect::Policies;
+pub use prospect::Prospect;
+pub use quota::is_over_quota;
+pub use step::{FailedMove, Move, Step};
+pub use tally::{Outlook, without_rights};
+pub use view::EvictionView;

@@ -1,0 +1,4 @@
+//! The reasons to move a pod, each under its name in `moveFor`.
+
+mod drains;
+mod rules;

@@ -1,0 +1,140 @@
+//! What a policy's status should say.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use valet_api::v1alpha1::{BlockedPods, MoveReason, PodsToMove, PolicyAction, PolicyStatus};
+
+use super::blocker::{Blocker, NoSurge};
+use super::policy::Policy;
+use super::progress::Halts;
+use crate::cluster::{Kind, Pod};
+use crate::k8s::condition;
+use crate::text;
+
+const EXAMPLES: usize = 3;
+
+/// Whether more may come of a policy while nobody changes anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outlook {
+    /// Some pod is being moved, or only waits for its turn.
+    Waiting,
+    /// Some pod is kept by what tends to end by itself, such as a spent budget.
+    Passing,
+    Final,
+}
+
+/// The pods that one policy decides on, and that are not where they should be.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub misplaced: u32,
+    /// Those whose eviction is held, or under Audit would be.
+    pub drained: u32,
+    /// Only time keeps these: `afterSeconds`, the pace, or another move of their workload.
+    pub waiting: u32,
+    blocked: BTreeMap<&'static str, BlockedPods>,
+    has_passing_blocker: bool,
+}
+
+impl Tally {
+    pub fn block(&mut self, pod: &Pod, blocker: &Blocker) {
+        let entry = self.blocked.entry(blocker.reason()).or_insert_with(|| BlockedPods {
+            reason: blocker.reason().to_owned(),
+            message: text::line(&format!("{blocker}{}", remedy(blocker)), 500),
+            ..BlockedPods::default()
+        });
+        entry.count += 1;
+        self.has_passing_blocker |= blocker.is_passing();
+        if entry.examples.len() < EXAMPLES {
+            entry.examples.push(format!("{}/{}", pod.class.namespace, pod.name));
+        }
+    }
+
+    /// For a pod that was counted as waiting.
+    pub fn block_after_all(&mut self, pod: &Pod, blocker: &Blocker) {
+        self.waiting -= 1;
+        self.block(pod, blocker);
+    }
+
+    /// Fills in the counts and the condition of a status that has its moves already.
+    pub fn finish(self, status: &mut PolicyStatus, policy: &Policy, halts: &Halts, now: Timestamp) -> Outlook {
+        (status.misplaced, status.moving) = (self.misplaced, status.active_moves.len() as u32);
+        let reasons = [(MoveReason::Rules, self.misplaced), (MoveReason::Drains, self.drained)].into_iter();
+        status.reasons =
+            reasons.filter(|(_, count)| *count > 0).map(|(reason, count)| PodsToMove { reason, count }).collect();
+        status.blocked = self.blocked.into_values().collect();
+        let blocked = Vec::from_iter(status.blocked.iter().map(|it| format!("{} {}", it.count, it.reason)));
+        let blocked =
+            if blocked.is_empty() { String::new() } else { format!("; blocked: {}", condition::summary(&blocked)) };
+        let stopped = status.failed_moves.iter().map(|it| format!("{}/{}", it.namespace, it.workload));
+        let stopped = condition::summary(&Vec::from_iter(stopped));
+        let misplaced = format!("{} misplaced", self.misplaced);
+        let (reason, message) = if !policy.errors.is_empty() {
+            ("Invalid", condition::summary(&policy.errors))
+        } else if policy.spec.action == PolicyAction::Audit {
+            let drained = (self.drained > 0).then(|| format!("; in a drain it would replace {} first", self.drained));
+            let drained = drained.unwrap_or_default();
+            ("Audit", format!("{misplaced}, of which action: Evict would move {}{blocked}{drained}", self.waiting))
+        } else if halts.everywhere || !halts.namespaces.is_empty() {
+            let namespaces = condition::summary(&Vec::from_iter(&halts.namespaces));
+            let place = if halts.everywhere { "everywhere".to_owned() } else { format!("in {namespaces}") };
+            ("Halted", format!("halted {place} until these recover or the spec is edited: {stopped}"))
+        } else if status.moving + self.waiting > 0 {
+            ("Moving", format!("{misplaced}, {} moving, {} waiting{blocked}", status.moving, self.waiting))
+        } else if !stopped.is_empty() {
+            ("Blocked", format!("{misplaced}{blocked}; stopped: {stopped}"))
+        } else if !blocked.is_empty() {
+            ("Blocked", format!("{misplaced}{blocked}"))
+        } else {
+            ("Settled", "every pod is where the rules say".to_owned())
+        };
+        let is_ready = reason == "Settled" || (reason == "Audit" && self.misplaced == 0);
+        set_ready(status, policy, is_ready, reason, message, now);
+        match status.moving + self.waiting {
+            0 if self.has_passing_blocker => Outlook::Passing,
+            0 => Outlook::Final,
+            _ => Outlook::Waiting,
+        }
+    }
+}
+
+fn set_ready(
+    status: &mut PolicyStatus,
+    policy: &Policy,
+    is_ready: bool,
+    reason: &str,
+    message: String,
+    now: Timestamp,
+) {
+    let generation = policy.meta.generation;
+    status.conditions = condition::with_ready(&policy.status.conditions, is_ready, reason, message, generation, now);
+    status.observed_generation = generation;
+}
+
+/// For a controller that may not move pods, or may not list a kind without which no move is safe.
+pub fn without_rights(policy: &Policy, unlisted: Option<Kind>, now: Timestamp) -> PolicyStatus {
+    let mut status = policy.status.clone();
+    (status.misplaced, status.reasons, status.blocked) = (0, Vec::new(), Vec::new());
+    if status.observed_generation != policy.meta.generation {
+        status.failed_moves.clear();
+    }
+    let message = match unlisted {
+        Some(kind) => format!("the controller may not list {kind}, without which no move is safe"),
+        None => "the controller lacks the rights to move pods; set the chart's controller.movePods to true".to_owned(),
+    };
+    set_ready(&mut status, policy, false, "Blocked", message, now);
+    status
+}
+
+/// What in the policy would let the pod go.
+fn remedy(blocker: &Blocker) -> String {
+    match blocker {
+        Blocker::NotIncluded(inclusion) => format!("; include: [{inclusion:?}] moves it"),
+        _ if blocker.is_lack_of_room() => "; if the pool autoscales, set requireRoom: false".into(),
+        Blocker::Unknown(_) => "; requireRoom: false tries one pod".into(),
+        Blocker::SingleReplica(NoSurge::Skipped) => " by singleReplica: Skip".into(),
+        Blocker::SingleReplica(_) => "; singleReplica: Evict accepts an outage".into(),
+        Blocker::NoNode { .. } => "; valetctl drift says why".into(),
+        _ => String::new(),
+    }
+}
