@@ -94,8 +94,10 @@ fn the_kubelet_fails_a_forbidden_pod(release: &Release) {
 
 fn a_restarted_kubelet_meets_a_pod_without_its_label(release: &Release) {
     const KEY: &str = "nag.assignments.kube-valet.io/moving";
-    let with_size =
-        |size: u32| drop(release.apply(group("moving", json!({"assignments": [{"name": "p", "numDesired": size}]}))));
+    let with_size = |size: u32| {
+        let pool = json!({"name": "p", "numDesired": size, "releaseNodes": "Now"});
+        release.apply(group("moving", json!({"assignments": [pool]})));
+    };
     let status = |name| release.get("Pod", name)["status"].take();
     with_size(1);
     let tied = |name| sleeper(name).spec(json!({"nodeSelector": {KEY: "p"}}));
