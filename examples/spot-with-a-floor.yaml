@@ -1,4 +1,4 @@
-# Runs 70% of each labelled workload's pods on spot nodes, and never fewer than two on demand.
+# Runs 70% of each labelled workload's pods on spot nodes. The first two go on demand, where there is room.
 # A pod that finds no node for five minutes is replaced in the other subset.
 apiVersion: assignments.kube-valet.io/v1alpha1
 kind: ClusterPodAssignmentRule

@@ -48,6 +48,8 @@ pub const MOVED_BY_ANNOTATION: &str = "kube-valet.io/moved-by";
 pub const DRAINS_CONFIG_MAP: &str = "valet-drains";
 /// On a pod: the subset that it was given.
 pub const SUBSET_LABEL: &str = "kube-valet.io/subset";
+/// On a pod: other weights for a split that is tunable, as in `on-demand=50,spot=50`.
+pub const WEIGHTS_ANNOTATION: &str = "kube-valet.io/weights";
 /// On a pod: its slot in the split. It tells a deletion cost that valet wrote from one that the pod brought.
 pub const SLOT_ANNOTATION: &str = "kube-valet.io/slot";
 /// On a pod whose controller sets no label for its revision: its owner, for `spreadOver` to select by.

@@ -2,11 +2,12 @@
 
 use kube::api::Patch;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 use valet_planner::cluster::Pod;
 use valet_planner::moves::GatedReplacement;
 use valet_planner::split::PodWrite;
 
-use crate::{client::Client, error::CallError, event::Key, query::Query, resource::Resource};
+use crate::{client::Client, error::CallError, event::Key, moves::Stored, query::Query, resource::Resource};
 
 impl Client {
     /// For each pod that waits at a gate of valet's, in one namespace or in all, the write that lifts it.
@@ -19,18 +20,30 @@ impl Client {
     /// Nominates the replacement to the node, if one is given, and lifts its gate. The nomination is only a hint, so the gate
     /// is lifted even if that fails.
     pub async fn send_on(&self, pod: &GatedReplacement, node: Option<&str>) -> Result<(), CallError> {
-        if let Some(node) = node {
-            let (requests, patch) = (Resource::PODS.requests(pod.key.namespace()), Patch::Merge(pod.nominating(node)));
-            let request = requests.patch_subresource("status", pod.key.name(), &self.patch_params(), &patch);
-            if let Err(error) = self.call::<IgnoredAny>("patch", Resource::PODS, request).await {
-                tracing::warn!(pod = %pod.key, error = error.describe(), "cannot nominate a replacement");
-            }
+        if let Some(node) = node
+            && let Err(error) = self.nominate(&pod.key, &pod.nominating(node)).await
+        {
+            tracing::warn!(pod = %pod.key, error = error.describe(), "cannot nominate a replacement");
         }
         self.merge_strategically::<IgnoredAny>(Resource::PODS, &pod.key, &pod.lifting()).await.map(drop)
     }
 
+    /// Patches a pod's status, and returns its new `resourceVersion`.
+    pub async fn nominate(&self, pod: &Key, patch: &Value) -> Result<String, CallError> {
+        let requests = Resource::PODS.requests(pod.namespace());
+        let request = requests.patch_subresource("status", pod.name(), &self.patch_params(), &Patch::Merge(patch));
+        Ok(self.call::<Stored>("patch", Resource::PODS, request).await?.metadata.resource_version)
+    }
+
     pub async fn write_pod(&self, write: &PodWrite) -> Result<(), CallError> {
-        let key = Key::new(Some(&write.namespace), &write.name);
-        self.merge_strategically::<IgnoredAny>(Resource::PODS, &key, &write.patch).await.map(drop)
+        let (key, mut patch) = (Key::new(Some(&write.namespace), &write.name), write.patch.clone());
+        if let Some(nomination) = &write.nomination {
+            match self.nominate(&key, nomination).await {
+                Ok(version) => patch["metadata"]["resourceVersion"] = version.into(),
+                Err(error) if error.kind().is_stale() => return Err(error),
+                Err(error) => tracing::warn!(pod = %key, error = error.describe(), "cannot nominate a pod of a split"),
+            }
+        }
+        self.merge_strategically::<IgnoredAny>(Resource::PODS, &key, &patch).await.map(drop)
     }
 }

@@ -88,7 +88,7 @@ impl Client {
                 name: None,
                 namespace,
                 object,
-                is_warning: false,
+                is_warning: planned.is_alarming,
                 reason: "MovedByPlacement",
                 message,
             })

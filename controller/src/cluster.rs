@@ -150,7 +150,9 @@ impl Cluster {
                 self.splits.pod_changed(namespace, is_gated);
             }
             // A gated pod may have waited for it.
-            Kind::ResourceClaim | Kind::ResourceClaimTemplate => self.splits.pod_changed(namespace, true),
+            Kind::ResourceClaim | Kind::ResourceClaimTemplate | Kind::StatefulSet => {
+                self.splits.pod_changed(namespace, true)
+            }
             Kind::PersistentVolumeClaim => self.splits.pod_changed(namespace, false),
             Kind::PersistentVolume => self.splits.all_changed(),
             _ => {}

@@ -92,6 +92,13 @@ impl<'a> Evictor<'a> {
         if let Some(time) = plan.again_at {
             cluster.recheck_pods.within(Timestamp::now().duration_until(time).try_into().unwrap_or_default());
         }
+        let hold = async |(pod, patch): &(Key, _)| match self.client.nominate(pod, patch).await {
+            Err(error) if !error.kind().is_stale() => {
+                tracing::warn!(%pod, error = error.describe(), "cannot hold room for a pod")
+            }
+            _ => {}
+        };
+        stream::iter(&plan.nominations).for_each_concurrent(CONCURRENCY, hold).await;
         let (deadline, mut stored) = (Instant::now() + ROUND, true);
         for (policy, plan) in policies.iter().zip(plan.policies) {
             stored &= self.carry_out(policy, plan, deadline).await.is_some();

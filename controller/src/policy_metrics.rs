@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType;
-use valet_api::v1alpha1::PolicyStatus;
+use valet_api::v1alpha1::{PodsToMove, PolicyStatus};
 use valet_planner::moves::Policy;
 
 #[derive(Debug, Default)]
@@ -28,6 +28,21 @@ impl Collector for PolicyMetrics {
         };
         gauge("valet_misplaced_pods", "Pods that are not where the rules say.", |status| status.misplaced)?;
         gauge("valet_moving_pods", "Moves that wait for a Ready replacement.", |status| status.moving)?;
+
+        let mut by_reason = |name, help, value: fn(&PodsToMove) -> Option<u32>| {
+            let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
+            for (policy, pods) in statuses().flat_map(|(name, it)| it.reasons.iter().map(move |pods| (name, pods))) {
+                if let Some(value) = value(pods) {
+                    let reason = format!("{:?}", pods.reason);
+                    family.encode_family(&[("policy", policy), ("reason", &reason)])?.encode_gauge(&value)?;
+                }
+            }
+            Ok(())
+        };
+        by_reason("valet_pods_to_move", "Pods that have a reason to move.", |pods| Some(pods.count))?;
+        by_reason("valet_move_gain", "The workloads, nodes or waiting pods that those moves are for.", |pods| {
+            pods.gain
+        })?;
 
         let help = "Pods that cannot be moved now.";
         let mut family = encoder.encode_descriptor("valet_blocked_pods", help, None, MetricType::Gauge)?;

@@ -9,6 +9,7 @@ use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use tokio::time::Instant;
 use valet_client::{Client, MoveOutcome};
+use valet_planner::cluster::ClusterState;
 use valet_planner::moves::Move;
 use valet_planner::split::{self, Depth, PodWrite, SplitPlan, SplitReport, SplitView, WriteFailure};
 
@@ -104,7 +105,7 @@ impl<'a> Splitter<'a> {
                 splits.plan_time.set((splits.plan_time.get() + start.elapsed()).min(Duration::from_millis(500)));
                 has_news = true;
             }
-            self.carry_out(namespace, depth, plan);
+            self.carry_out(namespace, depth, plan, &state);
             if began.elapsed() > ROUND {
                 break;
             }
@@ -120,7 +121,7 @@ impl<'a> Splitter<'a> {
         (MAX_CALLS - self.writing.values().sum::<usize>()).min(MAX_CALLS_OF_NAMESPACE - own)
     }
 
-    fn carry_out(&mut self, namespace: String, depth: Depth, plan: SplitPlan) {
+    fn carry_out(&mut self, namespace: String, depth: Depth, plan: SplitPlan, state: &ClusterState) {
         if let Some(time) = plan.again_at {
             let delay = Timestamp::now().duration_until(time).try_into().unwrap_or_default();
             self.cluster.splits.within(&namespace, Depth::Everything, delay);
@@ -129,8 +130,9 @@ impl<'a> Splitter<'a> {
             *self.writing.entry(namespace.clone()).or_default() += 1;
             self.calls.push(make(self.client, write).boxed_local());
         }
-        let moves =
-            Vec::from_iter(plan.fallbacks.into_iter().filter_map(|(pod, change)| Move::falling_back(pod, change)));
+        let moves = Vec::from_iter(
+            plan.fallbacks.into_iter().filter_map(|(pod, change)| Move::falling_back(pod, change, state)),
+        );
         if !moves.is_empty() && self.evicting.insert(namespace.clone()) {
             let (evictions, done) =
                 (evict(self.client, self.metrics, self.namespace, moves), Done::Evictions(namespace.clone()));

@@ -16,6 +16,7 @@ pub mod scheduler;
 pub mod split;
 pub mod validation;
 
+mod as_text;
 mod json;
 mod pace;
 mod problem;

@@ -223,6 +223,14 @@ impl Api {
         self.request("PATCH", &path_of(kind, name), &patch)
     }
 
+    /// As a scheduler would.
+    pub fn bind(&self, pod: &Value, node: &str) {
+        let [namespace, name] = ["namespace", "name"].map(|field| pod["metadata"][field].as_str().unwrap());
+        let binding =
+            json!({"apiVersion": "v1", "kind": "Binding", "metadata": {"name": name}, "target": {"name": node}});
+        self.request("POST", &format!("/api/v1/namespaces/{namespace}/pods/{name}/binding"), &binding).unwrap();
+    }
+
     /// Merges `status` into the object's status.
     #[track_caller]
     pub fn patch_status(&self, kind: &str, name: &str, status: Value) -> Value {

@@ -27,6 +27,7 @@ mod http;
 mod kubelets;
 mod lively;
 mod objects;
+mod observer;
 pub mod openb;
 mod options;
 mod other_webhook;
@@ -49,6 +50,7 @@ pub use objects::{
     NodeBuilder, PodBuilder, bound_claim, cluster_rule, demo_nodes, group, is_ready, merge, namespace, node, pod,
     policy, rule, text, with, with_claims, yaml, yaml_documents,
 };
+pub use observer::{Observer, workload_of};
 pub use options::Options;
 pub use other_webhook::OtherWebhook;
 pub use pki::{Authority, Identity};

@@ -57,7 +57,7 @@ impl Cluster {
         });
         self.eventually("its replacement has been scheduled", || {
             let pods = self.list_labelled("Pod", "app=cache");
-            pods.len() == 4
+            pods.len() == 5
                 && pods.iter().filter(|pod| !is_ready(pod) && pod["status"]["phase"] == "Running").count() == 1
         });
     }

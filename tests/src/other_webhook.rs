@@ -38,7 +38,7 @@ impl Cluster {
         self.mutate(namespace, &format!("request.namespace == '{namespace}'"), operations)
     }
 
-    /// The same for the requests that meet a condition in CEL.
+    /// The same for the requests that meet a condition in CEL. It gets updates too if that names them.
     pub fn other_webhook_when(&self, condition: &str, operations: &[Value]) -> OtherWebhook<'_> {
         self.mutate("default", &format!("request.?name.orValue('') == '{PROBE}' || ({condition})"), operations)
     }
@@ -89,10 +89,11 @@ fn register<'a>(
         (listener.local_addr().unwrap(), Background::spawn(serve(listener, Arc::new(tls).into(), response, counted)))
     });
     let resource = if kind == MUTATING { "pods" } else { "pods/eviction" };
+    let operations = if condition.contains("UPDATE") { json!(["CREATE", "UPDATE"]) } else { json!(["CREATE"]) };
     let mut webhook = json!({
         "name": "second.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
         "clientConfig": {"url": format!("https://{address}"), "caBundle": BASE64_STANDARD.encode(cluster.authority().pem())},
-        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": [resource]}],
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": operations, "resources": [resource]}],
         "matchConditions": [{"name": "wanted", "expression": condition}],
     });
     if kind == MUTATING {

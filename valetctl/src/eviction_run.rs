@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep};
 use valet_api::v1alpha1::PolicyStatus;
-use valet_client::{Client, ErrorKind, MoveOutcome, Query, Resource};
+use valet_client::{Client, ErrorKind, MoveOutcome};
 use valet_planner::cluster::{ClusterState, Pod};
 use valet_planner::k8s::Uid;
 use valet_planner::moves::{self, DryRunAnswer, EvictionMemory, Move, Outlook, Policy, PolicyPlan};
@@ -106,7 +106,7 @@ impl Run<'_> {
     }
 
     async fn plan(&mut self, state: &ClusterState) -> Result<PolicyPlan> {
-        let (pods, stored) = (self.pods, stored_policies(self.cluster).await?);
+        let (pods, stored) = (self.pods, load::policies(self.cluster).await?);
         let wanted = |pod: &Pod| pods.contains(&pod.uid);
         // A rule can be tried in any namespace, and the user is most likely to have the right in a pod's own.
         let webhook = match state.pods.iter().find(|pod| wanted(pod)) {
@@ -172,13 +172,5 @@ impl Run<'_> {
             self.bar.suspend(|| output::remark(printable(&format!("gave {} back to its ReplicaSet", pod.name))));
         }
         Ok(was_outside)
-    }
-}
-
-/// None without the CRD or the right.
-async fn stored_policies(cluster: &Client) -> Result<Vec<Policy>> {
-    match cluster.list(Query::all(Resource::POLICIES)).await {
-        Err(error) if matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::NotServed) => Ok(Vec::new()),
-        policies => Ok(policies?),
     }
 }

@@ -3,11 +3,11 @@
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use valet_api::v1alpha1::PolicySpec;
-use valet_client::{CallError, Client, ErrorKind, LoadWarning};
+use valet_client::{CallError, Client, ErrorKind, LoadWarning, Query, Resource};
 use valet_manifests::{Input, overlay};
 use valet_planner::catalog::Source;
 use valet_planner::cluster::{ClusterState, Pod};
-use valet_planner::moves::EvictionView;
+use valet_planner::moves::{EvictionView, Policy};
 use valet_planner::report::{self, DriftReport};
 
 use crate::output;
@@ -62,5 +62,13 @@ pub fn if_allowed<T>(answer: Result<T>) -> Result<Option<T>> {
     match answer {
         Err(error) if error.downcast_ref::<CallError>().is_some_and(|it| it.kind() == ErrorKind::Forbidden) => Ok(None),
         answer => answer.map(Some),
+    }
+}
+
+/// None without the CRD or the right.
+pub async fn policies(cluster: &Client) -> Result<Vec<Policy>> {
+    match cluster.list(Query::all(Resource::POLICIES)).await {
+        Err(error) if matches!(error.kind(), ErrorKind::Forbidden | ErrorKind::NotServed) => Ok(Vec::new()),
+        policies => Ok(policies?),
     }
 }

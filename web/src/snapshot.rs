@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use valet_client::PastEvent;
 use valet_planner::cluster::{ClusterState, Workload};
-use valet_planner::moves::{EvictionView, Policy};
+use valet_planner::moves::{EvictionView, Policy, packing_outcomes};
 use valet_planner::report::{self, GroupRow, Inventory, NodeRow, OccupantRow, PodState, WorkloadRow};
 
 use crate::parts::cut;
@@ -50,7 +50,8 @@ impl NodeMove {
 impl Snapshot {
     pub fn new(state: ClusterState, policies: Vec<Arc<Policy>>, moves: Vec<NodeMove>, earlier: Option<&Self>) -> Self {
         let view = EvictionView::new(&state, Timestamp::now());
-        let inventory = report::inventory(view, &Vec::from_iter(policies.iter().map(Arc::as_ref)));
+        let deciding = Vec::from_iter(policies.iter().map(Arc::as_ref));
+        let (inventory, mut packing) = (report::inventory(view, &deciding), packing_outcomes(view, &deciding));
         let mut counts = HashMap::<_, (usize, usize)>::new();
         for row in inventory.workloads.iter().flat_map(|workload| &workload.pods) {
             let (all, misplaced) = counts.entry(row.pod.node.as_deref()).or_default();
@@ -58,7 +59,9 @@ impl Snapshot {
         }
         let facts = state.nodes.iter().map(|node| {
             let (pods, misplaced) = counts.get(&Some(&*node.name)).copied().unwrap_or_default();
-            NodeFacts { row: Self::share(earlier, NodeRow::new(node, &state.catalog, &state.pods)), pods, misplaced }
+            let row =
+                NodeRow { packing: packing.remove(&node.name), ..NodeRow::new(node, &state.catalog, &state.pods) };
+            NodeFacts { row: Self::share(earlier, row), pods, misplaced }
         });
         Self {
             nodes: facts.collect(),

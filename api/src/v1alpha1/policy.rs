@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::policy_status::PolicyStatus;
 use super::selector::LabelSelector;
 
-/// Which misplaced pods are moved, and how carefully.
+/// Which pods are moved, for what reasons, and how carefully.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "assignments.kube-valet.io",
@@ -38,7 +38,7 @@ pub struct PolicySpec {
     /// Audit only reports in the status. Evict moves pods.
     #[serde(default)]
     pub action: PolicyAction,
-    /// Why pods are moved: Rules, Drains. Left out, only for Rules. For each reason, the first policy that lists it decides.
+    /// Why pods are moved: Rules, Drains, Spread, Packing, PendingPods. Left out, only for Rules. For each reason, the first policy that lists it decides.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 16))]
     pub move_for: Option<Vec<MoveReason>>,
@@ -46,7 +46,7 @@ pub struct PolicySpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 86400))]
     pub drain_hold_seconds: Option<u32>,
-    /// How long a pod must have been misplaced.
+    /// How long the reason for a move must have lasted.
     #[serde(default = "number::<120>")]
     pub after_seconds: u32,
     /// How many moves may begin in any minute.
@@ -117,6 +117,9 @@ pub enum MoveReason {
     #[default]
     Rules,
     Drains,
+    Spread,
+    Packing,
+    PendingPods,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

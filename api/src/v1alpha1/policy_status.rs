@@ -54,6 +54,9 @@ pub struct PodsToMove {
     pub reason: MoveReason,
     /// How many pods.
     pub count: u32,
+    /// What those moves bring: for Spread the workloads that get more even, for Packing the nodes that are freed, and for PendingPods the pods that get a node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gain: Option<u32>,
 }
 
 /// Pods that cannot be moved for one reason.

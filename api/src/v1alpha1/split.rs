@@ -22,6 +22,9 @@ pub struct Split {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub retry_seconds: Option<u32>,
+    /// Whether a pod's annotation kube-valet.io/weights may change the weights, as in "on-demand=50,spot=50".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tunable: Option<bool>,
 }
 
 /// A set of nodes, and how many of a workload's pods it gets.
@@ -97,8 +100,25 @@ pub struct OffSplitWorkload {
     pub namespace: String,
     /// Its Deployment or other controller, as kind/name.
     pub workload: String,
-    /// How many pods would have to move.
+    /// How many pods are in a subset that has too many.
     pub pods: u32,
     /// For each subset, the pods that it has and should have, as in "on-demand 10/3, spot 0/7".
     pub subsets: String,
+    /// Why some of those pods stay: a spread constraint wins over the split.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+/// A workload that the rule selects, and that another rule splits.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OverriddenWorkload {
+    /// The workload's namespace.
+    pub namespace: String,
+    /// Its Deployment or other controller, as kind/name.
+    pub workload: String,
+    /// The rule whose split counts.
+    pub by: String,
+    /// What this rule's split has and that one lacks, such as its fallback or a min.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drops: Vec<String>,
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::split::{OffSplitWorkload, ShunnedSubset};
+use super::split::{OffSplitWorkload, OverriddenWorkload, ShunnedSubset};
 
 /// What the controller last saw of the rule.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -25,6 +25,9 @@ pub struct RuleStatus {
     /// How many of those there are in all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub off_split_workloads: Option<u32>,
+    /// Up to 20 of the workloads for which the rule loses its split to another rule.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overridden: Vec<OverriddenWorkload>,
     /// Ready, with the reason Valid, Invalid, UnknownPool, UnknownClass or NoRights.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]

@@ -1953,6 +1953,9 @@ spec:
                         x-kubernetes-list-map-keys:
                         - name
                         x-kubernetes-list-type: map
+                      tunable:
+                        description: Whether a pod's annotation kube-valet.io/weights may change the weights, as in "on-demand=50,spot=50".
+                        type: boolean
                     required:
                     - subsets
                     type: object
@@ -2330,11 +2333,14 @@ spec:
                 items:
                   description: A workload that has pods in another subset than the split gives them.
                   properties:
+                    message:
+                      description: "Why some of those pods stay: a spread constraint wins over the split."
+                      type: string
                     namespace:
                       description: The workload's namespace.
                       type: string
                     pods:
-                      description: How many pods would have to move.
+                      description: How many pods are in a subset that has too many.
                       format: int32
                       maximum: 2147483647.0
                       minimum: 0.0
@@ -2358,6 +2364,31 @@ spec:
                 maximum: 2147483647.0
                 minimum: 0.0
                 type: integer
+              overridden:
+                description: Up to 20 of the workloads for which the rule loses its split to another rule.
+                items:
+                  description: A workload that the rule selects, and that another rule splits.
+                  properties:
+                    by:
+                      description: The rule whose split counts.
+                      type: string
+                    drops:
+                      description: What this rule's split has and that one lacks, such as its fallback or a min.
+                      items:
+                        type: string
+                      type: array
+                    namespace:
+                      description: The workload's namespace.
+                      type: string
+                    workload:
+                      description: Its Deployment or other controller, as kind/name.
+                      type: string
+                  required:
+                  - by
+                  - namespace
+                  - workload
+                  type: object
+                type: array
               shunned:
                 description: The subsets of the split that workloads have fallen back from, up to 200.
                 items:
@@ -3629,6 +3660,9 @@ spec:
                         x-kubernetes-list-map-keys:
                         - name
                         x-kubernetes-list-type: map
+                      tunable:
+                        description: Whether a pod's annotation kube-valet.io/weights may change the weights, as in "on-demand=50,spot=50".
+                        type: boolean
                     required:
                     - subsets
                     type: object
@@ -4000,11 +4034,14 @@ spec:
                 items:
                   description: A workload that has pods in another subset than the split gives them.
                   properties:
+                    message:
+                      description: "Why some of those pods stay: a spread constraint wins over the split."
+                      type: string
                     namespace:
                       description: The workload's namespace.
                       type: string
                     pods:
-                      description: How many pods would have to move.
+                      description: How many pods are in a subset that has too many.
                       format: int32
                       maximum: 2147483647.0
                       minimum: 0.0
@@ -4028,6 +4065,31 @@ spec:
                 maximum: 2147483647.0
                 minimum: 0.0
                 type: integer
+              overridden:
+                description: Up to 20 of the workloads for which the rule loses its split to another rule.
+                items:
+                  description: A workload that the rule selects, and that another rule splits.
+                  properties:
+                    by:
+                      description: The rule whose split counts.
+                      type: string
+                    drops:
+                      description: What this rule's split has and that one lacks, such as its fallback or a min.
+                      items:
+                        type: string
+                      type: array
+                    namespace:
+                      description: The workload's namespace.
+                      type: string
+                    workload:
+                      description: Its Deployment or other controller, as kind/name.
+                      type: string
+                  required:
+                  - by
+                  - namespace
+                  - workload
+                  type: object
+                type: array
               shunned:
                 description: The subsets of the split that workloads have fallen back from, up to 200.
                 items:
@@ -4114,7 +4176,7 @@ spec:
         description: Moves running pods to where today's rules would put them.
         properties:
           spec:
-            description: Which misplaced pods are moved, and how carefully.
+            description: Which pods are moved, for what reasons, and how carefully.
             properties:
               action:
                 default: Audit
@@ -4125,7 +4187,7 @@ spec:
                 type: string
               afterSeconds:
                 default: 120
-                description: How long a pod must have been misplaced.
+                description: How long the reason for a move must have lasted.
                 format: int32
                 maximum: 2147483647.0
                 minimum: 0.0
@@ -4161,11 +4223,14 @@ spec:
                 minimum: 1.0
                 type: integer
               moveFor:
-                description: "Why pods are moved: Rules, Drains. Left out, only for Rules. For each reason, the first policy that lists it decides."
+                description: "Why pods are moved: Rules, Drains, Spread, Packing, PendingPods. Left out, only for Rules. For each reason, the first policy that lists it decides."
                 items:
                   enum:
                   - Rules
                   - Drains
+                  - Spread
+                  - Packing
+                  - PendingPods
                   type: string
                 maxItems: 16
                 minItems: 1
@@ -4384,6 +4449,9 @@ spec:
                       enum:
                       - Rules
                       - Drains
+                      - Spread
+                      - Packing
+                      - PendingPods
                       type: string
                     replaceFirst:
                       description: Whether the replacement starts before the pod is evicted.
@@ -4546,6 +4614,9 @@ spec:
                       enum:
                       - Rules
                       - Drains
+                      - Spread
+                      - Packing
+                      - PendingPods
                       type: string
                     replaceFirst:
                       description: Whether the replacement starts before the pod is evicted.
@@ -4636,11 +4707,20 @@ spec:
                       maximum: 2147483647.0
                       minimum: 0.0
                       type: integer
+                    gain:
+                      description: "What those moves bring: for Spread the workloads that get more even, for Packing the nodes that are freed, and for PendingPods the pods that get a node."
+                      format: int32
+                      maximum: 2147483647.0
+                      minimum: 0.0
+                      type: integer
                     reason:
                       description: As under moveFor.
                       enum:
                       - Rules
                       - Drains
+                      - Spread
+                      - Packing
+                      - PendingPods
                       type: string
                   required:
                   - count

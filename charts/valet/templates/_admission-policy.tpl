@@ -58,13 +58,21 @@ variables.places.all(it,
 
 {{/* The policy on patches of pods. Takes a dict of root, name and account, and optionally annotations. */}}
 {{- define "valet.podPatchPolicy" -}}
+{{- /*
+The policy sees a write as other admission plugins have changed it. So that they cannot keep a pod gated for good, the write
+that lifts a gate may also bring labels, annotations and tolerations.
+*/}}
+{{- $lifts := `
+oldObject.spec.?schedulingGates.orValue([]).exists(gate,
+  gate.name in ['kube-valet.io/split', 'kube-valet.io/move'] && !(gate in object.spec.?schedulingGates.orValue([])))` }}
 {{- $places := `
 [
   [dyn(object.metadata), dyn(oldObject.metadata), dyn(['generation', 'managedFields', 'labels', 'annotations', 'ownerReferences'])],
   [
     dyn(object.metadata.?labels.orValue({})),
     dyn(oldObject.metadata.?labels.orValue({})),
-    dyn(['kube-valet.io/subset', 'kube-valet.io/replaced', 'pod-template-hash'])
+    dyn(['kube-valet.io/subset', 'kube-valet.io/replaced', 'pod-template-hash']
+      + object.metadata.?labels.orValue({}).filter(key, variables.lifts && !(key in oldObject.metadata.?labels.orValue({}))))
   ],
   [
     dyn(object.metadata.?annotations.orValue({})),
@@ -72,13 +80,13 @@ variables.places.all(it,
     dyn([
       'kube-valet.io/slot', 'kube-valet.io/placement', 'kube-valet.io/undo', 'kube-valet.io/replaced',
       'controller.kubernetes.io/pod-deletion-cost'
-    ])
+    ] + object.metadata.?annotations.orValue({}).filter(key, variables.lifts))
   ],
   [
     dyn(object.spec),
     dyn(oldObject.spec),
-    dyn(oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'kube-valet.io/split')
-      ? ['schedulingGates', 'nodeSelector', 'affinity'] : ['schedulingGates'])
+    dyn(['schedulingGates'] + (variables.lifts ? ['tolerations'] : [])
+      + (oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'kube-valet.io/split') ? ['nodeSelector', 'affinity'] : []))
   ]
 ]` }}
 {{- /* For the old pod and the new: its hash, whether it is marked, its controller, and its other owners. */}}
@@ -101,6 +109,6 @@ variables.places.all(it,
     && side.controller.all(owner, owner.apiVersion == 'apps/v1' && owner.kind == (side.marked ? 'Deployment' : 'ReplicaSet')))))`
   (include "valet.onlyPlacesDiffer" .) }}
 {{- include "valet.podPolicy" (merge (dict "resource" "pods" "operation" "UPDATE" "condition" $condition
-  "variables" (dict "places" $places "sides" $sides)
+  "variables" (dict "lifts" $lifts "places" $places "sides" $sides)
   "purpose" "give a pod its subset, lift valet's gates, and take a pod out of its ReplicaSet or give it back") .) }}
 {{- end }}

@@ -5,14 +5,15 @@
 ---
 {{ include "valet.podPolicy" (dict "root" . "name" "valet-controller-nominations" "account" $account
   "resource" "pods/status" "operation" "UPDATE"
-  "purpose" "nominate a pod that waits at valet's gate"
+  "purpose" "nominate a pod that waits at valet's gate, or for room"
   "variables" (dict "places" `
 [
   [dyn(object.metadata), dyn(oldObject.metadata), dyn(['managedFields'])],
   [dyn(object.status), dyn(oldObject.status), dyn(['nominatedNodeName'])]
 ]`)
   "condition" (printf `%s
-&& oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'kube-valet.io/move')`
+&& (oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name in ['kube-valet.io/split', 'kube-valet.io/move'])
+  || oldObject.status.?conditions.orValue([]).exists(it, it.type == 'PodScheduled' && it.?reason.orValue('') == 'Unschedulable'))`
   (include "valet.onlyPlacesDiffer" .))) }}
 {{- if include "valet.dryRunPods" . }}
 ---

@@ -6,6 +6,7 @@ use valet_api::keys;
 
 use super::budget::{self, Budget};
 use super::merge::merge;
+use super::packing::Packing;
 use super::patch::PatchBuilder;
 use super::plan::MutationPlan;
 use super::refusal::Refusal;
@@ -58,11 +59,17 @@ pub fn claims_to_fetch<'p>(catalog: &Catalog, pod: &'p IncomingPod, request: &Re
 
 fn decide(catalog: &Catalog, pod: &IncomingPod, request: &Request, budget: &mut Budget) -> Result<Admission, Refusal> {
     let attributes = AdmissionAttributes::incoming(pod, request, &catalog.device_claims);
-    let plan = MutationPlan::new(catalog, &attributes, budget)?;
+    let mut plan = MutationPlan::new(catalog, &attributes, budget)?;
+    let weights = plan.split.as_mut().and_then(|split| split.tune(pod.annotation(keys::WEIGHTS_ANNOTATION).as_deref()));
+    let is_awaited = !catalog.is_leaderless && attributes.may_be_gated() && catalog.awaited.has(request.namespace, pod);
+    if is_awaited {
+        plan.packing.extend(catalog.packing_groups().map(Packing::for_replacement));
+    }
     let applied = plan.sources();
 
     let unwritable = |error: serde_json::Error| Refusal::Unreadable { field: "spec".into(), cause: error.to_string() };
-    let (mut patch, mut warnings, mut placement, mut undo) = (PatchBuilder::default(), Vec::new(), None, None);
+    let (mut patch, mut warnings, mut placement, mut undo) =
+        (PatchBuilder::default(), Vec::from_iter(weights), None, None);
     let (mut is_gated, mut is_unsatisfiable) = (false, false);
     let too_much = |_| plan.too_much_work();
     match &plan.undecided {
@@ -77,8 +84,14 @@ fn decide(catalog: &Catalog, pod: &IncomingPod, request: &Request, budget: &mut 
             budget.spend(budget::of_json(field?)).map_err(too_much)?;
         }
         let incoming = pod.scheduling_spec()?;
-        let result = merge(&plan, &attributes, &incoming, budget)?;
+        let mut result = merge(&plan, &attributes, &incoming, budget)?;
         budget.spend(budget::of_writing(&result).saturating_sub(budget::of_writing(&incoming))).map_err(too_much)?;
+        if let Some(split) = &plan.split {
+            is_gated = !catalog.is_leaderless && split.gates(&attributes, &result, budget).map_err(too_much)?;
+            if is_gated {
+                split.take_over_min_domains(&attributes, &mut result);
+            }
+        }
         let impossible = terms::contradiction(&result.node_selector, result.terms(), &[], budget).map_err(too_much)?;
         is_unsatisfiable = impossible.is_some();
         if !applied.is_empty() {
@@ -86,9 +99,6 @@ fn decide(catalog: &Catalog, pod: &IncomingPod, request: &Request, budget: &mut 
             let split = plan.split.as_ref().map(|split| (split, None));
             placement = summary::placement(&result.affinity, impossible.as_ref(), split, &overridden);
             undo = Some(record);
-        }
-        if let Some(split) = &plan.split {
-            is_gated = !catalog.is_leaderless && split.gates(&attributes, &result, budget).map_err(too_much)?;
         }
         warnings.extend(plan.rules.iter().flat_map(|rule| rule.unknown_pools(catalog, request.namespace)).take(4));
         let fields = (&incoming, &result);
@@ -107,7 +117,6 @@ fn decide(catalog: &Catalog, pod: &IncomingPod, request: &Request, budget: &mut 
             patch.label(attributes.labels, keys::OWNER_LABEL, owner);
         }
     }
-    let is_awaited = !catalog.is_leaderless && attributes.may_be_gated() && catalog.awaited.has(request.namespace, pod);
     patch.gates(pod, [(keys::SPLIT_GATE, is_gated), (keys::MOVE_GATE, is_awaited)]);
     if plan.split.is_some() && attributes.labels.contains_key(keys::SUBSET_LABEL) {
         patch.remove_label(keys::SUBSET_LABEL);

@@ -6,7 +6,7 @@ use super::merge::merge;
 use super::plan::{MutationPlan, select};
 use super::refusal::Refusal;
 use super::resolved_rule::ResolvedRule;
-use super::split::decider;
+use super::split::{LostSplit, decider};
 use super::summary;
 use crate::Problem;
 use crate::catalog::{AdmissionAttributes, Catalog, Miss, Reach, Request, Rule, Source};
@@ -16,7 +16,7 @@ use crate::k8s::{IncomingPod, Requirement, SchedulingSpec, Term};
 pub struct Evaluation {
     pub source: Source,
     pub outcome: RuleOutcome,
-    /// In words, what it gives beside the spec in its `outcome`: a split that counts or is audited, and annotations.
+    /// In words, what it gives beside the spec in its `outcome`: a split that counts, is audited or is lost, and annotations.
     pub also: Vec<String>,
 }
 
@@ -60,7 +60,11 @@ fn evaluate_rules(catalog: &Catalog, pod: &AdmissionAttributes, rules: Vec<&Rule
         let splits = rule.is_audit() || decider.is_some_and(|it| it.id == rule.id);
         let outcome = outcome(catalog, rule, splits, pod, &mut applied);
         let is_given = matches!(outcome, RuleOutcome::Applies(_) | RuleOutcome::Audited(Ok(_))) && reaches_whole(rule);
-        let also = rule.injection.iter().filter(|_| is_given).flat_map(|it| summary::other_lines(it, splits)).collect();
+        let loss = decider.filter(|_| !splits).and_then(|winner| {
+            Some(format!("loses its split to {}{}", winner.id, LostSplit::new(rule, winner.split()?)?.consequence()))
+        });
+        let lines = rule.injection.iter().flat_map(|it| summary::other_lines(it, splits)).chain(loss);
+        let also = lines.filter(|_| is_given).collect();
         evaluations.push(Evaluation { source: Source::Rule(rule.id.clone()), outcome, also });
     }
     for (group, pools) in catalog.closed_pools() {

@@ -94,7 +94,8 @@ fn pass(
     defaults.iter().try_for_each(|resolved| apply(&mut pass, resolved))?;
     let given = before.priority_class().filter(|_| plan.gives_priority_of(before));
     let value = |name| plan.catalog.priority_classes.get(name).map_or(0, |class| class.value);
-    for packing in plan.packing.iter().filter(|_| given.map_or(pod.has_priority, |name| value(name) > 0)) {
+    let has_priority = given.map_or(pod.has_priority, |name| value(name) > 0);
+    for packing in plan.packing.iter().filter(|packing| has_priority || packing.is_for_replacement) {
         pass.pack(packing).map_err(|_| plan.too_much_work())?;
     }
     let Pass { mut fields, budget, .. } = pass;

@@ -39,6 +39,7 @@ pub use manifest::{PodManifest, template_pointer};
 pub(crate) use merge::merge;
 pub(crate) use plan::MutationPlan;
 pub use refusal::Refusal;
+pub use split::LostSplit;
 pub(crate) use split::ResolvedSplit;
 pub use templates::{TemplatePath, custom_templates};
 pub(crate) use undo::Undo;

@@ -35,8 +35,8 @@ impl Undo {
         let constraints = constraints.into_iter().flat_map(|(what, own, now)| {
             let now: HashSet<_> = own.iter().flat_map(|_| now).collect();
             // The API server rewrites those with matchLabelKeys, so they cannot be compared.
-            let gone =
-                own.into_iter().flatten().filter(move |it| !now.contains(it) && !it.text().contains("atchLabelKeys"));
+            let is_kept = move |it: &PodConstraint| now.contains(it) || now.contains(&it.without_min_domains());
+            let gone = own.into_iter().flatten().filter(move |it| !is_kept(it) && !it.text().contains("atchLabelKeys"));
             gone.map(move |it| format!("{what} per {}", it.to_value()["topologyKey"].as_str().unwrap_or_default()))
         });
         selector.chain(terms).chain(names).chain(tolerations).chain(constraints).take(MAX_NAMED).collect()

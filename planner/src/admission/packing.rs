@@ -11,11 +11,18 @@ use crate::catalog::{Group, PackState};
 use crate::k8s::{PodConstraint, Toleration};
 
 pub(super) struct Packing {
+    /// A replacement gets it whatever its priority.
+    pub is_for_replacement: bool,
     pub tolerations: Vec<Toleration>,
     pub preference: Option<PodConstraint>,
 }
 
 impl Packing {
+    /// The node that was planned for it may be closed to other pods. It has no need to prefer any.
+    pub fn for_replacement(group: &Group) -> Self {
+        Self { is_for_replacement: true, preference: None, ..Self::of(group, false) }
+    }
+
     /// A pod that is pinned to its node has nothing to prefer.
     pub fn of(group: &Group, is_pinned: bool) -> Self {
         let keys = &group.layout.keys;
@@ -39,6 +46,7 @@ impl Packing {
         // own namespace, because a quota can refuse pods whose terms read others.
         let term = json!({"weight": 1, "podAffinityTerm": {"labelSelector": {}, "topologyKey": keys.packed_node}});
         Self {
+            is_for_replacement: false,
             tolerations: tolerations.collect(),
             preference: PodConstraint::deserialize(term).ok().filter(|_| !is_pinned),
         }

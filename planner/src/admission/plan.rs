@@ -6,7 +6,7 @@ use super::exclusion::{self, Exclusion};
 use super::packing::Packing;
 use super::refusal::Refusal;
 use super::resolved_rule::ResolvedRule;
-use super::split::{ResolvedSplit, decider};
+use super::split::{LostSplit, ResolvedSplit, decider};
 use crate::catalog::{AdmissionAttributes, BorrowedMiss, Catalog, Injection, Miss, Reach, Rule, Source};
 
 pub(crate) struct MutationPlan<'a> {
@@ -73,6 +73,11 @@ impl<'a> MutationPlan<'a> {
             self.split = ResolvedSplit::new(rule, self.catalog);
         }
         Ok(())
+    }
+
+    pub fn lost_splits(&self) -> Vec<LostSplit> {
+        let losers = self.rules.iter().filter(|resolved| !resolved.splits && resolved.reach == Reach::Whole);
+        losers.filter_map(|loser| LostSplit::new(loser.rule, &self.split.as_ref()?.split)).collect()
     }
 
     /// Whether it does anything but open pools.

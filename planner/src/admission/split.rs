@@ -1,6 +1,10 @@
 //! The split that decides on a pod: what all its subsets together ask of a node, and what each one asks.
 
+use std::fmt;
 use std::sync::Arc;
+
+use serde::Serialize;
+use valet_api::keys::WEIGHTS_ANNOTATION;
 
 use super::budget::{Budget, Exhausted};
 use super::resolved_rule::ResolvedPool;
@@ -21,6 +25,32 @@ pub(crate) struct ResolvedSplit {
 /// Of rules in the order of application, the one whose split counts: the one that would win a field.
 pub(super) fn decider<'a>(rules: impl Iterator<Item = &'a Rule> + Clone) -> Option<&'a Rule> {
     winner(rules.filter(|rule| rule.has_split()), |rule| rule)
+}
+
+/// The split of a rule that selects a pod, where another rule's counts.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct LostSplit {
+    #[serde(serialize_with = "crate::as_text::one")]
+    pub rule: RuleId,
+    /// What it guarantees and the other does not, in words.
+    pub drops: Vec<String>,
+}
+
+impl LostSplit {
+    pub(super) fn new(loser: &Rule, winner: &Split) -> Option<Self> {
+        Some(Self { rule: loser.id.clone(), drops: loser.split()?.dropped_by(winner) })
+    }
+
+    /// To follow a sentence that says who overrides whom.
+    pub fn consequence(&self) -> String {
+        if self.drops.is_empty() { String::new() } else { format!(", which drops its {}", self.drops.join(", ")) }
+    }
+}
+
+impl fmt::Display for LostSplit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "overrides the split of {}{}", self.rule, self.consequence())
+    }
 }
 
 impl ResolvedSplit {
@@ -79,6 +109,31 @@ impl ResolvedSplit {
         self.terms.iter().zip(&self.tolerations).map(is_open).collect()
     }
 
+    /// Takes the weights of a pod's annotation. If they do not count, returns the warning.
+    pub fn tune(&mut self, weights: Option<&str>) -> Option<String> {
+        match self.split.tuned(weights?) {
+            Ok(tuned) => self.split = Arc::new(tuned),
+            Err(error) => {
+                return Some(format!("{} keeps its weights, and ignores {WEIGHTS_ANNOTATION}: {error}", self.rule));
+            }
+        }
+        None
+    }
+
+    /// Whether such a pod only prefers its subset, since falling back by an eviction could fail its owner.
+    pub fn is_only_preferred_by(&self, pod: &AdmissionAttributes) -> bool {
+        self.split.fallback.is_some() && !pod.is_replaceable
+    }
+
+    /// The scheduler would count the domains of the pod's subset alone, and find too few. So the controller keeps `minDomains`
+    /// when it gives the pod its subset, and reads it from the undo annotation.
+    pub(super) fn take_over_min_domains(&self, pod: &AdmissionAttributes, spec: &mut SchedulingSpec) {
+        let counted_by_subset = spec.spread.iter_mut().filter(|constraint| constraint.term().honors_node_affinity);
+        for constraint in counted_by_subset.filter(|_| !self.is_only_preferred_by(pod)) {
+            *constraint = constraint.without_min_domains();
+        }
+    }
+
     /// Whether such a pod is to wait at the gate for its subset.
     pub(super) fn gates(
         &self,
@@ -96,14 +151,7 @@ impl ResolvedSplit {
         for wanted in self.terms[subset].requirements() {
             match wanted.values.single() {
                 Some(value) => drop(narrowed.node_selector.insert(wanted.key.clone(), value.to_owned())),
-                None => {
-                    let terms = narrowed.terms_mut().iter_mut();
-                    let lacking = terms.filter(|term| !term.is_empty() && !term.match_expressions.contains(wanted));
-                    lacking.for_each(|term| term.match_expressions.push(wanted.clone()));
-                    if narrowed.terms().is_empty() {
-                        narrowed.terms_mut().push(Term::of(wanted.clone()));
-                    }
-                }
+                None => narrowed.require(wanted),
             }
         }
         narrowed

@@ -34,6 +34,8 @@ pub(crate) struct AdmissionAttributes<'a> {
     /// The kind of its controlling owner, or `None`.
     pub owner_kind: &'a str,
     pub owner_name: Option<&'a str>,
+    /// Its owner makes another if it is evicted, and does not count that as a failure.
+    pub is_replaceable: bool,
     pub service_account: &'a str,
     pub is_mirror: bool,
     /// Kubernetes' DaemonSet controller has created it.
@@ -60,6 +62,10 @@ enum LazyContainers<'a> {
 
 fn service_account(name: Option<&String>) -> &str {
     name.map(String::as_str).filter(|name| !name.is_empty()).unwrap_or("default")
+}
+
+fn replaces_pods(kind: Option<&str>, api_version: Option<&str>) -> bool {
+    matches!(api_version.zip(kind), Some(("apps/v1", "ReplicaSet" | "StatefulSet") | ("v1", "ReplicationController")))
 }
 
 /// The owner's kind, and whether the pod is pinned. Anyone can write an owner reference, so the kind DaemonSet counts
@@ -93,6 +99,7 @@ impl<'a> AdmissionAttributes<'a> {
             is_pinned,
             is_foreign_daemon: is_pinned && !is_daemon && has_pin(),
             owner_name: reference.and_then(|owner| owner.name.as_deref()),
+            is_replaceable: replaces_pods(kind, reference.and_then(|owner| owner.api_version.as_deref())),
             service_account: service_account(spec.and_then(|spec| spec.service_account_name.as_ref())),
             has_node_name: spec.and_then(|spec| spec.node_name.as_ref()).is_some_and(|name| !name.is_empty()),
             has_priority: spec.is_some_and(|spec| spec.priority > Some(0)),
@@ -119,6 +126,7 @@ impl<'a> AdmissionAttributes<'a> {
             has_node_name: class.skipped_the_scheduler(),
             is_foreign_daemon: is_pinned && !class.is_daemon() && class.pin().is_some(),
             owner_name: class.owner.as_ref().map(|owner| &*owner.name),
+            is_replaceable: replaces_pods(kind, api_version),
             service_account: service_account(class.service_account.as_ref()),
             has_priority: class.priority > 0,
             has_kueue_gate: false,

@@ -153,6 +153,12 @@ impl Catalog {
         self.identity_readers > 0 || self.scope.object_selector.reads_identity()
     }
 
+    /// Whether the taint is PackLeft's, which the controller lifts as soon as a pod waits for the node.
+    pub(crate) fn lifts_on_demand(&self, taint: &crate::k8s::Taint, node: &crate::cluster::Node) -> bool {
+        let group = super::keys::Keys::packing_group_of(taint, node).and_then(|name| self.group(name));
+        group.is_some_and(|group| group.is_moving_nodes())
+    }
+
     pub fn has_splits(&self) -> bool {
         self.splits > 0
     }

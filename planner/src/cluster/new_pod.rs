@@ -55,6 +55,16 @@ impl Pod {
         released
     }
 
+    pub(crate) fn with_spec(&self, spec: Arc<SchedulingSpec>) -> Self {
+        let mut changed = self.clone();
+        Arc::make_mut(&mut changed.class).spec = spec;
+        changed
+    }
+
+    pub(crate) fn without_requests(&self) -> Self {
+        Self { requests: Arc::default(), ..self.clone() }
+    }
+
     pub(crate) fn terminating(&self) -> Self {
         Self { phase: Phase::Terminating, ..self.clone() }
     }

@@ -25,6 +25,15 @@ const TERMINATION_TAINTS: [&str; 4] = [
     "node.cloudprovider.kubernetes.io/shutdown",
     "node.kubernetes.io/out-of-service",
 ];
+/// How the keys begin.
+const STARTUP_TAINTS: [&str; 4] = [
+    "node.kubernetes.io/not-ready",
+    "node.cloudprovider.kubernetes.io/uninitialized",
+    "karpenter.sh/unregistered",
+    "startup-taint.cluster-autoscaler.kubernetes.io/",
+];
+/// Both autoscalers give up on a node after this.
+const LONGEST_START: SignedDuration = SignedDuration::from_mins(15);
 const SPOT_LABELS: [(&str, &str); 5] = [
     (KARPENTER_CAPACITY_TYPE, "spot"),
     ("eks.amazonaws.com/capacityType", "SPOT"),
@@ -164,6 +173,16 @@ impl Node {
     /// Cordoned, or marked by an autoscaler that empties it.
     pub(crate) fn may_be_draining(&self) -> bool {
         self.cordoned.is_some() || REMOVAL_TAINTS.iter().any(|key| self.has_taint(key))
+    }
+
+    /// Whether it has lately been added, and is not yet open to pods.
+    pub(crate) fn is_starting(&self, now: Timestamp) -> bool {
+        let is_new = self.created.is_some_and(|created| now.duration_since(created) < LONGEST_START);
+        is_new && (!self.is_ready() || self.taints.iter().any(Self::is_startup_taint)) && !self.may_be_draining()
+    }
+
+    pub(crate) fn is_startup_taint(taint: &Taint) -> bool {
+        STARTUP_TAINTS.iter().any(|prefix| taint.key.starts_with(prefix))
     }
 
     pub(crate) fn has_termination_notice(&self) -> bool {

@@ -36,7 +36,7 @@ pub struct Owner {
     pub(super) controller: Option<Box<OwnerReference>>,
     /// `None` if it is unreadable, or if no pod will be made of it.
     pub(super) template: Option<Box<PodTemplate>>,
-    pub(super) first_ordinal: u32,
+    pub(crate) first_ordinal: u32,
     pub(crate) state: OwnerState,
     /// Why it cannot create a pod, if its status says so.
     pub(crate) refusal: Option<Box<str>>,

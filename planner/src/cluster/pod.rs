@@ -91,6 +91,8 @@ pub struct PodClass {
     pub owner: Option<OwnerReference>,
     /// As stored, so after admission. The name in a DaemonSet pod's node pin is blank.
     pub spec: Arc<SchedulingSpec>,
+    /// Only of a pod that valet foresees in a subset: its fields without that, by which its spread is counted.
+    pub(crate) before_subset: Option<Arc<SchedulingSpec>>,
     pub(crate) containers: Containers,
     pub(crate) service_account: Option<String>,
     pub(crate) device_claims: Box<[ClaimRef]>,
@@ -111,6 +113,7 @@ pub struct PodClass {
     /// It has required anti-affinity. This is known of a stripped class too.
     pub(crate) repels_pods: bool,
     pub(crate) was_resized: bool,
+    pub(crate) weights_annotation: Option<String>,
     pub(crate) audit_annotation: Option<String>,
     pub(crate) rules_annotation: Option<String>,
     pub(crate) undo_annotation: Option<String>,
@@ -291,6 +294,11 @@ impl Pod {
 }
 
 impl PodClass {
+    /// The fields by which its spread constraints are counted.
+    pub(crate) fn spread_spec(&self) -> &SchedulingSpec {
+        self.before_subset.as_deref().unwrap_or(&self.spec)
+    }
+
     /// Who created a pod is not stored, so its owner is the best evidence, here and in [`Self::is_daemon`].
     pub(crate) fn is_mirror(&self) -> bool {
         self.has_mirror_annotation && self.is_owned_by("v1", "Node")

@@ -73,6 +73,8 @@ struct RawAnnotations {
     audit: Option<String>,
     #[serde(rename = "kube-valet.io/undo")]
     undo: Option<String>,
+    #[serde(rename = "kube-valet.io/weights")]
+    weights: Option<String>,
     #[serde(rename = "kubernetes.io/config.mirror")]
     mirror: Option<IgnoredAny>,
     #[serde(rename = "kubectl.kubernetes.io/last-applied-configuration")]
@@ -320,7 +322,8 @@ impl RawPod {
             let (objects, entries) = json::count(text);
             200 * objects + 50 * entries + text.len()
         });
-        let annotations = self.metadata.annotations.iter().flat_map(|it| [&it.rules, &it.audit, &it.undo]).flatten();
+        let annotations =
+            self.metadata.annotations.iter().flat_map(|it| [&it.rules, &it.audit, &it.undo, &it.weights]).flatten();
         let owner = self.owner().into_iter().flat_map(|it| [&it.api_version, &it.kind, &it.name, &it.uid]);
         let resources = self.containers().into_iter().flatten().flat_map(RawContainer::resource_names);
         let RawSpec { scheduler_name, priority_class_name, runtime_class_name, service_account_name, .. } = &self.spec;
@@ -383,6 +386,8 @@ impl RawPod {
             has_inline_disk: self.volumes().iter().any(|volume| volume.disk.is_some()),
             repels_pods: !spec.affinity.pod_anti.required.is_empty(),
             was_resized: managers.iter().any(|manager| manager.subresource.as_deref() == Some("resize")),
+            before_subset: None,
+            weights_annotation: annotations.weights.clone(),
             audit_annotation: annotations.audit.clone(),
             rules_annotation: annotations.rules.clone(),
             undo_annotation: annotations.undo.clone(),

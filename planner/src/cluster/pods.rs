@@ -61,6 +61,12 @@ impl NodePods {
         }
     }
 
+    pub fn free_of(&self, node: &Node) -> Resources {
+        let mut free = node.allocatable.clone();
+        free.subtract(&self.requested);
+        free
+    }
+
     /// The bound pods that would not be on the node whichever pool has it.
     pub fn of_workloads(&self) -> impl Iterator<Item = &Pod> {
         self.bound.iter().map(Arc::as_ref).filter(|pod| !pod.class.belongs_to_its_node())

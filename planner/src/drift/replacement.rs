@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use super::attribution::{Attributor, Effect, applied_effects};
 use super::incoming::{Certainty, as_from_template, before_valet, foreign_tolerations, template_for};
 use super::verdict::RuleChange;
-use crate::admission::{self, Budget, Evaluation, FULL, MutationPlan, Refusal, ResolvedSplit, RuleOutcome};
+use crate::admission::{self, Budget, Evaluation, FULL, MutationPlan, Refusal, ResolvedSplit, RuleOutcome, Undo};
 use crate::catalog::{AdmissionAttributes, Catalog, Source};
 use crate::cluster::{ClusterState, Pod, PodClass};
 use crate::k8s::{Resources, SchedulingSpec, Toleration, stable_hash};
@@ -44,6 +44,8 @@ pub(crate) struct Replacement<'a> {
     pub admitted: Result<SchedulingSpec, Refusal>,
     /// `admitted` has only its union.
     pub split: Option<ResolvedSplit>,
+    /// `admitted` as it was before it was given a subset, if it has been.
+    before_subset: Option<Arc<SchedulingSpec>>,
     /// Whether a rule selects it depends on a device claim that is not known, so the existing pod is not judged.
     pub(super) is_undecided: bool,
     by_subset: RefCell<HashMap<usize, Rc<Self>>>,
@@ -107,6 +109,7 @@ impl<'a> Replacement<'a> {
             certainty,
             admitted,
             split,
+            before_subset: None,
             is_undecided,
             by_subset: RefCell::default(),
             applied,
@@ -123,6 +126,7 @@ impl<'a> Replacement<'a> {
         let class = self.admitted_class.get_or_init(|| {
             let mut class = PodClass::clone(&self.made);
             class.spec = Arc::new(admitted.clone());
+            class.before_subset = self.before_subset.clone();
             class.repels_pods = !admitted.affinity.pod_anti.required.is_empty();
             if let Some(template) = template_for(&self.class, &self.cluster.owners) {
                 class.host_ports = template.class.host_ports.iter().chain(&class.host_ports).copied().collect();
@@ -174,6 +178,13 @@ impl<'a> Replacement<'a> {
             let admitted = self.narrowed(subset).map_or_else(|| self.admitted.clone(), Ok);
             Rc::new(Self {
                 admitted,
+                before_subset: self
+                    .admitted
+                    .as_ref()
+                    .ok()
+                    .filter(|spec| !spec.spread.is_empty())
+                    .cloned()
+                    .map(Arc::new),
                 admitted_class: OnceCell::new(),
                 by_subset: RefCell::default(),
                 ..Self::clone(self)
@@ -222,6 +233,11 @@ impl<'a> Replacement<'a> {
     pub fn rules_hash(&self) -> u64 {
         let version = |(source, _): &Effect| self.cluster.catalog.meta_of(source).map(|it| (&it.uid, it.generation));
         stable_hash((self.effects(), Vec::from_iter(self.effects().iter().map(version))))
+    }
+
+    /// The values of the pod's own that the rules would replace, in words.
+    pub fn overridden(&self) -> Vec<String> {
+        self.admitted.as_ref().map(|admitted| Undo::annotation(None, &self.incoming, admitted).1).unwrap_or_default()
     }
 
     pub fn had_a_deleted_rule(&self) -> bool {

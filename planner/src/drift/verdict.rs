@@ -29,6 +29,8 @@ pub struct SubsetChange {
     pub rule: RuleId,
     pub from: String,
     pub to: String,
+    /// The subset that the pod falls back from, or is to return to, has fewer pods than its `min`.
+    pub is_below_min: bool,
 }
 
 /// What a rule or a pool has against a pod's node.
@@ -90,11 +92,16 @@ impl Drift {
             Self::Misplaced(violations) => violations.iter().map(Violation::to_string).collect(),
             Self::ReplacementRefused(refusal) => vec![format!("its replacement would be refused: {refusal}")],
             Self::Held(changes) => changes.iter().map(RuleChange::to_string).collect(),
-            Self::OffSplit(SubsetChange { rule, from, to }) => {
+            Self::OffSplit(SubsetChange { rule, from, to, .. }) => {
                 vec![format!("is off its split: {rule} wants it in the subset {to}, not in {from}")]
             }
-            Self::FallsBack(SubsetChange { from, to, .. }) => {
-                vec![format!("found no node in the subset {from}, and falls back to {to}")]
+            Self::FallsBack(SubsetChange { from, to, .. }) if from == to => {
+                vec![format!("found no node in its part of the subset {from}, and another has room")]
+            }
+            Self::FallsBack(SubsetChange { from, to, is_below_min, .. }) => {
+                let warning =
+                    if *is_below_min { format!(", which leaves {from} below its min") } else { String::new() };
+                vec![format!("found no node in the subset {from}, and falls back to {to}{warning}")]
             }
         }
     }

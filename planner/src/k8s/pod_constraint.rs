@@ -47,6 +47,23 @@ impl PodConstraint {
         (&self.0.topology_key, &self.0.when_unsatisfiable) == (&other.0.topology_key, &other.0.when_unsatisfiable)
     }
 
+    /// Of a spread constraint: whether it is DoNotSchedule.
+    pub fn is_hard(&self) -> bool {
+        self.binding().is_some()
+    }
+
+    /// Whether a pod of a split is held to one of its domains, since the scheduler would count only within the subset.
+    /// Autoscalers pass over a pod that requires a hostname.
+    pub fn is_kept_by_valet(&self) -> bool {
+        self.is_hard() && self.term().honors_node_affinity && self.topology_key() != "kubernetes.io/hostname"
+    }
+
+    pub fn without_min_domains(&self) -> Self {
+        let mut value = self.to_value();
+        let had_it = value.as_object_mut().and_then(|fields| fields.remove("minDomains")).is_some();
+        had_it.then(|| Self::deserialize(value).ok()).flatten().unwrap_or_else(|| self.clone())
+    }
+
     /// For a required term or a DoNotSchedule constraint: its topology key and its skew.
     pub fn binding(&self) -> Option<(Option<&str>, Option<i64>)> {
         let Inner { topology_key, when_unsatisfiable, max_skew, .. } = &*self.0;

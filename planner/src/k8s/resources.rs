@@ -115,6 +115,11 @@ impl Fullness {
         Self(share("cpu").max(share("memory")))
     }
 
+    /// By whichever resource has the largest share, which may be a GPU.
+    pub(crate) fn by_scarcest(requested: &Resources, allocatable: &Resources) -> Self {
+        Scarcest::of(requested, allocatable).map(|scarcest| scarcest.fullness).unwrap_or_default()
+    }
+
     pub(crate) fn is_above(self, percent: usize) -> bool {
         self.0 > (Self::PARTS / 100).saturating_mul(percent as u64)
     }

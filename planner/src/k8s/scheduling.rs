@@ -98,6 +98,16 @@ impl SchedulingSpec {
         &mut self.affinity.node.required.terms
     }
 
+    /// Adds to each term, at its end, which is all that the API server allows for a gated pod.
+    pub(crate) fn require(&mut self, wanted: &Requirement) {
+        let terms = self.terms_mut().iter_mut();
+        let lacking = terms.filter(|term| !term.is_empty() && !term.match_expressions.contains(wanted));
+        lacking.for_each(|term| term.match_expressions.push(wanted.clone()));
+        if self.terms().is_empty() {
+            self.terms_mut().push(Term::of(wanted.clone()));
+        }
+    }
+
     /// The requirements of all required terms.
     pub(crate) fn requirements(&self) -> impl Iterator<Item = &Requirement> {
         self.terms().iter().flat_map(Term::requirements)
@@ -124,7 +134,7 @@ impl SchedulingSpec {
 
     /// Those that are DoNotSchedule.
     pub(crate) fn hard_spread(&self) -> impl Iterator<Item = &PodConstraint> {
-        self.spread.iter().filter(|constraint| constraint.binding().is_some())
+        self.spread.iter().filter(|constraint| constraint.is_hard())
     }
 
     /// The required terms of pod affinity and anti-affinity, and the hard spread constraints.

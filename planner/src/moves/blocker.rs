@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use valet_api::v1alpha1::{Inclusion, MoveFailure};
+use valet_api::v1alpha1::{Inclusion, MoveFailure, PodMove};
 
 use crate::admission::Refusal;
 use crate::catalog::Skip;
@@ -11,6 +11,10 @@ use crate::scheduler::{FilterFailure, Unknown};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Blocker {
+    /// None that lists the reason selects the pod.
+    NoPolicy,
+    /// Its policy only audits, and that of another pod on its node does not.
+    OnlyAudited,
     BarePod,
     DaemonSet,
     SystemCritical,
@@ -48,6 +52,8 @@ pub enum Blocker {
     NoRoom,
     /// Only nodes that would harm the workload's spread have room.
     NoRoomInSpread,
+    /// None of the nodes that a move would gain by has room.
+    NoRoomElsewhere,
     NoBudget,
     SeveralBudgets,
     Budget(String),
@@ -78,9 +84,14 @@ pub enum NoSurge {
 }
 
 impl Blocker {
+    pub(super) fn stopped_by(failed: &PodMove) -> Self {
+        Self::Stopped(failed.failure.unwrap_or(MoveFailure::NotReady), failed.message.clone())
+    }
+
     /// In one word, for a status and a metric.
     pub fn reason(&self) -> &'static str {
         match self {
+            Self::NoPolicy | Self::OnlyAudited => "NoPolicy",
             Self::BarePod => "BarePod",
             Self::DaemonSet => "DaemonSet",
             Self::SystemCritical => "SystemCritical",
@@ -99,7 +110,7 @@ impl Blocker {
             Self::EmptyPool(_) => "EmptyPool",
             Self::EmptySubset(_) => "EmptySubset",
             Self::Shunned(_) => "Shunned",
-            Self::NoRoom | Self::NoRoomInSpread => "NoRoom",
+            Self::NoRoom | Self::NoRoomInSpread | Self::NoRoomElsewhere => "NoRoom",
             Self::NoBudget => "NoBudget",
             Self::SeveralBudgets => "SeveralBudgets",
             Self::Budget(_) | Self::BudgetForGood(_) => "DisruptionBudget",
@@ -140,6 +151,8 @@ impl Blocker {
 impl fmt::Display for Blocker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let text = match self {
+            Self::NoPolicy => "no policy moves it for this reason",
+            Self::OnlyAudited => "its policy only audits",
             Self::BarePod => "nothing would recreate the pod",
             Self::DaemonSet => "a DaemonSet's pod belongs to its node",
             Self::SystemCritical => "the pod is system-critical",
@@ -159,6 +172,7 @@ impl fmt::Display for Blocker {
                 "a replacement could come back to the same node, by its nodeName, a toleration or another webhook"
             }
             Self::WouldPreempt => "a replacement would preempt a running pod",
+            Self::NoRoomElsewhere => "no node where it would be better off has room for it",
             Self::NoRoomInSpread => "no node with room for a replacement would keep the workload's spread",
             Self::BudgetForGood(name) => {
                 return write!(f, "the PodDisruptionBudget {name} allows no disruption, even with every pod Ready");

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use valet_api::v1alpha1::{PolicySpec, SingleReplica};
 
 use super::blocker::{Blocker, NoSurge};
-use super::destination::{Destination, Destinations, OldPod};
+use super::destination::{Destination, Destinations, OldPod, Target};
 use super::dry_run::{DryRunAnswer, subject_of};
 use super::filters::{pools_allow, steering_away};
 use super::memory::Answered;
@@ -96,26 +96,66 @@ impl<'a> Checker<'a> {
         (answered.rules_hash == self.detector.replacement(pod).rules_hash()).then(|| answered.answer.clone())
     }
 
-    /// The conditions that waiting does not change.
+    /// The conditions that waiting does not change, for a pod that the rules want elsewhere.
     pub fn clear(&mut self, pod: &Pod, workload: &WorkloadPods, spec: &PolicySpec) -> Result<Clearance, Blocker> {
+        let surge = self.check_pod(pod, workload, spec)?;
+        let clearance = self.choose_method(pod, workload, spec, surge)?;
+        self.check_budgets_exist(pod, workload).map(|()| clearance)
+    }
+
+    /// The same for a move that is only worth making if the replacement goes to the target.
+    pub fn clear_for(
+        &mut self,
+        target: Target,
+        pod: &Pod,
+        workload: &WorkloadPods,
+        spec: &PolicySpec,
+    ) -> Result<Clearance, Blocker> {
+        let (method, replacement) = (self.best_method(pod, workload, spec)?, self.foreseen(pod, target.subset)?);
+        let destination = self.destinations.on(target.node, pod, replacement, method.old_pod())?;
+        Ok(Clearance { method, destination: Some(destination) })
+    }
+
+    /// How the pod would be moved if there were room.
+    pub fn best_method(&mut self, pod: &Pod, workload: &WorkloadPods, spec: &PolicySpec) -> Result<Method, Blocker> {
+        let surge = self.check_pod(pod, workload, spec)?;
+        self.check_budgets_exist(pod, workload)?;
+        let is_only_replica = pod.has_started && workload.replicas() <= 1;
+        match (surge, spec.single_replica) {
+            _ if pod.class.skipped_the_scheduler() => Err(Blocker::WouldReturn),
+            (_, SingleReplica::Skip) if is_only_replica => Err(Blocker::SingleReplica(NoSurge::Skipped)),
+            (Ok(()), _) if pod.has_started => Ok(Method::ReplaceFirst),
+            (Err(why), SingleReplica::Restart) if is_only_replica => Err(Blocker::SingleReplica(why)),
+            _ => Ok(Method::EvictFirst),
+        }
+    }
+
+    /// Returns whether its replacement may start first.
+    fn check_pod(
+        &mut self,
+        pod: &Pod,
+        workload: &WorkloadPods,
+        spec: &PolicySpec,
+    ) -> Result<Result<(), NoSurge>, Blocker> {
         protections::check(pod, workload, spec, self.view)?;
         if let Some(why) = self.view.cluster.skips(pod) {
             return Err(Blocker::OutOfScope(Some(why)));
         }
-        let surge = match self.dry_run_of(pod) {
-            Some(DryRunAnswer::Refused(answer)) => return Err(Blocker::RefusedInDryRun(answer)),
-            Some(DryRunAnswer::NeedsOldPodsQuota) => {
-                surge::check(pod, workload, self.view.cluster).and(Err(NoSurge::Quota))
-            }
-            _ => surge::check(pod, workload, self.view.cluster),
-        };
-        let clearance = self.choose_method(pod, workload, spec, surge)?;
+        let surge = surge::check(pod, workload, self.view.cluster);
+        match self.dry_run_of(pod) {
+            Some(DryRunAnswer::Refused(answer)) => Err(Blocker::RefusedInDryRun(answer)),
+            Some(DryRunAnswer::NeedsOldPodsQuota) => Ok(surge.and(Err(NoSurge::Quota))),
+            _ => Ok(surge),
+        }
+    }
+
+    fn check_budgets_exist(&self, pod: &Pod, workload: &WorkloadPods) -> Result<(), Blocker> {
         self.destinations.simulation.count_steps(self.budgets.get(workload.namespace).map_or(0, Vec::len));
         match self.budgets_of(pod).count() {
             0 if !workload.is_known_kind => Err(Blocker::NoBudget),
             // The Eviction API does not look at budgets for a Pending pod.
             2.. if pod.has_started => Err(Blocker::SeveralBudgets),
-            _ => Ok(clearance),
+            _ => Ok(()),
         }
     }
 
@@ -222,13 +262,25 @@ impl<'a> Checker<'a> {
         self.destinations.find(pod, &replacement, admitted, old_pod)
     }
 
+    /// The pod that would take the place of `old` in the subset.
+    pub fn foreseen(&mut self, old: &Pod, subset: Option<usize>) -> Result<Pod, Blocker> {
+        let (replacement, admitted) = self.replacement(old, subset);
+        let pod =
+            admitted.map_or_else(|| replacement.pod(old), Ok).map_err(|refusal| Blocker::Refused(refusal.clone()))?;
+        let is_unconfirmed =
+            matches!(self.dry_run_of(old), Some(DryRunAnswer::NotAllowed | DryRunAnswer::NeedsOldPodsQuota));
+        Ok(is_unconfirmed.then(|| replacement.without_foreign_tolerations(&pod)).flatten().unwrap_or(pod))
+    }
+
     /// As valet foresees it, and as a dry run has returned it, if one has.
     fn replacement(&mut self, old: &Pod, subset: Option<usize>) -> (Rc<Replacement<'a>>, Option<Pod>) {
         let foreseen = self.detector.replacement(old);
         let admitted = match self.dry_run_of(old) {
             Some(DryRunAnswer::Accepted(mut pod)) => {
                 if let Some((split, subset)) = foreseen.split.as_ref().zip(subset) {
-                    Arc::make_mut(&mut pod.class).spec = Arc::new(split.narrow(&pod.class.spec, subset));
+                    let class = Arc::make_mut(&mut pod.class);
+                    class.before_subset = foreseen.admitted.clone().ok().map(Arc::new);
+                    class.spec = Arc::new(split.narrow(&class.spec, subset));
                 }
                 Some(old.successor(pod.class.clone(), Resources::clone(&pod.requests)))
             }

@@ -3,13 +3,13 @@
 use std::cell::OnceCell;
 
 use super::blocker::Blocker;
-use super::filters::{is_opened_on_demand, steering_away};
+use super::filters::steering_away;
 use super::growth::Growth;
 use super::obstacle::obstacle;
 use super::view::EvictionView;
 use crate::cluster::{Node, Pod};
 use crate::drift::Replacement;
-use crate::scheduler::{Fit, NoFit, NodeId, Ranking, Simulation, Unknown, Verdict};
+use crate::scheduler::{NoFit, NodeId, Ranking, Simulation, Unknown, Verdict};
 
 #[derive(Clone)]
 pub(crate) struct Destination {
@@ -18,6 +18,13 @@ pub(crate) struct Destination {
     node: NodeId,
     /// The elastic pool that has to take the node first.
     growth: Option<usize>,
+}
+
+/// The node that a reason has picked for a replacement, and its subset if it has a split.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Target {
+    pub node: NodeId,
+    pub subset: Option<usize>,
 }
 
 /// What becomes of a pod before its replacement is scheduled.
@@ -36,6 +43,19 @@ pub(crate) struct Destinations<'a> {
     last_failure: Option<(Pod, Blocker)>,
 }
 
+/// The cluster as the scheduler will see it when the replacement comes.
+pub(super) fn when_scheduled<'a>(simulation: &Simulation<'a>, old: &Pod, old_pod: OldPod) -> Simulation<'a> {
+    let mut then = simulation.fork();
+    if old_pod == OldPod::Leaves {
+        then.remove(old);
+    } else if old.class.spec.pod_constraints().next().is_some() {
+        then.remove(old);
+        let node = old.node.as_deref().and_then(|name| simulation.id_of(name));
+        node.into_iter().for_each(|node| then.place(old.released(), node));
+    }
+    then
+}
+
 impl Destination {
     pub(super) fn needs_growth(&self) -> bool {
         self.growth.is_some()
@@ -44,8 +64,7 @@ impl Destination {
 
 impl<'a> Destinations<'a> {
     pub fn new(view: EvictionView<'a>) -> Self {
-        let is_opened = move |taint: &_, node: &_| is_opened_on_demand(&view.cluster.catalog, taint, node);
-        let simulation = Simulation::new(view.cluster).ignoring_taints(is_opened);
+        let simulation = Simulation::with_packed_nodes_open(view.cluster);
         Self { view, simulation, growth: OnceCell::new(), last_failure: None }
     }
 
@@ -67,7 +86,7 @@ impl<'a> Destinations<'a> {
         if let Some((_, blocker)) = self.last_failure.as_ref().filter(|(last, _)| last.is_scheduled_like(&pod)) {
             return Err(blocker.clone());
         }
-        let then = self.when_scheduled(old, old_pod);
+        let then = when_scheduled(&self.simulation, old, old_pod);
         let blocker = match self.search(&then, sure.as_ref().unwrap_or(&pod)) {
             // The scheduler would preempt before the pool has grown.
             Ok((Destination { growth: Some(_), .. }, _)) | Err(_) if then.would_preempt(&pod) => Blocker::WouldPreempt,
@@ -85,20 +104,17 @@ impl<'a> Destinations<'a> {
         Err(blocker)
     }
 
-    /// The cluster as the scheduler will see it when the replacement comes.
-    fn when_scheduled(&self, old: &Pod, old_pod: OldPod) -> Simulation<'a> {
-        let mut then = self.simulation.fork();
-        if old_pod == OldPod::Leaves {
-            then.remove(old);
-        } else if old.class.spec.pod_constraints().next().is_some() {
-            then.remove(old);
-            self.node_of(old).into_iter().for_each(|node| then.place(old.released(), node));
-        }
-        then
+    /// The replacement on this node, if it is sure to fit there.
+    pub(super) fn on(&self, node: NodeId, old: &Pod, pod: Pod, old_pod: OldPod) -> Result<Destination, Blocker> {
+        let then = when_scheduled(&self.simulation, old, old_pod);
+        let info = then.info(node).filter(|info| self.is_open(&pod, &info.node));
+        let fits = info.is_some_and(|info| then.filters(&pod).quick_verdict(info) == Verdict::Fits);
+        if fits { Ok(Destination { pod, node, growth: None }) } else { Err(Blocker::NoRoomElsewhere) }
     }
 
-    fn node_of(&self, pod: &Pod) -> Option<NodeId> {
-        self.simulation.id_of(pod.node.as_deref()?)
+    /// Whether an elastic pool may still take a node for the pod.
+    pub(super) fn could_grow_for(&self, pod: &Pod) -> bool {
+        self.growth().iter().any(|growth| growth.find(&self.simulation, pod) != Err(NoFit::Fails))
     }
 
     /// The best of the nodes that the replacement fits. If it can, it leaves room for the `larger` replacements that are still
@@ -114,7 +130,8 @@ impl<'a> Destinations<'a> {
             return Ok(found);
         }
         let (pod, cluster) = (&found.pod, self.view.cluster);
-        let (then, after) = (self.when_scheduled(old, old_pod), self.when_scheduled(old, OldPod::Leaves));
+        let (then, after) =
+            (when_scheduled(&self.simulation, old, old_pod), when_scheduled(&self.simulation, old, OldPod::Leaves));
         let mut crowded = then.fork();
         for other in larger {
             crowded
@@ -122,13 +139,8 @@ impl<'a> Destinations<'a> {
                 .into_iter()
                 .for_each(|node| crowded.place(other.clone(), node));
         }
-        let volumes = cluster.storage.limiting(pod);
-        let is_allowed = |(_, node): &(NodeId, &Node)| {
-            let is_opened = |taint: &_| is_opened_on_demand(&cluster.catalog, taint, node);
-            self.is_open(pod, node)
-                && Fit::new(&pod.class.spec).with_volumes(&volumes).ignoring_taints(&is_opened).fits(node)
-        };
-        let allowed = Vec::from_iter(after.nodes().filter(is_allowed));
+        let allowed = after.allowed(pod).into_iter().map(|info| (info.id, &*info.node));
+        let allowed = Vec::from_iter(allowed.filter(|(_, node)| self.is_open(pod, node)));
         let from = old.node.as_deref().and_then(|name| cluster.node(name));
         let ranking = Ranking::new(&after, pod, from, &Vec::from_iter(allowed.iter().map(|(_, node)| *node)));
         let (filters, crowded_filters) = (then.filters(pod), crowded.filters(pod));
@@ -159,7 +171,7 @@ impl<'a> Destinations<'a> {
         }
     }
 
-    fn is_open(&self, pod: &Pod, node: &Node) -> bool {
+    pub(super) fn is_open(&self, pod: &Pod, node: &Node) -> bool {
         node.is_available() && steering_away(&self.view.cluster.catalog, &pod.class.spec, node).is_none()
     }
 

@@ -8,11 +8,6 @@ use crate::drift::held_up_by;
 use crate::k8s::{NODE_TAINT_PREFIX, SchedulingSpec, Taint};
 use crate::scheduler::Fit;
 
-/// The controller opens a node that PackLeft has closed, as soon as a pod waits for it.
-pub(super) fn is_opened_on_demand(catalog: &Catalog, taint: &Taint, node: &Node) -> bool {
-    Keys::packing_group_of(taint, node).and_then(|name| catalog.group(name)).is_some_and(|it| it.is_moving_nodes())
-}
-
 /// A node's condition or a cordon is no part of where the rules let a pod go.
 pub(super) fn fits_once_available(catalog: &Catalog, fit: Fit, node: &Node) -> bool {
     let is_passing = |it: &Taint| it.key.starts_with(NODE_TAINT_PREFIX) || Keys::packing_group_of(it, node).is_some();

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use super::filters::is_opened_on_demand;
 use super::view::EvictionView;
 use crate::catalog::Catalog;
 use crate::cluster::{Node, Pod};
@@ -43,7 +42,7 @@ impl<'a> Growth<'a> {
 
     /// Whether the node's labels and taints would allow the pod if it were a member.
     pub fn allows(&self, catalog: &Catalog, spec: &SchedulingSpec, node: &Node) -> bool {
-        let is_ignored = |taint: &_| is_opened_on_demand(catalog, taint, node);
+        let is_ignored = |taint: &_| catalog.lifts_on_demand(taint, node);
         node.is_available() && self.new_members.as_member.fits(spec, &[], node, &is_ignored)
     }
 }

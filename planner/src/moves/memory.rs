@@ -18,7 +18,9 @@ const ANSWER_FRESH: SignedDuration = SignedDuration::from_secs(5);
 
 #[derive(Debug, Default)]
 pub struct EvictionMemory {
-    pub(super) misplaced: FirstSeen,
+    /// What moves are for: a misplaced pod, an uneven workload, a node to empty, or a pod that waits.
+    pub(super) causes: FirstSeen,
+    pub(super) packing: PackingMemory,
     /// The old pods that have gone with nothing in their place, and the replacements that are unschedulable.
     pub(super) stalled: FirstSeen,
     /// By workload: until when it is left alone, and the refusal if that is why.
@@ -26,6 +28,30 @@ pub struct EvictionMemory {
     pub(super) dry_runs: HashMap<Uid, Answered>,
     /// The pods of a drain whose move has failed, and why.
     pub(super) declined: HashMap<Uid, String>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct PackingMemory {
+    /// Those that have yet to be emptied, in that order.
+    pub nodes: Vec<PlannedNode>,
+    /// The name and the generation of each policy when that was planned.
+    pub policies: Vec<(Uid, Option<i64>)>,
+    pub made_at: Option<Timestamp>,
+    /// From when the next plan may be made.
+    pub next_at: Option<Timestamp>,
+    /// The nodes that have taken a moved pod, and until when they are not emptied for that.
+    pub spared: HashMap<String, Timestamp>,
+}
+
+#[derive(Debug)]
+pub(super) struct PlannedNode {
+    pub node: String,
+    pub group: String,
+    /// The position of its first pod's.
+    pub policy: usize,
+    pub is_audited: bool,
+    /// Each pod with the node for its replacement.
+    pub moves: Vec<(Uid, String)>,
 }
 
 /// The API server would not evict a pod, or take it out of its ReplicaSet.
@@ -65,6 +91,10 @@ impl FirstSeen {
         *self.current.entry(pod).or_insert_with(|| self.earlier.get(&pod).copied().unwrap_or(now))
     }
 
+    pub fn since(&self, pod: Uid) -> Option<Timestamp> {
+        self.earlier.get(&pod).copied()
+    }
+
     fn next_plan(&mut self) {
         self.earlier = std::mem::take(&mut self.current);
     }
@@ -76,7 +106,7 @@ pub(super) fn after(time: Timestamp, wait: SignedDuration) -> Timestamp {
 
 impl EvictionMemory {
     pub(super) fn next_plan(&mut self, now: Timestamp) {
-        self.misplaced.next_plan();
+        self.causes.next_plan();
         self.stalled.next_plan();
         self.pauses.retain(|_, (until, _)| *until > now);
         self.dry_runs.retain(|_, answered| answered.kept_until() > now);

@@ -7,6 +7,7 @@ use valet_api::v1alpha1::PolicyStatus;
 use super::dry_run::DryRun;
 use super::step::{FailedMove, Move};
 use super::tally::Outlook;
+use crate::k8s::Key;
 
 #[derive(Debug, Default)]
 pub struct EvictionPlan {
@@ -16,6 +17,8 @@ pub struct EvictionPlan {
     pub needs_webhook: bool,
     /// Further moves may begin once these have been answered.
     pub dry_runs: Vec<DryRun>,
+    /// Waiting pods, each with the merge patch for its status that holds the room which is being made for it.
+    pub nominations: Vec<(Key, Value)>,
     /// The merge patch for the ConfigMap of drains.
     pub drain_answers: Option<Value>,
     /// When time alone can change the plan.

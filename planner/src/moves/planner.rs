@@ -8,6 +8,7 @@ use valet_api::v1alpha1::{MoveReason, PodMove};
 
 use super::blocker::Blocker;
 use super::checks::{Checker, Clearance, Method};
+use super::destination::Target;
 use super::dry_run::{DryRun, DryRunAnswer, subject_of};
 use super::memory::{Answered, EvictionMemory, after};
 use super::plan::{EvictionPlan, PolicyPlan};
@@ -51,8 +52,19 @@ pub(super) struct PolicyRun<'a, 'p> {
     pub tally: Tally,
     pub halts: Halts,
     pub unbound: Unbound,
-    /// For each namespace, the pods that only the pace holds back, with their workloads.
-    pub due: BTreeMap<&'a str, VecDeque<(usize, &'a Pod)>>,
+    /// For each namespace, the pods that only the pace holds back.
+    pub due: BTreeMap<&'a str, VecDeque<Candidate<'a>>>,
+}
+
+/// A pod that has a reason to move.
+pub(super) struct Candidate<'a> {
+    /// By its position.
+    pub workload: usize,
+    pub pod: &'a Pod,
+    /// When the reason was first seen.
+    pub since: Timestamp,
+    /// `None` for Rules, whose words and whose node are found when its turn comes.
+    pub planned: Option<Cause>,
 }
 
 /// Why a move begins.
@@ -61,6 +73,7 @@ pub(super) struct Cause {
     pub why: String,
     /// The subset that the pod is to leave.
     pub subset: Option<String>,
+    pub target: Option<Target>,
 }
 
 impl PolicyRun<'_, '_> {
@@ -166,7 +179,7 @@ impl<'a, 'p> Planner<'a, 'p> {
             }
         };
         self.largest.retain(|(old, _)| *old != pod.uid);
-        if let Some(found) = clearance.destination.take() {
+        if let Some(found) = clearance.destination.take_if(|_| cause.target.is_none()) {
             let requests = found.pod.requests.clone();
             let larger = self.largest.iter().map(|(_, other)| other).filter(|other| !requests.covers(&other.requests));
             clearance.destination = match checker.destinations.best(pod, found, clearance.method.old_pod(), larger) {
@@ -190,6 +203,7 @@ impl<'a, 'p> Planner<'a, 'p> {
             pod: pod.clone(),
             workload: controller.clone(),
             step,
+            is_alarming: false,
             reason: cause.reason,
             why: cause.why,
             workload_uid: workload.uid,

@@ -22,6 +22,7 @@ pub fn plan(
     // Somebody waits for these, so they have the first pick of the room.
     planner.answer_drains();
     planner.find_misplaced(wanted);
+    planner.find_gains(policies);
     (0..policies.len()).for_each(|run| planner.take_turns(run));
     planner.finish()
 }

@@ -4,7 +4,7 @@ use valet_api::v1alpha1::{MoveFailure, MoveReason, PodMove};
 
 use super::blocker::Blocker;
 use crate::catalog::{Catalog, Source};
-use crate::cluster::{Node, Owner, Pod, Replaced, Storage};
+use crate::cluster::{ClusterState, Node, Owner, Pod, Replaced, Storage};
 use crate::drift::{Drift, SubsetChange};
 use crate::k8s::{OwnerReference, Uid};
 use crate::text;
@@ -26,6 +26,8 @@ pub struct Move {
     /// Its Deployment, or else its owner.
     pub workload: OwnerReference,
     pub step: Step,
+    /// Its Events are warnings.
+    pub is_alarming: bool,
     pub(super) reason: MoveReason,
     /// In words that begin with "for".
     pub(super) why: String,
@@ -44,12 +46,13 @@ pub(super) fn why(drift: &Drift, catalog: &Catalog) -> String {
 
 impl Move {
     /// The eviction of a Pending pod that falls back from its subset. `None` for a pod that has no owner.
-    pub fn falling_back(pod: &Pod, change: SubsetChange) -> Option<Self> {
-        let workload = pod.class.owner.clone()?;
+    pub fn falling_back(pod: &Pod, change: SubsetChange, cluster: &ClusterState) -> Option<Self> {
+        let workload = cluster.owners_of(pod).last()?.clone();
         Some(Self {
             pod: pod.clone(),
             workload_uid: Uid::new(&workload.uid),
             workload,
+            is_alarming: change.is_below_min,
             step: Step::Evict,
             reason: MoveReason::Rules,
             why: why(&Drift::FallsBack(change), &Catalog::default()),

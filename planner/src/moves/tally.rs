@@ -32,6 +32,8 @@ pub(super) struct Tally {
     pub drained: u32,
     /// Only time keeps these: `afterSeconds`, the pace, or another move of their workload.
     pub waiting: u32,
+    /// For the reasons that improve a cluster: the pods to move, and what that brings.
+    gains: BTreeMap<MoveReason, (u32, u32)>,
     blocked: BTreeMap<&'static str, BlockedPods>,
     has_passing_blocker: bool,
 }
@@ -50,6 +52,11 @@ impl Tally {
         }
     }
 
+    pub fn count(&mut self, reason: MoveReason, pods: u32, gain: u32) {
+        let sum = self.gains.entry(reason).or_default();
+        *sum = (sum.0 + pods, sum.1 + gain);
+    }
+
     /// For a pod that was counted as waiting.
     pub fn block_after_all(&mut self, pod: &Pod, blocker: &Blocker) {
         self.waiting -= 1;
@@ -60,8 +67,14 @@ impl Tally {
     pub fn finish(self, status: &mut PolicyStatus, policy: &Policy, halts: &Halts, now: Timestamp) -> Outlook {
         (status.misplaced, status.moving) = (self.misplaced, status.active_moves.len() as u32);
         let reasons = [(MoveReason::Rules, self.misplaced), (MoveReason::Drains, self.drained)].into_iter();
-        status.reasons =
-            reasons.filter(|(_, count)| *count > 0).map(|(reason, count)| PodsToMove { reason, count }).collect();
+        status.reasons = reasons
+            .filter(|(_, count)| *count > 0)
+            .map(|(reason, count)| PodsToMove { reason, count, gain: None })
+            .collect();
+        let gains =
+            self.gains.into_iter().map(|(reason, (count, gain))| PodsToMove { reason, count, gain: Some(gain) });
+        status.reasons.extend(gains);
+        let gains = String::from_iter(status.reasons.iter().filter_map(describe_gain));
         status.blocked = self.blocked.into_values().collect();
         let blocked = Vec::from_iter(status.blocked.iter().map(|it| format!("{} {}", it.count, it.reason)));
         let blocked =
@@ -74,13 +87,16 @@ impl Tally {
         } else if policy.spec.action == PolicyAction::Audit {
             let drained = (self.drained > 0).then(|| format!("; in a drain it would replace {} first", self.drained));
             let drained = drained.unwrap_or_default();
-            ("Audit", format!("{misplaced}, of which action: Evict would move {}{blocked}{drained}", self.waiting))
+            (
+                "Audit",
+                format!("{misplaced}, of which action: Evict would move {}{blocked}{drained}{gains}", self.waiting),
+            )
         } else if halts.everywhere || !halts.namespaces.is_empty() {
             let namespaces = condition::summary(&Vec::from_iter(&halts.namespaces));
             let place = if halts.everywhere { "everywhere".to_owned() } else { format!("in {namespaces}") };
             ("Halted", format!("halted {place} until these recover or the spec is edited: {stopped}"))
         } else if status.moving + self.waiting > 0 {
-            ("Moving", format!("{misplaced}, {} moving, {} waiting{blocked}", status.moving, self.waiting))
+            ("Moving", format!("{misplaced}, {} moving, {} waiting{blocked}{gains}", status.moving, self.waiting))
         } else if !stopped.is_empty() {
             ("Blocked", format!("{misplaced}{blocked}; stopped: {stopped}"))
         } else if !blocked.is_empty() {
@@ -88,7 +104,7 @@ impl Tally {
         } else {
             ("Settled", "every pod is where the rules say".to_owned())
         };
-        let is_ready = reason == "Settled" || (reason == "Audit" && self.misplaced == 0);
+        let is_ready = reason == "Settled" || (reason == "Audit" && self.misplaced == 0 && gains.is_empty());
         set_ready(status, policy, is_ready, reason, message, now);
         match status.moving + self.waiting {
             0 if self.has_passing_blocker => Outlook::Passing,
@@ -96,6 +112,17 @@ impl Tally {
             _ => Outlook::Waiting,
         }
     }
+}
+
+fn describe_gain(&PodsToMove { reason, count, gain }: &PodsToMove) -> Option<String> {
+    let of = |count: u32, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let gain = match reason {
+        MoveReason::Spread => format!("even out {}", of(gain?, "workload")),
+        MoveReason::Packing => format!("free {}", of(gain?, "node")),
+        MoveReason::PendingPods => format!("make room for {}", of(gain?, "pod")),
+        MoveReason::Rules | MoveReason::Drains => return None,
+    };
+    Some(format!("; {} would {gain}", of(count, "move")))
 }
 
 fn set_ready(

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use valet_api::v1alpha1::MoveReason;
 
-use super::planner::{Cause, Planner};
+use super::planner::{Candidate, Cause, Planner};
 use super::step::why;
 use crate::cluster::Pod;
 use crate::drift::Drift;
@@ -33,10 +33,13 @@ impl<'a> Planner<'a, '_> {
         turns.rotate_left(turns.partition_point(|(namespace, _)| **namespace <= *last));
         if policy.is_by_hand {
             // Nothing keeps a small replacement off the only node that a large one fits, so the large go first.
-            turns
-                .iter_mut()
-                .for_each(|(_, pods)| pods.make_contiguous().sort_by_key(|(_, pod)| Reverse(&pod.requests)));
+            turns.iter_mut().for_each(|(_, pods)| pods.make_contiguous().sort_by_key(|it| Reverse(&it.pod.requests)));
         }
+        // A workload that has fallen back below a subset's `min` returns first.
+        let can_wait =
+            |it: &Candidate| !self.checker.census.standing(it.pod).is_some_and(|standing| standing.is_below_min);
+        turns.iter_mut().for_each(|(_, pods)| pods.make_contiguous().sort_by_key(can_wait));
+        turns.make_contiguous().sort_by_key(|(_, pods)| pods.front().is_none_or(can_wait));
 
         let (mut began, mut asked) = (0, 0);
         while began < most
@@ -59,15 +62,16 @@ impl<'a> Planner<'a, '_> {
         }
     }
 
-    fn take_turn(&mut self, run: usize, namespace: &str, pods: &mut VecDeque<(usize, &'a Pod)>) -> Turn {
+    fn take_turn(&mut self, run: usize, namespace: &str, pods: &mut VecDeque<Candidate<'a>>) -> Turn {
         let (policy, allowance) = (self.runs[run].policy, self.checker.allowance(0));
         while self.runs[run].has_room_in(namespace)
             && !self.checker.has_spent(&allowance)
-            && let Some((workload, pod)) = pods.pop_front()
+            && let Some(candidate) = pods.pop_front()
         {
+            let (workload, pod) = (candidate.workload, candidate.pod);
             // The moves before it may have taken its room or its budget, or be of its workload.
             let is_next = !pod.has_started || !self.active.contains_key(&workload);
-            let Some(Ok(Some(clearance))) = is_next.then(|| self.clear(policy, workload, pod)) else { continue };
+            let Some(Ok(Some(clearance))) = is_next.then(|| self.clear(policy, &candidate)) else { continue };
             let unbound = self.runs[run].unbound;
             let too_many_wait =
                 clearance.destination.is_none() && unbound.without_a_node >= policy.spec.max_failures as usize;
@@ -76,13 +80,10 @@ impl<'a> Planner<'a, '_> {
                 continue;
             }
             if !self.has_dry_run(pod) {
-                pods.retain(|(other, _)| *other != workload);
+                pods.retain(|other| other.workload != workload);
                 return Turn::Asked;
             }
-            let Some(drift) = self.checker.drift(pod) else { continue };
-            let subset = if let Drift::OffSplit(change) = &drift { Some(change.from.clone()) } else { None };
-            let cause =
-                Cause { reason: MoveReason::Rules, why: why(&drift, &self.checker.view.cluster.catalog), subset };
+            let Some(cause) = candidate.planned.or_else(|| self.cause_by_rules(pod)) else { continue };
             match self.begin(run, workload, pod, clearance, cause) {
                 Err(blocker) => self.runs[run].tally.block_after_all(pod, &blocker),
                 Ok(()) => {
@@ -93,5 +94,12 @@ impl<'a> Planner<'a, '_> {
             }
         }
         Turn::Passed
+    }
+
+    fn cause_by_rules(&mut self, pod: &Pod) -> Option<Cause> {
+        let drift = self.checker.drift(pod)?;
+        let subset = if let Drift::OffSplit(change) = &drift { Some(change.from.clone()) } else { None };
+        let why = why(&drift, &self.checker.view.cluster.catalog);
+        Some(Cause { reason: MoveReason::Rules, why, subset, target: None })
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
-use valet_api::keys::SPLIT_GATE;
+use valet_api::keys::{MOVE_GATE, SPLIT_GATE};
 
 use crate::catalog::Source;
 use crate::drift::Attribution;
@@ -108,7 +108,13 @@ impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Gate(name) if name == SPLIT_GATE => {
-                f.write_str("it waits for the controller to give it a subset; if that is down, run valetctl ungate")
+                f.write_str(
+                    "it waits for the controller to give it a subset, or for the domains that its minDomains asks for; if the \
+                     controller is down, run valetctl ungate",
+                )
+            }
+            Self::Gate(name) if name == MOVE_GATE => {
+                f.write_str("it replaces a pod, and waits to be nominated; if the controller is down, run valetctl ungate")
             }
             Self::Gate(name) => write!(f, "it waits at the scheduling gate {name}, which is not valet's"),
             Self::NoNodes => f.write_str("the cluster has no node"),

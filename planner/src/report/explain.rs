@@ -5,7 +5,6 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::as_text;
 use super::cause::Cause;
 use super::node_filter::{Exclusion, FilteredNodes};
 use super::node_verdicts::NodeVerdicts;
@@ -14,11 +13,12 @@ use super::replicas::Replicas;
 use super::rule_history::RuleHistory;
 use super::splits::PodSplit;
 use crate::admission::{self, PodManifest, Refusal, Undo, summary};
+use crate::as_text;
 use crate::catalog::{Request, Skip, Source};
 use crate::cluster::{ClusterState, Phase, Pod};
 use crate::drift::{Attributor, Drift, Replacement, RuleChange, Violation, applied_effects};
 use crate::k8s::{DEFAULT_SCHEDULER, IncomingPod, SchedulingSpec};
-use crate::moves::EvictionView;
+use crate::moves::{EvictionView, RoomOutlook};
 use crate::scheduler::{NodeShapes, Simulation, Unknown};
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -65,6 +65,8 @@ pub struct Explanation {
     #[serde(skip)]
     pub has_split: bool,
     pub split: Option<PodSplit>,
+    /// Of a pod that lacks only room. It depends on the policies: see [`room_outlook`](crate::moves::room_outlook).
+    pub room: Option<RoomOutlook>,
 }
 
 /// What the scheduler made of a pod that it has not placed.

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use valet_api::keys::REPLACED;
 
-use super::as_text;
+use crate::as_text;
 use crate::catalog::Group;
 use crate::cluster::Node;
 use crate::k8s::{Key, Taint};

@@ -2,7 +2,6 @@
 //!
 //! A report that serializes does so in the shape of valetctl's `-o json`.
 
-mod as_text;
 mod cause;
 mod drifted;
 mod explain;
@@ -11,6 +10,7 @@ mod leftovers;
 mod node_filter;
 mod node_verdicts;
 mod occupants;
+mod overrides;
 mod pending;
 mod pools;
 mod preview;
@@ -26,6 +26,7 @@ pub use inventory::{Inventory, PodRow, PodState, WorkloadRow, inventory};
 pub use leftovers::Leftovers;
 pub use node_filter::Exclusion;
 pub use occupants::{OccupantRow, occupants};
+pub use overrides::Override;
 pub use pending::{Diagnoser, Diagnosis, HELD_BY_PLACEMENT};
 pub use pools::{GroupRow, NodeRow, PoolRow};
 pub use preview::{GroupPreview, Preview, UnlabelledPod, immutable_change, preview};

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::as_text;
 use super::cause::Cause;
+use crate::as_text;
 use crate::catalog::{Catalog, Source};
 use crate::cluster::Node;
 use crate::drift::{Attribution, Attributor};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use valet_api::keys::SPLIT_GATE;
+use valet_api::keys::{MOVE_GATE, SPLIT_GATE};
 
 use super::cause::Cause;
 use super::node_filter::FilteredNodes;
@@ -113,6 +113,7 @@ fn gates(pod: &Pod) -> impl Iterator<Item = Cause> {
     pod.is_gated()
         .then_some(SPLIT_GATE)
         .into_iter()
+        .chain(pod.awaits_nomination().then_some(MOVE_GATE))
         .chain(foreign.map(|name| &**name))
         .map(|name| Cause::Gate(name.into()))
 }

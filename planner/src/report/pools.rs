@@ -12,6 +12,7 @@ use crate::catalog::{Catalog, Group};
 use crate::cluster;
 use crate::cluster::{ClusterState, Node, Pods};
 use crate::k8s::{Scarcest, condition};
+use crate::moves::PackingOutcome;
 use crate::pools::{GroupPlan, Snapshot, plan_unpaced};
 
 #[derive(Clone, Debug, Serialize)]
@@ -54,6 +55,8 @@ pub struct NodeRow {
     pub pools: BTreeMap<String, String>,
     /// From a group to the node's PackLeft state in it.
     pub pack_left: BTreeMap<String, String>,
+    /// It depends on every pod and policy: see [`packing_outcomes`](crate::moves::packing_outcomes).
+    pub packing: Option<PackingOutcome>,
 }
 
 impl GroupRow {
@@ -109,6 +112,7 @@ impl NodeRow {
             scarcest_resource: scarcest.map(|it| it.resource),
             pools: under(keys::ASSIGNMENT_PREFIX).chain(existing).collect(),
             pack_left: under(keys::PACK_LEFT_PREFIX).collect(),
+            packing: None,
         }
     }
 }

@@ -8,6 +8,7 @@ use valet_api::keys::ASSIGNMENT_PREFIX;
 use valet_api::v1alpha1::{AssignmentStatus, PolicySpec};
 
 use super::drifted::{DriftReport, DriftedPod, DriftedWorkload, drift};
+use super::overrides::{Override, overrides};
 use crate::catalog::{Catalog, Group, Source};
 use crate::cluster::{ClusterState, Namespaces, Node, Phase, Pods};
 use crate::drift::depends_on_label;
@@ -26,6 +27,8 @@ pub struct Preview {
     pub drift: DriftReport,
     /// The pods that would go on running without a label that they require. A restart of their kubelet can fail them.
     pub left_without_label: Vec<UnlabelledPod>,
+    /// Those that the change brings.
+    pub overridden: Vec<Override>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -64,6 +67,7 @@ pub fn preview(today: EvictionView, catalog: &Catalog, namespaces: &Namespaces) 
         nodes: settled.nodes,
         drift: beyond(after, &before),
         left_without_label,
+        overridden: overrides(&changed).difference(&overrides(today.cluster)).cloned().collect(),
     }
 }
 
@@ -86,9 +90,8 @@ fn beyond(mut after: DriftReport, before: &DriftReport) -> DriftReport {
     after.pending.extend(std::mem::take(&mut after.held).into_iter().filter(DriftedWorkload::is_dead_end));
     after.pending.retain(has_new_obstacle);
     after.idle.retain(has_new_obstacle);
-    let splits: BTreeSet<_> =
-        before.splits.iter().map(|it| (&it.namespace, &it.owner, it.subsets.to_string())).collect();
-    after.splits.retain(|it| !splits.contains(&(&it.namespace, &it.owner, it.subsets.to_string())));
+    let splits: BTreeSet<_> = before.splits.iter().map(|it| (&it.namespace, &it.owner, it.to_string())).collect();
+    after.splits.retain(|it| !splits.contains(&(&it.namespace, &it.owner, it.to_string())));
     after
 }
 

@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use valet_api::v1alpha1::{Action, MergeStrategy, Placement};
 
-use super::as_text;
 use crate::admission::summary;
+use crate::as_text;
 use crate::catalog::{Rule, Source};
 use crate::cluster::{ClusterState, Phase, Pod};
 use crate::drift::Detector;

@@ -4,14 +4,16 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::as_text;
+use crate::admission::LostSplit;
+use crate::as_text;
 use crate::catalog::RuleId;
 use crate::cluster::Pod;
 use crate::moves::EvictionView;
-use crate::split::{OwnerSplit, SplitShares};
+use crate::split::{OwnerSplit, SPREAD_WINS, SplitShares};
 
 /// The pods of one owner, so each revision of a Deployment by itself.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct SplitRow {
     pub namespace: String,
     pub owner: String,
@@ -19,6 +21,9 @@ pub struct SplitRow {
     pub rule: RuleId,
     pub subsets: SplitShares,
     pub shunned: Vec<String>,
+    /// How many pods a hard spread constraint keeps off the split.
+    pub kept_by_spread: usize,
+    pub overrides: Vec<LostSplit>,
 }
 
 /// Where one pod stands in its split.
@@ -33,19 +38,31 @@ pub struct PodSplit {
 }
 
 impl From<&OwnerSplit> for SplitRow {
-    fn from(OwnerSplit { workload, rule, shares, shunned }: &OwnerSplit) -> Self {
+    fn from(OwnerSplit { workload, rule, shares, shunned, overrides, kept_by_spread }: &OwnerSplit) -> Self {
         let (namespace, owner) = (workload.namespace.clone(), workload.to_string());
-        Self { namespace, owner, rule: rule.clone(), subsets: shares.clone(), shunned: shunned.clone() }
+        Self {
+            namespace,
+            owner,
+            rule: rule.clone(),
+            subsets: shares.clone(),
+            shunned: shunned.clone(),
+            overrides: overrides.clone(),
+            kept_by_spread: *kept_by_spread,
+        }
     }
 }
 
 /// The subsets, each with the pods that it has and should have.
 impl fmt::Display for SplitRow {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.shunned[..] {
-            [] => self.subsets.fmt(f),
-            shunned => write!(f, "{}; shuns {}", self.subsets, shunned.join(", ")),
+        self.subsets.fmt(f)?;
+        if !self.shunned.is_empty() {
+            write!(f, "; shuns {}", self.shunned.join(", "))?;
         }
+        if self.kept_by_spread > 0 {
+            write!(f, "; {SPREAD_WINS}")?;
+        }
+        self.overrides.iter().try_for_each(|lost| write!(f, "; {lost}"))
     }
 }
 

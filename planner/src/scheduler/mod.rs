@@ -18,6 +18,7 @@ mod pod_selector;
 mod preemption;
 mod ranking;
 mod simulation;
+mod spread;
 mod start;
 mod verdict;
 
@@ -28,6 +29,7 @@ pub use fit::Fit;
 pub use node_info::NodeId;
 pub(crate) use node_info::NodeInfo;
 pub(crate) use node_shapes::{NodeShapes, Sample, Shapes};
-pub(crate) use ranking::Ranking;
+pub(crate) use ranking::{Rank, Ranking};
 pub use simulation::Simulation;
+pub(crate) use spread::{Skew, Spread};
 pub use verdict::{NoFit, Unknown, Verdict};

@@ -31,6 +31,13 @@ pub(crate) struct Rank {
     fullness: Fullness,
 }
 
+impl Rank {
+    /// Whether the node has a PreferNoSchedule taint that the pod does not tolerate.
+    pub fn is_discouraged(&self) -> bool {
+        self.untolerated_taints > 0
+    }
+}
+
 pub(crate) struct Ranking<'f, 'a> {
     simulation: &'f Simulation<'a>,
     pod: &'f Pod,

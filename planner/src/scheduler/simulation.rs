@@ -14,8 +14,8 @@ use super::node_shapes::NodeShapes;
 use super::placed_pods::{Placed, PlacedPods};
 use super::start::Start;
 use super::verdict::NoFit;
-use crate::cluster::{ClusterState, Node, Pod};
-use crate::k8s::{Key, NODE_TAINT_PREFIX, Taint, Uid};
+use crate::cluster::{ClusterState, Node, PersistentVolume, Pod};
+use crate::k8s::{Key, NODE_TAINT_PREFIX, SchedulingSpec, Taint, Uid};
 
 type TaintTest<'a> = Rc<dyn Fn(&Taint, &Node) -> bool + 'a>;
 
@@ -40,6 +40,11 @@ struct Changes<'a> {
 impl<'a> Simulation<'a> {
     pub fn new(cluster: &'a ClusterState) -> Self {
         Self::of_nodes(cluster, &Vec::from_iter(cluster.nodes.iter().map(Arc::as_ref)))
+    }
+
+    /// As if PackLeft had closed no node, since the controller opens one as soon as a pod waits for it.
+    pub(crate) fn with_packed_nodes_open(cluster: &'a ClusterState) -> Self {
+        Self::new(cluster).ignoring_taints(|taint, node| cluster.catalog.lifts_on_demand(taint, node))
     }
 
     /// With these in place of the cluster's nodes.
@@ -82,6 +87,20 @@ impl<'a> Simulation<'a> {
             Fit::new(spec).with_volumes(&volumes).ignoring_taints(&|taint| self.ignores(taint, node)).fits(node)
         });
         self.filters(pod).first(allowed.positions().map(NodeId).chain(self.relabelled()), is_wanted)
+    }
+
+    /// Whether the node is available, and such a pod may use it if it has room.
+    pub(crate) fn allows(&self, spec: &SchedulingSpec, volumes: &[Arc<PersistentVolume>], node: &Node) -> bool {
+        let is_ignored = |taint: &Taint| self.ignores(taint, node);
+        node.is_available() && Fit::new(spec).with_volumes(volumes).ignoring_taints(&is_ignored).fits(node)
+    }
+
+    /// The nodes of which that is true.
+    pub(crate) fn allowed(&self, pod: &Pod) -> Vec<&NodeInfo<'a>> {
+        let volumes = self.cluster().storage.limiting(pod);
+        self.count_steps(self.start.nodes.len());
+        let nodes = self.start.nodes.iter().filter_map(|info| self.info(info.id));
+        nodes.filter(|info| self.allows(&pod.class.spec, &volumes, &info.node)).collect()
     }
 
     /// Binds the pod to the node, whether it fits or not.

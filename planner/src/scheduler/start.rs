@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
 
 use foldhash::HashMap;
 
 use super::node_info::{NodeId, NodeInfo};
 use super::node_shapes::NodeShapes;
 use super::placed_pods::{Placed, PlacedPods};
+use super::spread::Domains;
 use crate::cluster::{Allocation, ClusterState, DeviceId, Node, PersistentVolume, Pod, ResourceSlice};
 
 pub(super) struct Start<'a> {
@@ -16,8 +18,8 @@ pub(super) struct Start<'a> {
     pub ids: HashMap<&'a str, NodeId>,
     pub shapes: NodeShapes<'a>,
     pub steps: Cell<usize>,
-    /// How many domains a spread constraint has while no node is relabelled, by a hash of all that decides it.
-    pub domain_counts: RefCell<HashMap<u64, usize>>,
+    /// Those of a spread constraint while no node is relabelled, by a hash of all that decides them.
+    pub domains: RefCell<HashMap<u64, Rc<Domains>>>,
     placed: OnceCell<PlacedPods>,
     daemon_pods: OnceCell<Vec<Pod>>,
     attached: OnceCell<HashMap<&'a str, Vec<&'a PersistentVolume>>>,
@@ -35,7 +37,7 @@ impl<'a> Start<'a> {
             ids: numbered().map(|(node, id)| (&*node.name, id)).collect(),
             shapes: NodeShapes::new(nodes.iter().copied()),
             steps: Cell::new(0),
-            domain_counts: RefCell::default(),
+            domains: RefCell::default(),
             placed: OnceCell::new(),
             daemon_pods: OnceCell::new(),
             attached: OnceCell::new(),

@@ -6,13 +6,15 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 use valet_api::Labels;
 
-use super::class::Classes;
-use super::memory::{SplitMemory, Written};
+use super::class::{ClassSplit, Classes};
+use super::memory::{Place, SplitMemory, Written};
 use super::owner_pods::{Member, OwnerPods, SplitShares};
+use super::placer::Placer;
+use super::surplus;
 use super::view::SplitView;
-use crate::admission::{Budget, allowance_for};
+use crate::admission::{Budget, LostSplit, allowance_for};
 use crate::catalog::{Catalog, RuleId};
-use crate::cluster::{Pod, PodClass, Workload};
+use crate::cluster::{Pod, Workload};
 use crate::drift::{Drift, SubsetChange};
 use crate::k8s::Uid;
 
@@ -33,15 +35,18 @@ pub(super) fn by_owner<'a>(
         let Some(class) = classes.of(pod).split else { continue };
         let owner = pod.class.owner.as_ref().map(|owner| &*owner.uid).ok_or(pod.uid);
         let at = *positions.entry((owner, Rc::as_ptr(&class.slots))).or_insert_with(|| {
-            all.push(OwnerPods::new(class.clone(), workload_of(pod)));
+            let first_ordinal = view.cluster.owners.of(&pod.class).map_or(0, |owner| owner.first_ordinal);
+            all.push(OwnerPods::new(class.clone(), workload_of(pod, view), first_ordinal));
             all.len() - 1
         });
-        let (name, slot) = match writes.get(&pod.uid).and_then(|written| written.place.as_ref()) {
-            Some((subset, slot)) => (Some(&**subset), *slot),
+        let (named, slot) = match writes.get(&pod.uid).and_then(|written| written.place.as_ref()) {
+            Some(Place { subset, slot, spot }) => {
+                all[at].spots.extend(spot.clone().map(|spot| (pod.uid, spot)));
+                (class.split.split.position(subset), *slot)
+            }
             None if pod.gated_version().is_some() => (None, 0),
-            None => (pod.class.subset.as_deref(), pod.slot),
+            None => (given_subset(pod, &class, &mut classes.budget), pod.slot),
         };
-        let named = name.and_then(|name| class.split.split.position(name));
         let subset = all[at].subset_of(named, pod.node.as_deref().and_then(|name| view.cluster.node(name)));
         subset.into_iter().for_each(|subset| all[at].counts[subset] += 1);
         all[at].members.push(Member { pod, subset, slot });
@@ -50,11 +55,22 @@ pub(super) fn by_owner<'a>(
     all
 }
 
-fn workload_of(pod: &Pod) -> Workload {
-    let PodClass { namespace, owner, .. } = &*pod.class;
-    let (kind, name) = owner.as_ref().map_or(("Pod", &*pod.name), |owner| (&owner.kind, &owner.name));
-    let (kind, name) = pod.deployment_name().map_or((kind, name), |name| ("Deployment", name));
-    Workload { namespace: namespace.clone(), kind: kind.to_owned(), name: name.to_owned() }
+/// By its label. If the subset has been renamed since, a pod that has no node yet is known by what it requires.
+fn given_subset(pod: &Pod, class: &ClassSplit, budget: &mut Budget) -> Option<usize> {
+    let by_name = class.split.split.position(pod.subset()?);
+    if by_name.is_some() || pod.node.is_some() {
+        return by_name;
+    }
+    class.split.open_to(&pod.class.spec, budget).ok()?.iter().position(|is_open| *is_open)
+}
+
+/// The topmost owner. A Deployment is known by its ReplicaSet's name, also before that has been read.
+fn workload_of(pod: &Pod, view: SplitView) -> Workload {
+    let known = view.cluster.workload_of(pod);
+    match pod.deployment_name().filter(|_| known.kind == "ReplicaSet") {
+        Some(name) => Workload { kind: "Deployment".to_owned(), name: name.to_owned(), ..known },
+        None => known,
+    }
 }
 
 /// Where the pods of a whole cluster stand with their splits.
@@ -71,6 +87,9 @@ pub(crate) struct OwnerSplit {
     pub rule: RuleId,
     pub shares: SplitShares,
     pub shunned: Vec<String>,
+    pub overrides: Vec<LostSplit>,
+    /// How many pods a hard spread constraint keeps off the split.
+    pub kept_by_spread: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -82,6 +101,8 @@ pub(crate) struct Standing {
     pub next: Option<usize>,
     /// For a pod that is off its split, the subset that it should be in.
     pub belongs_in: Option<usize>,
+    /// That subset is below its `min`.
+    pub is_below_min: bool,
 }
 
 impl Census {
@@ -93,6 +114,7 @@ impl Census {
         }
         let stored =
             if memory.is_none() { SplitMemory::from_statuses(&view.cluster.catalog) } else { SplitMemory::default() };
+        let mut placer = Placer::new(view.cluster);
         for namespace in view.cluster.pods.namespaces() {
             let pods = Vec::from_iter(
                 view.cluster.pods.in_namespace(namespace).map(AsRef::as_ref).filter(|pod: &&Pod| pod.is_active()),
@@ -102,26 +124,37 @@ impl Census {
             let shuns = memory.unwrap_or(&stored).shuns(namespace);
             let ends = shuns.into_iter().flat_map(|all| all.0.values()).map(|shun| shun.until);
             census.changes_at = ends.filter(|time| *time > view.now).chain(census.changes_at).min();
+            placer.allow(pods.len());
             for owner in by_owner(view, classes, pods.iter().copied(), &HashMap::default()) {
-                census.add(&owner, &owner.shunned(shuns, view), view);
+                census.add(&owner, &owner.shunned(shuns, view), &mut placer, view);
             }
         }
         census
     }
 
-    fn add(&mut self, pods: &OwnerPods, shunned: &[bool], view: SplitView) {
+    fn add(&mut self, pods: &OwnerPods, shunned: &[bool], placer: &mut Placer, view: SplitView) {
         let (owner, class) = (self.owners.len(), &pods.class);
         for member @ Member { pod, subset, .. } in &pods.members {
             let allowed = pods.reachable(pod, &class.open, view);
             let next = pods.choose(pod, &pods.counts_without(member), &allowed, shunned).filter(|_| !class.prefers);
-            self.pods.insert(pod.uid, Standing { owner, subset: *subset, next, belongs_in: None });
+            self.pods.insert(pod.uid, Standing { owner, subset: *subset, next, belongs_in: None, is_below_min: false });
         }
-        for (pod, _, to) in pods.surplus(view) {
-            self.pods.entry(pod.uid).and_modify(|standing| standing.belongs_in = Some(to));
+        let surplus = surplus::find(pods, placer, view);
+        for (pod, to) in surplus.pods {
+            self.pods.entry(pod.uid).and_modify(|standing| {
+                (standing.belongs_in, standing.is_below_min) = (Some(to), pods.is_below_min(to, &pods.counts));
+            });
         }
         let names = (0..shunned.len()).filter(|&at| shunned[at]).map(|at| class.split.name(at).to_owned());
         let (workload, rule) = (pods.workload.clone(), class.split.rule.clone());
-        self.owners.push(OwnerSplit { workload, rule, shares: pods.shares(), shunned: names.collect() });
+        self.owners.push(OwnerSplit {
+            workload,
+            rule,
+            shares: pods.shares(),
+            shunned: names.collect(),
+            overrides: class.overrides.clone(),
+            kept_by_spread: surplus.kept_by_spread,
+        });
     }
 
     pub fn standing(&self, pod: &Pod) -> Option<Standing> {
@@ -135,6 +168,7 @@ impl Census {
     pub fn off_split(&self, pod: &Pod) -> Option<Drift> {
         let standing = self.standing(pod)?;
         let [from, to] = [standing.subset?, standing.belongs_in?].map(|at| self.subset_name(standing, at));
-        Some(Drift::OffSplit(SubsetChange { rule: self.owners[standing.owner].rule.clone(), from, to }))
+        let rule = self.owners[standing.owner].rule.clone();
+        Some(Drift::OffSplit(SubsetChange { rule, from, to, is_below_min: standing.is_below_min }))
     }
 }

@@ -7,27 +7,29 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use valet_api::Labels;
 
-use super::slots::{NUMBERED, Slots};
-use crate::admission::{self, Budget, MutationPlan, ResolvedSplit};
+use super::slots::Slots;
+use crate::admission::{self, Budget, LostSplit, MutationPlan, ResolvedSplit};
 use crate::catalog::{AdmissionAttributes, Catalog, RuleId, Source};
 use crate::cluster::{Owners, Pod, PodClass};
 use crate::drift::before_valet;
-
-/// The kinds for which an evicted Pending pod is no failure.
-const REPLACING: [(&str, &str); 3] =
-    [("apps/v1", "ReplicaSet"), ("v1", "ReplicationController"), ("apps/v1", "StatefulSet")];
+use crate::k8s::SchedulingSpec;
 
 /// For some volumes, by a hash of their terms: whether a node of each subset reaches them all.
 type Reached = Rc<RefCell<HashMap<u64, Vec<bool>>>>;
 
 pub(super) struct ClassSplit {
     pub split: ResolvedSplit,
+    /// What today's rules make of such a pod, with the union of the subsets.
+    pub admitted: Arc<SchedulingSpec>,
+    pub overrides: Vec<LostSplit>,
     /// For each subset, whether a new pod of the class could go there.
     pub open: Vec<bool>,
     pub slots: Rc<Slots>,
     pub reached: Reached,
     /// Its pods only prefer their subset, since falling back by an eviction could fail their owner.
     pub prefers: bool,
+    /// Its owner takes no harm from the eviction of a Pending pod.
+    pub is_replaceable: bool,
 }
 
 #[derive(Clone)]
@@ -45,7 +47,8 @@ pub(super) struct Classes<'a> {
     reads_identity: bool,
     /// Each class is kept, so that no other gets its address.
     known: HashMap<*const PodClass, (Arc<PodClass>, Verdict)>,
-    slots: HashMap<(RuleId, Vec<bool>), (Rc<Slots>, Reached)>,
+    /// By the weight of each subset that is open.
+    slots: HashMap<(RuleId, Vec<Option<u32>>), (Rc<Slots>, Reached)>,
     pub budget: Budget,
 }
 
@@ -80,18 +83,24 @@ impl<'a> Classes<'a> {
     }
 
     fn split(&mut self, plan: &MutationPlan, pod: &AdmissionAttributes, class: &PodClass) -> Option<ClassSplit> {
-        let split = plan.split.as_ref().filter(|_| pod.may_be_gated())?;
+        let mut split = plan.split.clone().filter(|_| pod.may_be_gated())?;
+        split.tune(class.weights_annotation.as_deref());
         let (incoming, _) = before_valet(class, &Owners::default(), true);
         let admitted = admission::merge(plan, pod, &incoming, &mut self.budget).ok()?;
         let open = split.open_to(&admitted, &mut self.budget).ok().filter(|open| open.contains(&true))?;
-        let key = (split.rule.clone(), open.clone());
-        if !self.slots.contains_key(&key) {
-            self.budget.spend(NUMBERED as usize * open.len()).ok()?;
-        }
+        let weights = split.split.subsets.iter().zip(&open).map(|(subset, is_open)| is_open.then_some(subset.weight));
+        let key = (split.rule.clone(), weights.collect());
         let new = || (Rc::new(Slots::new(split.split.clone(), open.clone())), Reached::default());
         let (slots, reached) = self.slots.entry(key).or_insert_with(new).clone();
-        let is_replaced = REPLACING.iter().any(|(version, kind)| class.is_owned_by(version, kind));
-        let prefers = split.split.fallback.is_some() && !is_replaced;
-        Some(ClassSplit { split: split.clone(), open, slots, reached, prefers })
+        Some(ClassSplit {
+            prefers: split.is_only_preferred_by(pod),
+            is_replaceable: pod.is_replaceable,
+            admitted: Arc::new(admitted),
+            overrides: plan.lost_splits(),
+            split,
+            open,
+            slots,
+            reached,
+        })
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::memory::NamespaceMemory;
@@ -11,22 +10,20 @@ use super::shuns::{Shun, ShunKey};
 use super::view::SplitView;
 use crate::cluster::Pod;
 use crate::drift::SubsetChange;
-use crate::k8s::Uid;
 
-const PAUSE: SignedDuration = SignedDuration::from_secs(3);
+pub(super) const PAUSE: SignedDuration = SignedDuration::from_secs(3);
 /// For one namespace in one plan.
 const MAX_EVICTIONS: usize = 500;
 
 pub(super) struct Fallback<'a, 'm> {
     view: SplitView<'m>,
     memory: &'m mut NamespaceMemory,
-    earlier: HashMap<Uid, Timestamp>,
     in_use: BTreeSet<ShunKey>,
     evictions: Vec<(&'a Pod, SubsetChange)>,
     times: Vec<Timestamp>,
 }
 
-fn after(time: Timestamp, wait: SignedDuration) -> Timestamp {
+pub(super) fn after(time: Timestamp, wait: SignedDuration) -> Timestamp {
     time.saturating_add(wait).unwrap_or(Timestamp::MAX)
 }
 
@@ -36,9 +33,7 @@ pub(super) fn plan<'a>(
     owners: &[OwnerPods<'a>],
     memory: &mut NamespaceMemory,
 ) -> (Vec<(&'a Pod, SubsetChange)>, Option<Timestamp>) {
-    memory.pauses.retain(|_, until| *until > view.now);
-    let earlier = std::mem::take(&mut memory.unschedulable_since);
-    let mut it = Fallback { view, memory, earlier, in_use: BTreeSet::new(), evictions: Vec::new(), times: Vec::new() };
+    let mut it = Fallback { view, memory, in_use: BTreeSet::new(), evictions: Vec::new(), times: Vec::new() };
     let owners = Vec::from_iter(
         owners
             .iter()
@@ -88,12 +83,11 @@ impl<'a> Fallback<'a, '_> {
     /// The pods that are to give up on their subset, which is shunned from now on if it was not.
     fn waiting(&mut self, owner: &OwnerPods<'a>, wait: SignedDuration) -> Vec<(Member<'a>, usize)> {
         let (now, split) = (self.view.now, &owner.class.split);
-        let unschedulable = owner.members.iter().filter(|it| it.pod.is_unschedulable());
+        let unschedulable = owner.members.iter().filter(|it| self.memory.unschedulable_since.contains_key(&it.pod.uid));
         let unschedulable = Vec::from_iter(unschedulable.filter_map(|member| Some((*member, member.subset?))));
         let mut has_failed = vec![false; owner.counts.len()];
         for (member, at) in &unschedulable {
-            let since = self.earlier.get(&member.pod.uid).copied().unwrap_or(now);
-            self.memory.unschedulable_since.insert(member.pod.uid, since);
+            let since = self.memory.unschedulable_since[&member.pod.uid];
             self.times.push(after(since, wait));
             has_failed[*at] |= after(since, wait) <= now;
         }
@@ -133,8 +127,9 @@ impl<'a> Fallback<'a, '_> {
                 let shun = self.shun_from_now(owner);
                 self.memory.shuns.0.insert(ShunKey::new(&owner.workload, split, from), shun);
                 self.memory.pauses.insert(owner.workload.clone(), after(view.now, PAUSE));
+                let is_below_min = owner.is_below_min(from, &counts);
                 let [from, to] = [from, to].map(|at| split.name(at).to_owned());
-                self.evictions.push((pod, SubsetChange { rule: split.rule.clone(), from, to }));
+                self.evictions.push((pod, SubsetChange { rule: split.rule.clone(), from, to, is_below_min }));
             }
         }
     }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
-use valet_api::v1alpha1::OffSplitWorkload;
+use valet_api::v1alpha1::{OffSplitWorkload, OverriddenWorkload};
 
 use super::shuns::{Shun, ShunKey, Shuns};
+use super::spot::Spot;
 use super::write::{PodWrite, WriteFailure};
 use crate::catalog::{Catalog, RuleId};
 use crate::cluster::Workload;
@@ -29,18 +30,28 @@ pub(super) struct NamespaceMemory {
     pub pauses: BTreeMap<Workload, Timestamp>,
     pub shuns: Shuns,
     pub off_split: Vec<(RuleId, OffSplitWorkload)>,
+    pub overridden: Vec<(RuleId, OverriddenWorkload)>,
 }
 
 /// A write that the pod does not show yet.
 #[derive(Debug)]
 pub(super) struct Written {
-    /// The subset and the slot that the pod counts for meanwhile.
-    pub place: Option<(String, u32)>,
+    /// What the pod counts for meanwhile.
+    pub place: Option<Place>,
     /// Of the gated pod that it was made over.
     pub version: Option<Box<str>>,
     pub again_at: Timestamp,
     /// The API server has refused to narrow the pod, so the next write only lifts its gate.
     pub was_refused: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Place {
+    /// By name, since the rule may change meanwhile.
+    pub subset: String,
+    pub slot: u32,
+    /// Of a pod that leaves the gate.
+    pub spot: Option<Spot>,
 }
 
 impl SplitMemory {
@@ -87,8 +98,8 @@ impl SplitMemory {
 
 impl NamespaceMemory {
     pub fn is_empty(&self) -> bool {
-        let Self { writes, gated_since, unschedulable_since, pauses, shuns, off_split } = self;
-        writes.len() + gated_since.len() + unschedulable_since.len() + pauses.len() + shuns.0.len() + off_split.len()
-            == 0
+        let Self { writes, gated_since, unschedulable_since, pauses, shuns, off_split, overridden } = self;
+        let of_pods = writes.len() + gated_since.len() + unschedulable_since.len();
+        of_pods + pauses.len() + shuns.0.len() + off_split.len() + overridden.len() == 0
     }
 }

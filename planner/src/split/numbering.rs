@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::owner_pods::OwnerPods;
-use super::slots::{NUMBERED, Slots};
+use super::slots::Slots;
 use crate::cluster::Pod;
 
 /// For a pod whose subset has no slot left. Such pods go first.
@@ -14,6 +14,8 @@ type Change<'a> = (&'a Pod, usize, u32);
 
 pub(super) struct Numbering<'s> {
     slots: &'s Slots,
+    /// The highest that is looked at.
+    last: u32,
     held: HashSet<u32>,
     /// For each subset, how many of its slots are known to be held.
     passed: Vec<usize>,
@@ -23,17 +25,19 @@ impl<'s> Numbering<'s> {
     /// With the pods that need another slot than they have: the weights have changed, or they had none. A slot that is
     /// merely free is left for the next new pod, so that deleting a pod causes no write to another.
     pub fn new<'a>(slots: &'s Slots, pods: &OwnerPods<'a>) -> (Self, Vec<Change<'a>>) {
-        let with_gaps = Self::keeping(slots, pods, |_| NUMBERED);
+        let last = pods.horizon() as u32;
+        let with_gaps = Self::keeping(slots, pods, |_| last);
         if with_gaps.1.is_empty() {
             return with_gaps;
         }
-        Self::keeping(slots, pods, |subset| slots.nth_of(subset, pods.counts[subset] - 1).unwrap_or(NUMBERED))
+        Self::keeping(slots, pods, |subset| slots.nth_of(subset, pods.counts[subset] - 1, last).unwrap_or(last))
     }
 
     /// A pod keeps its slot if that is of its subset, and not above the `highest` for that.
     fn keeping<'a>(slots: &'s Slots, pods: &OwnerPods<'a>, highest: impl Fn(usize) -> u32) -> (Self, Vec<Change<'a>>) {
-        let mut numbering = Self { slots, held: HashSet::default(), passed: vec![0; pods.counts.len()] };
-        let is_of = |slot: u32, subset| slot <= NUMBERED && slots.subset(slot) == Some(subset);
+        let last = pods.horizon() as u32;
+        let mut numbering = Self { slots, last, held: HashSet::default(), passed: vec![0; pods.counts.len()] };
+        let is_of = |slot: u32, subset| slot <= last && slots.subset(slot) == Some(subset);
         let placed = pods.members.iter().filter_map(|member| Some((member, member.subset?)));
         let mut others = Vec::from_iter(placed.filter(|&(it, subset)| {
             !(is_of(it.slot, subset) && it.slot <= highest(subset) && numbering.held.insert(it.slot))
@@ -48,7 +52,7 @@ impl<'s> Numbering<'s> {
 
     /// The lowest free slot of the subset.
     pub fn take(&mut self, subset: usize) -> u32 {
-        while let Some(slot) = self.slots.nth_of(subset, self.passed[subset]) {
+        while let Some(slot) = self.slots.nth_of(subset, self.passed[subset], self.last) {
             self.passed[subset] += 1;
             if !self.held.contains(&slot) {
                 return slot;

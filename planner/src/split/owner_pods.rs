@@ -1,16 +1,19 @@
 //! The pods of one owner, counted by subset, and the choice of a subset for the next.
 
-use std::cmp::Reverse;
 use std::fmt;
 use std::rc::Rc;
+use std::sync::Arc;
 
+use foldhash::HashMap;
 use serde::Serialize;
 
 use super::class::ClassSplit;
 use super::shuns::Shuns;
 use super::slots::NUMBERED;
+use super::spot::Spot;
 use super::view::SplitView;
 use crate::cluster::{Node, Pod, Workload, reach_hash};
+use crate::k8s::{Requirement, Uid};
 
 #[derive(Clone, Copy)]
 pub(super) struct Member<'a> {
@@ -29,6 +32,10 @@ pub(super) struct OwnerPods<'a> {
     pub members: Vec<Member<'a>>,
     /// For each subset.
     pub counts: Vec<usize>,
+    /// Those that have been given to pods which do not show them yet.
+    pub spots: HashMap<Uid, Spot>,
+    /// A StatefulSet's.
+    first_ordinal: u32,
 }
 
 /// How an owner's pods are divided.
@@ -50,14 +57,64 @@ impl fmt::Display for SplitShares {
     }
 }
 
-/// The slot of a StatefulSet's pod. Ordinals beyond the numbered slots start again.
-pub(super) fn slot_by_ordinal(pod: &Pod) -> Option<u32> {
-    pod.ordinal().map(|ordinal| ordinal % NUMBERED + 1)
+impl Member<'_> {
+    /// It has its subset, and the scheduler has yet to try it.
+    pub fn is_on_its_way(&self) -> bool {
+        self.subset.is_some() && self.pod.node.is_none() && !self.pod.is_unschedulable()
+    }
 }
 
 impl<'a> OwnerPods<'a> {
-    pub fn new(class: Rc<ClassSplit>, workload: Workload) -> Self {
-        Self { counts: vec![0; class.open.len()], class, workload, members: Vec::new() }
+    pub fn new(class: Rc<ClassSplit>, workload: Workload, first_ordinal: u32) -> Self {
+        let (counts, members, spots) = (vec![0; class.open.len()], Vec::new(), HashMap::default());
+        Self { counts, class, workload, members, spots, first_ordinal }
+    }
+
+    /// The highest slot that is worked out. It grows with the pods, so that no number which a tenant writes costs more than
+    /// its pods do.
+    pub fn horizon(&self) -> usize {
+        (128 + 4 * self.members.len()).min(NUMBERED as usize)
+    }
+
+    /// The slot of a StatefulSet's pod. `None` for one that is far beyond its others.
+    pub fn slot_by_ordinal(&self, pod: &Pod) -> Option<u32> {
+        let position = pod.ordinal()?.checked_sub(self.first_ordinal)?;
+        ((position as usize) < self.horizon()).then(|| position + 1)
+    }
+
+    pub fn has_spread(&self) -> bool {
+        !self.class.admitted.spread.is_empty()
+    }
+
+    /// The pod as it would be in the subset, to look for room there.
+    pub fn pod_within(&self, pod: &Pod, subset: usize) -> Pod {
+        let mut spec = self.class.split.narrow(&self.class.admitted, subset);
+        spec.spread.clear();
+        pod.with_spec(Arc::new(spec))
+    }
+
+    pub fn planned_node<'p>(&'p self, pod: &'p Pod) -> Option<&'p str> {
+        self.spots.get(&pod.uid).map_or(pod.nominated_node(), |spot| spot.node.as_deref())
+    }
+
+    /// Those that have a subset and no node in sight, each with the requirements that it does not show yet.
+    pub fn waiting(&self) -> impl Iterator<Item = (&'a Pod, &[Requirement])> {
+        let is_waiting = |member: &&Member| {
+            let has_a_node_in_sight = member.is_on_its_way() && self.planned_node(member.pod).is_some();
+            member.subset.is_some() && member.pod.node.is_none() && !has_a_node_in_sight
+        };
+        let avoided = |pod: &Pod| self.spots.get(&pod.uid).map_or(&[][..], |spot| &spot.avoided);
+        self.members.iter().filter(is_waiting).map(move |member| (member.pod, avoided(member.pod)))
+    }
+
+    /// Whether a pod other than this one is likely to get Ready.
+    pub fn has_pod_on_its_way(&self, pod: &Pod) -> bool {
+        let is_starting = |member: &Member| member.pod.node.is_some() && !member.pod.is_ready;
+        self.members.iter().any(|member| !member.pod.is(pod) && (member.is_on_its_way() || is_starting(member)))
+    }
+
+    pub fn is_below_min(&self, subset: usize, counts: &[usize]) -> bool {
+        counts[subset] < self.class.split.split.subsets[subset].min
     }
 
     /// Its owner can change a pod's label, so a node has the last word. `named` is what the label says.
@@ -111,16 +168,25 @@ impl<'a> OwnerPods<'a> {
     /// `counts` are those of the other pods.
     pub fn choose(&self, pod: &Pod, counts: &[usize], allowed: &[bool], shunned: &[bool]) -> Option<usize> {
         let (slots, subsets) = (&self.class.slots, &self.class.split.split.subsets);
-        let wanted = slot_by_ordinal(pod).map_or_else(|| slots.first_unfilled(counts), |slot| slots.subset(slot));
+        let wanted = self.slot_by_ordinal(pod).map_or_else(|| slots.first_unfilled(counts), |slot| slots.subset(slot));
         let with_room = (0..counts.len()).filter(|&at| counts[at] < subsets[at].max);
         let in_order = wanted.into_iter().flat_map(|wanted| [wanted].into_iter().chain(with_room.clone()));
         let mut possible = in_order.filter(|&at| allowed[at]);
         possible.clone().find(|&at| !shunned[at]).or_else(|| possible.next())
     }
 
+    /// That subset, and then all others that are allowed: last those that are shunned, and before them those at their `max`.
+    pub fn choices(&self, pod: &Pod, counts: &[usize], allowed: &[bool], shunned: &[bool]) -> Option<Vec<usize>> {
+        let chosen = self.choose(pod, counts, allowed, shunned)?;
+        let mut all = Vec::from_iter((0..counts.len()).filter(|&subset| allowed[subset]));
+        let is_at_max = |subset: usize| counts[subset] >= self.class.split.split.subsets[subset].max;
+        all.sort_by_key(|&subset| (subset != chosen, shunned[subset], is_at_max(subset)));
+        Some(all)
+    }
+
     pub fn shares(&self) -> SplitShares {
         let mut desired = vec![0; self.counts.len()];
-        let by_ordinal = Vec::from_iter(self.members.iter().filter_map(|it| slot_by_ordinal(it.pod)));
+        let by_ordinal = Vec::from_iter(self.members.iter().filter_map(|it| self.slot_by_ordinal(it.pod)));
         by_ordinal.iter().filter_map(|&slot| self.class.slots.subset(slot)).for_each(|at| desired[at] += 1);
         let others = self.class.slots.shares(self.members.len() - by_ordinal.len());
         let share = |at: usize| SubsetShare {
@@ -129,32 +195,5 @@ impl<'a> OwnerPods<'a> {
             desired: desired[at] + others[at],
         };
         SplitShares((0..self.counts.len()).map(share).collect())
-    }
-
-    /// The fewest pods whose replacements would bring the owner to its split, each with the subset that it has and the
-    /// one that it should have.
-    pub fn surplus(&self, view: SplitView) -> Vec<(&'a Pod, usize, usize)> {
-        let shares = self.shares().0;
-        let mut above = Vec::from_iter(shares.iter().map(|it| it.current.saturating_sub(it.desired)));
-        let mut below: usize = shares.iter().map(|it| it.desired.saturating_sub(it.current)).sum();
-        let is_by_ordinal = self.members.first().is_some_and(|it| it.pod.ordinal().is_some());
-        if self.class.prefers || (below == 0 && !is_by_ordinal) {
-            return Vec::new();
-        }
-        // A replacement that got no subset comes first, so that a policy notices that it did not help.
-        let mut members = Vec::from_iter(self.members.iter().rev());
-        members.sort_by_key(|it| (it.pod.node.is_some(), it.pod.class.subset.as_ref().map(|_| Reverse(it.slot))));
-        let next = self.class.slots.first_unfilled(&self.counts);
-        let is_surplus = |member: &Member<'a>| {
-            let (pod, from) = (member.pod, member.subset?);
-            let to = match slot_by_ordinal(pod) {
-                Some(slot) => self.class.slots.subset(slot),
-                None => next.filter(|_| above[from] > 0 && below > 0),
-            };
-            let to = to.filter(|&to| to != from && self.reachable(pod, &self.class.open, view)[to])?;
-            (above[from], below) = (above[from].saturating_sub(1), below.saturating_sub(1));
-            Some((pod, from, to))
-        };
-        members.into_iter().filter_map(is_surplus).collect()
     }
 }

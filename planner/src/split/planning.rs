@@ -1,23 +1,19 @@
 //! The writes to one namespace's pods.
 
-use foldhash::HashSet;
-use jiff::{SignedDuration, Timestamp};
+use foldhash::{HashMap, HashSet};
+use jiff::Timestamp;
 
 use super::census::{by_owner, classes};
-use super::class::Classes;
-use super::memory::{NamespaceMemory, SplitMemory, Written};
-use super::numbering::{LAST, Numbering};
-use super::owner_pods::{OwnerPods, slot_by_ordinal};
+use super::gates::Gates;
+use super::memory::{NamespaceMemory, SplitMemory};
+use super::owner_pods::OwnerPods;
+use super::placer::Placer;
+use super::rollout::OtherRevisions;
 use super::view::SplitView;
 use super::write::PodWrite;
-use super::{fallback, status};
+use super::{fallback, status, stranded, surplus};
 use crate::cluster::Pod;
 use crate::drift::SubsetChange;
-
-/// A gated pod whose rules are not as the webhook saw them waits this long for the change to arrive.
-const RULES_LAG: SignedDuration = SignedDuration::from_secs(2);
-/// A write that neither shows nor fails in this time is made again.
-const UNANSWERED: SignedDuration = SignedDuration::from_secs(15);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {
@@ -54,28 +50,40 @@ pub fn plan<'a>(
     memory.gated_since = gated.iter().map(since).collect();
     forget_shown_writes(&mut memory, active(), view.now);
 
-    let owner = |pod: &'a Pod| pod.class.owner.as_ref().map(|owner| &*owner.uid).ok_or(pod.uid);
-    let with_gates = HashSet::from_iter(gated.iter().copied().map(owner));
+    // A workload's revisions bear on each other.
+    let top = |pod: &'a Pod| view.cluster.owners_of(pod).last().map(|top| &*top.uid).ok_or(pod.uid);
+    let with_gates = HashSet::from_iter(gated.iter().copied().map(top));
     let has_splits = view.cluster.catalog.has_splits();
-    let wanted = active().filter(|pod| has_splits && (depth == Depth::Everything || with_gates.contains(&owner(pod))));
+    let wanted = active().filter(|pod| has_splits && (depth == Depth::Everything || with_gates.contains(&top(pod))));
     let mut classes = classes(&view.cluster.catalog, labels, pods.len());
     let mut owners = by_owner(view, &mut classes, wanted, &memory.writes);
 
-    let mut planner = Planner { view, classes, memory: &mut memory, max_writes, plan: SplitPlan::default() };
-    for pod in gated {
-        if planner.classes.of(pod).split.is_none() && planner.is_due(pod) {
-            PodWrite::lifting(pod).into_iter().for_each(|write| planner.write(pod, write, None));
+    let mut placer = Placer::new(view.cluster);
+    placer.allow(pods.len());
+    let (writes, has_more, again_at) = Default::default();
+    let mut gates =
+        Gates { view, classes, placer: &mut placer, memory: &mut memory, max_writes, writes, has_more, again_at };
+    gated.iter().for_each(|pod| gates.lift(pod));
+    for at in 0..owners.len() {
+        if owners[at].members.iter().any(|member| member.pod.gated_version().is_some()) {
+            let revisions = OtherRevisions::of(&owners[at], &owners, view.cluster);
+            gates.place_gated(&mut owners[at], &revisions);
         }
     }
-    owners.iter_mut().for_each(|owner| planner.place_gated(owner));
     if depth == Depth::Everything {
-        owners.iter().for_each(|owner| planner.renumber(owner));
+        at_rest(&owners).for_each(|owner| gates.renumber(owner));
     }
-    let mut plan = planner.plan;
+    let Gates { writes, has_more, again_at, .. } = gates;
+    let mut plan = SplitPlan { writes, has_more, again_at, fallbacks: Vec::new() };
     if depth == Depth::Everything {
-        let (fallbacks, again_at) = fallback::plan(view, &owners, &mut memory);
-        (plan.fallbacks, plan.again_at) = (fallbacks, plan.again_at.into_iter().chain(again_at).min());
-        memory.off_split = owners.iter().filter_map(|owner| status::off_split(owner, view)).collect();
+        note_unschedulable(&mut memory, &owners, view);
+        let (fallbacks, fallback_at) = fallback::plan(view, &owners, &mut memory);
+        let (stranded, stranded_at) = stranded::plan(view, &owners, &mut placer, &mut memory);
+        plan.fallbacks = [fallbacks, stranded].concat();
+        plan.again_at = [plan.again_at, fallback_at, stranded_at].into_iter().flatten().min();
+        let off_split = |owner| status::off_split(owner, &surplus::find(owner, &mut placer, view));
+        (memory.off_split, memory.overridden) =
+            (owners.iter().filter_map(off_split).collect(), status::overridden(&owners));
     }
     let retries = memory.writes.values().map(|written| written.again_at).filter(|time| *time > view.now);
     plan.again_at = plan.again_at.into_iter().chain(retries).min();
@@ -93,105 +101,28 @@ fn forget_shown_writes<'a>(memory: &mut NamespaceMemory, pods: impl Iterator<Ite
     memory.writes.extend(pods.filter_map(|pod| {
         let written = earlier.remove(&pod.uid)?;
         let is_awaited = match (&written.version, &written.place) {
-            (None, Some((_, slot))) => *slot != pod.slot && now < written.again_at,
+            (None, Some(place)) => place.slot != pod.slot && now < written.again_at,
             _ => pod.gated_version().is_some(),
         };
         is_awaited.then_some((pod.uid, written))
     }));
 }
 
-struct Planner<'a, 'v> {
-    view: SplitView<'v>,
-    classes: Classes<'v>,
-    memory: &'v mut NamespaceMemory,
-    max_writes: usize,
-    plan: SplitPlan<'a>,
+/// Those whose workload has no other revision. In a rollout, a pod may have been marked to go first.
+fn at_rest<'o, 'a>(owners: &'o [OwnerPods<'a>]) -> impl Iterator<Item = &'o OwnerPods<'a>> {
+    let mut revisions = HashMap::<_, HashSet<_>>::default();
+    for owner in owners {
+        let own = owner.members.first().map(|member| &member.pod.class.owner);
+        revisions.entry((&owner.workload.kind, &owner.workload.name)).or_default().insert(own);
+    }
+    owners.iter().filter(move |owner| revisions[&(&owner.workload.kind, &owner.workload.name)].len() == 1)
 }
 
-impl Planner<'_, '_> {
-    /// Whether the gated pod is to be written now.
-    fn is_due(&mut self, pod: &Pod) -> bool {
-        let now = self.view.now;
-        let is_under_way = |it: &Written| it.version.as_deref() == pod.gated_version() && now < it.again_at;
-        if self.memory.writes.get(&pod.uid).is_some_and(is_under_way) {
-            return false;
-        }
-        let patience = self.memory.gated_since[&pod.uid].saturating_add(RULES_LAG).unwrap_or(now);
-        if now < patience && !self.classes.of(pod).is_as_admitted {
-            self.plan.again_at = self.plan.again_at.into_iter().chain([patience]).min();
-            return false;
-        }
-        self.has_room()
-    }
-
-    fn has_room(&mut self) -> bool {
-        self.plan.has_more = self.plan.writes.len() >= self.max_writes;
-        !self.plan.has_more
-    }
-
-    fn write(&mut self, pod: &Pod, write: PodWrite, place: Option<(String, u32)>) {
-        let (now, version) = (self.view.now, pod.gated_version().map(Box::from));
-        let again_at = now.saturating_add(UNANSWERED).unwrap_or(now);
-        let was_refused = self.was_refused(pod);
-        self.memory.writes.insert(pod.uid, Written { place, version, again_at, was_refused });
-        self.plan.writes.push(write);
-    }
-
-    fn was_refused(&self, pod: &Pod) -> bool {
-        self.memory.writes.get(&pod.uid).is_some_and(|written| written.was_refused)
-    }
-
-    fn place_gated(&mut self, owner: &mut OwnerPods) {
-        let gated =
-            Vec::from_iter((0..owner.members.len()).filter(|&at| owner.members[at].pod.gated_version().is_some()));
-        if gated.is_empty() {
-            return;
-        }
-        let (view, class) = (self.view, owner.class.clone());
-        let (mut numbering, _) = Numbering::new(&class.slots, owner);
-        let mut shunned = owner.shunned(Some(&self.memory.shuns), view);
-        for at in gated {
-            let (member, pod) = (owner.members[at], owner.members[at].pod);
-            let Some(write) = self.is_due(pod).then(|| PodWrite::lifting(pod)).flatten() else { continue };
-            // What the pod was admitted with may be older than the rule, or come from a backup.
-            let stored = class.split.open_to(&pod.class.spec, &mut self.classes.budget).ok();
-            let Some(stored) = stored.filter(|_| !self.was_refused(pod)) else {
-                self.write(pod, write, None);
-                continue;
-            };
-            let open = Vec::from_iter(stored.iter().zip(&class.open).map(|(stored, open)| *stored && *open));
-            // A write that is made again gives the same place, since the first may yet be carried out.
-            let (subset, slot) = match member.subset.filter(|&subset| open[subset]) {
-                Some(subset) => (subset, member.slot),
-                None => match owner.choose(pod, &owner.counts, &owner.reachable(pod, &open, view), &shunned) {
-                    Some(subset) => {
-                        owner.counts[subset] += 1;
-                        shunned[subset] |= self.memory.shuns.try_again(&owner.workload, &class.split, subset, view.now);
-                        (subset, slot_by_ordinal(pod).unwrap_or_else(|| numbering.take(subset)))
-                    }
-                    None => {
-                        self.write(pod, write.with_slot(pod, LAST), None);
-                        continue;
-                    }
-                },
-            };
-            (owner.members[at].subset, owner.members[at].slot) = (Some(subset), slot);
-            let write = write.with_subset(pod, &class, subset).with_slot(pod, slot);
-            self.write(pod, write, Some((class.split.name(subset).to_owned(), slot)));
-        }
-    }
-
-    /// Only a ReplicaSet and a ReplicationController heed the cost.
-    fn renumber(&mut self, owner: &OwnerPods) {
-        let is_heeded = |pod: &Pod| {
-            pod.class.is_owned_by("apps/v1", "ReplicaSet") || pod.class.is_owned_by("v1", "ReplicationController")
-        };
-        let (_, changes) = Numbering::new(&owner.class.slots, owner);
-        for (pod, subset, slot) in changes {
-            if is_heeded(pod) && !pod.has_own_cost && !self.memory.writes.contains_key(&pod.uid) && self.has_room() {
-                let place = (owner.class.split.name(subset).to_owned(), slot);
-                self.write(pod, PodWrite::numbering(pod, slot), Some(place));
-            }
-        }
-    }
+/// A pod whose victims have yet to stop has found its node.
+fn note_unschedulable(memory: &mut NamespaceMemory, owners: &[OwnerPods], view: SplitView) {
+    memory.pauses.retain(|_, until| *until > view.now);
+    let pods = owners.iter().flat_map(|owner| &owner.members).map(|member| member.pod);
+    let waiting = pods.filter(|pod| pod.is_unschedulable() && !view.cluster.pods.is_making_room_for(pod));
+    let since = |pod: &Pod| (pod.uid, memory.unschedulable_since.get(&pod.uid).copied().unwrap_or(view.now));
+    memory.unschedulable_since = waiting.map(since).collect();
 }

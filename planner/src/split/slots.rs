@@ -37,13 +37,13 @@ impl Slots {
         Some(known.subsets[index].into())
     }
 
-    /// The numbered slots of one subset, from the lowest.
-    pub fn nth_of(&self, subset: usize, n: usize) -> Option<u32> {
+    /// The slots of one subset, from the lowest up to the `last`.
+    pub fn nth_of(&self, subset: usize, n: usize, last: u32) -> Option<u32> {
         let known = &mut *self.known.borrow_mut();
-        while known.by_subset[subset].len() <= n && known.subsets.len() < NUMBERED as usize {
+        while known.by_subset[subset].len() <= n && known.subsets.len() < last as usize {
             self.extend(known)?;
         }
-        known.by_subset[subset].get(n).copied().filter(|slot| *slot <= NUMBERED)
+        known.by_subset[subset].get(n).copied().filter(|slot| *slot <= last)
     }
 
     /// The subset of the first slot that is left when each subset has its lowest slots filled with this many pods.

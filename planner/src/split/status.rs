@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use valet_api::v1alpha1::{OffSplitWorkload, RuleStatus, ShunnedSubset};
+use valet_api::v1alpha1::{OffSplitWorkload, OverriddenWorkload, RuleStatus, ShunnedSubset};
 
 use super::memory::SplitMemory;
 use super::owner_pods::OwnerPods;
-use super::view::SplitView;
+use super::surplus::Surplus;
 use crate::catalog::{Rule, RuleId};
 use crate::k8s::condition;
 use crate::text;
@@ -15,14 +15,35 @@ use crate::text;
 const MAX_SHUNNED: usize = 200;
 const MAX_OFF_SPLIT: usize = 20;
 
-pub(super) fn off_split(owner: &OwnerPods, view: SplitView) -> Option<(RuleId, OffSplitWorkload)> {
+/// For a workload that a hard constraint keeps off its split.
+pub(crate) const SPREAD_WINS: &str = "its DoNotSchedule spread constraint wins over the split";
+
+pub(super) fn off_split(owner: &OwnerPods, surplus: &Surplus) -> Option<(RuleId, OffSplitWorkload)> {
     let entry = OffSplitWorkload {
-        pods: Some(owner.surplus(view).len() as u32).filter(|pods| *pods > 0)?,
+        pods: Some((surplus.pods.len() + surplus.kept_by_spread) as u32).filter(|pods| *pods > 0)?,
         namespace: owner.workload.namespace.clone(),
         workload: text::line(&owner.workload.to_string(), 320),
         subsets: owner.shares().to_string(),
+        message: (surplus.kept_by_spread > 0).then(|| SPREAD_WINS.to_owned()),
     };
     Some((owner.class.split.rule.clone(), entry))
+}
+
+/// For each rule that loses its split to the owner's, up to as many as a status lists.
+pub(super) fn overridden(owners: &[OwnerPods]) -> Vec<(RuleId, OverriddenWorkload)> {
+    let mut by_rule = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for (owner, lost) in owners.iter().flat_map(|owner| owner.class.overrides.iter().map(move |lost| (owner, lost))) {
+        let workloads = by_rule.entry(&lost.rule).or_default();
+        if workloads.len() < MAX_OFF_SPLIT {
+            workloads.entry(&owner.workload).or_insert_with(|| OverriddenWorkload {
+                namespace: owner.workload.namespace.clone(),
+                workload: text::line(&owner.workload.to_string(), 320),
+                by: owner.class.split.rule.to_string(),
+                drops: lost.drops.clone(),
+            });
+        }
+    }
+    by_rule.into_iter().flat_map(|(rule, all)| all.into_values().map(|entry| (rule.clone(), entry))).collect()
 }
 
 /// What the leader knows of all splits.
@@ -54,6 +75,10 @@ impl SplitReport {
                     });
                 }
             }
+            for (rule, workload) in &memory.overridden {
+                let overridden = &mut rules.entry(rule.clone()).or_default().overridden;
+                overridden.extend((overridden.len() < MAX_OFF_SPLIT).then(|| workload.clone()));
+            }
             for (rule, workload) in &memory.off_split {
                 let status = rules.entry(rule.clone()).or_default();
                 *status.off_split_workloads.get_or_insert(0) += 1;
@@ -77,8 +102,9 @@ impl SplitReport {
                 None
             }
         };
-        let RuleStatus { shunned, off_split, off_split_workloads, .. } = known.cloned().unwrap_or_default();
+        let RuleStatus { shunned, off_split, off_split_workloads, overridden, .. } = known.cloned().unwrap_or_default();
         (status.shunned, status.off_split, status.off_split_workloads) = (shunned, off_split, off_split_workloads);
+        status.overridden = overridden;
         status
     }
 }

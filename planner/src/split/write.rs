@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use valet_api::keys::{MOVE_GATE, PLACEMENT_ANNOTATION, SLOT_ANNOTATION, SPLIT_GATE, SUBSET_LABEL, UNDO_ANNOTATION};
 
 use super::class::ClassSplit;
+use super::spot::Spot;
 use crate::admission::{Undo, summary};
 use crate::cluster::{DELETION_COST, Pod};
 use crate::k8s::{PREFERRED, REQUIRED, Uid};
@@ -14,6 +15,8 @@ pub struct PodWrite {
     pub name: String,
     /// A strategic merge patch. One that lifts a gate fails if the pod has changed since it was read.
     pub patch: Value,
+    /// A merge patch for its status, to be made first. It fails likewise, and changes the version that `patch` has to name.
+    pub nomination: Option<Value>,
     /// Those that it lifts.
     pub gates: Vec<&'static str>,
     pub subset: Option<String>,
@@ -32,7 +35,7 @@ pub enum WriteFailure {
 impl PodWrite {
     fn new(pod: &Pod, patch: Value) -> Self {
         let (namespace, name) = (pod.class.namespace.clone(), pod.name.to_string());
-        Self { namespace, name, patch, gates: Vec::new(), subset: None, uid: pod.uid }
+        Self { namespace, name, patch, nomination: None, gates: Vec::new(), subset: None, uid: pod.uid }
     }
 
     /// Leaves the pod the union. `None` if it has no gate of valet's.
@@ -70,9 +73,13 @@ impl PodWrite {
         self
     }
 
-    pub(super) fn with_subset(mut self, pod: &Pod, class: &ClassSplit, subset: usize) -> Self {
-        let (split, before) = (&class.split, &*pod.class.spec);
-        let after = if class.prefers { split.prefer(before, subset) } else { split.narrow(before, subset) };
+    pub(super) fn with_spot(mut self, pod: &Pod, class: &ClassSplit, spot: &Spot) -> Self {
+        let (split, before, subset) = (&class.split, &*pod.class.spec, spot.subset);
+        let mut after = if class.prefers { split.prefer(before, subset) } else { split.narrow(before, subset) };
+        spot.avoided.iter().for_each(|avoided| after.require(avoided));
+        self.nomination = spot.node.as_deref().filter(|node| pod.nominated_node() != Some(node)).map(
+            |node| json!({"metadata": {"resourceVersion": pod.gated_version()}, "status": {"nominatedNodeName": node}}),
+        );
         let (spec, old, new) = (&mut self.patch["spec"], &before.affinity.node, &after.affinity.node);
         if before.node_selector != after.node_selector {
             spec["nodeSelector"] = json!(after.node_selector);

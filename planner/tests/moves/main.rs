@@ -4,4 +4,5 @@ mod model;
 mod neighbours;
 mod policies;
 mod progress;
+mod rest;
 mod simulation;

@@ -1,8 +1,9 @@
 //! Subsets that take no pod.
 
 use serde_json::{Value, json};
+use valet_planner::split::Depth;
 
-use crate::model::{Cluster, merged, spot_with_a_floor};
+use crate::model::{Cluster, merged, records, spot_with_a_floor};
 
 fn without_spot(split: Value) -> Cluster {
     let mut cluster = Cluster::new(merged(split, json!({"fallbackSeconds": 60, "retrySeconds": 600})));
@@ -83,5 +84,23 @@ fn bare_pods_and_a_jobs_only_prefer_their_subset_and_are_never_evicted() {
         cluster.settle_at(4);
         cluster.wait(100_000);
         assert_eq!(cluster.settle(), (0, 0));
+    }
+}
+
+#[test]
+fn a_pod_that_waits_for_its_victim_to_stop_does_not_fall_back() {
+    let mut cluster = Cluster::new(merged(spot_with_a_floor(), json!({"fallbackSeconds": 5})));
+    cluster.template["spec"]["priority"] = 100.into();
+    cluster.full.insert("spot".into());
+    cluster.settle_at(3);
+    cluster.pods[2]["status"]["nominatedNodeName"] = "spot".into();
+    let metadata =
+        json!({"namespace": "other", "name": "victim", "uid": "victim", "deletionTimestamp": "2030-01-01T00:00:00Z"});
+    let victim = json!({"metadata": metadata, "spec": {"nodeName": "spot"}});
+    for (others, evictions) in [(vec![victim], 0), (Vec::new(), 1)] {
+        let seen = records(&[cluster.pods.clone(), others].concat());
+        cluster.plan(&seen, Depth::Everything, usize::MAX);
+        cluster.wait(60);
+        assert_eq!(cluster.plan(&seen, Depth::Everything, usize::MAX).1.len(), evictions);
     }
 }

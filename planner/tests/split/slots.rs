@@ -62,8 +62,24 @@ fn a_stateful_sets_pod_has_the_slot_of_its_ordinal_whatever_others_exist() {
     for ordinal in ["2", "1", "3"] {
         cluster.create(json!({"metadata": {"labels": {"apps.kubernetes.io/pod-index": ordinal}}}));
     }
+    assert!(cluster.plan(&records(&cluster.pods), Depth::Gates, 9).0.is_empty(), "they wait for their StatefulSet");
+    cluster.wait(2);
     let (writes, _) = cluster.plan(&records(&cluster.pods), Depth::Gates, 9);
     assert_eq!(Vec::from_iter(writes.iter().flat_map(|it| &it.subset)), ["spot", "on-demand", "spot"]);
+}
+
+#[test]
+fn no_slot_is_worked_out_for_an_ordinal_that_is_far_beyond_the_number_of_pods() {
+    let mut cluster = Cluster::new(spot_with_a_floor());
+    cluster.template["metadata"]["ownerReferences"][0]["kind"] = "StatefulSet".into();
+    cluster.create(json!({"metadata": {"labels": {"apps.kubernetes.io/pod-index": "16383"}}}));
+    cluster.settle();
+    cluster.wait(2);
+    cluster.settle();
+    assert_eq!(
+        (cluster.counts(), &cluster.pods[0]["metadata"]["annotations"]["kube-valet.io/slot"]),
+        (vec![1, 0], &json!("1"))
+    );
 }
 
 #[test]

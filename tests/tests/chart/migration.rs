@@ -135,7 +135,7 @@ fn follow_the_guide_and_upgrade(helm: &str) {
     assert!(crd["spec"]["versions"][0]["additionalPrinterColumns"].to_string().contains("Healthy"));
     assert_eq!(migration.state(), before);
 
-    migration.shell("helm uninstall valet --namespace valet-system");
+    migration.shell("helm uninstall valet --namespace valet-system --no-hooks");
     assert_eq!(migration.state(), before);
 }
 

@@ -64,11 +64,10 @@ fn rendering_gives_the_same_bytes_every_time_and_the_same_objects_in_helm_3_and_
 fn optional_objects_are_off_by_default_and_a_disabled_server_leaves_nothing() {
     let count = |objects: &[Value], kind: &str| objects.iter().filter(|object| object["kind"] == kind).count();
     let (plain, full) = (render_chart(&json!({})), render_chart(&everything()));
-    for (kind, when_on) in
-        [("ServiceMonitor", 1), ("PrometheusRule", 1), ("ConfigMap", 1), ("NetworkPolicy", 3), ("Ingress", 1)]
-    {
+    for (kind, when_on) in [("ServiceMonitor", 1), ("PrometheusRule", 1), ("NetworkPolicy", 3), ("Ingress", 1)] {
         assert_eq!((count(&plain, kind), count(&full, kind)), (0, when_on), "{kind}");
     }
+    assert_eq!((count(&plain, "ConfigMap"), count(&full, "ConfigMap")), (1, 2));
     for (off, on) in [("webhook", "controller"), ("controller", "webhook")] {
         let mut values = everything();
         merge(&mut values, json!({off: {"enabled": false}, "monitoring": {"dashboard": {"enabled": false}}}));

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use valet_tests::{
-    Cluster, Options, PodBuilder, bound_claim, cluster_rule, group, is_ready, namespace, node, pod, policy,
+    Cluster, Observer, Options, PodBuilder, bound_claim, cluster_rule, group, is_ready, namespace, node, pod, policy,
+    workload_of,
 };
 
-use crate::observer::{Observer, workload_of};
 use crate::{
     POLICY, ZONE, apart, blocked, budget, operate, operators_pods, strict_budget, text, wait_ready, with, with_claims,
 };

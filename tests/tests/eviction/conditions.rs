@@ -366,7 +366,7 @@ fn pods_held_by_a_mended_rule_are_freed_together() {
             .count()
             == 3
     });
-    let observer = crate::observer::Observer::start(&site, Some(site.name));
+    let observer = valet_tests::Observer::start(&site, Some(site.name));
     site.evict(json!({}));
     site.send_to("ssd");
     site.assert_moves(&observer, 3);

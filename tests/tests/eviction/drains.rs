@@ -1,9 +1,8 @@
 //! An eviction from a node that is being drained waits for the pod's replacement, and every other passes.
 
 use serde_json::{Value, json};
-use valet_tests::{Cluster, Options, bound_claim};
+use valet_tests::{Cluster, Observer, Options, bound_claim};
 
-use crate::observer::Observer;
 use crate::site::Site;
 use crate::{POLICY, deny_unless, name_of, strict_budget, text, wait_ready, with};
 

@@ -1,9 +1,8 @@
 //! Plain `kubectl drain` replaces every node of a cluster that has pools, a split and an enforced rule.
 
 use serde_json::json;
-use valet_tests::{Options, cluster_rule, group, namespace, node, pod, policy, rule};
+use valet_tests::{Observer, Options, cluster_rule, group, namespace, node, pod, policy, rule};
 
-use crate::observer::Observer;
 use crate::{POLICY, ZONE, budget, strict_budget, text, wait_ready};
 
 const POOL: &str = "nag.assignments.kube-valet.io/teams";

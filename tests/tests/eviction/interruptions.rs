@@ -5,9 +5,8 @@ use std::time::Instant;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use serde_json::json;
-use valet_tests::{Cluster, Options, is_ready};
+use valet_tests::{Cluster, Observer, Options, is_ready};
 
-use crate::observer::Observer;
 use crate::site::Site;
 use crate::{POLICY, is_replaced, text};
 

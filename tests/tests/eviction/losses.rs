@@ -2,10 +2,9 @@
 
 use serde_json::json;
 use valet_client::MoveOutcome;
-use valet_tests::{block_on, bound_claim};
+use valet_tests::{Observer, block_on, bound_claim};
 
 use crate::conditions::planned_move;
-use crate::observer::Observer;
 use crate::site::Site;
 use crate::{POLICY, text, with, with_claims};
 

@@ -9,12 +9,14 @@ mod failures;
 mod fleet;
 mod interruptions;
 mod losses;
-mod observer;
 mod outages;
+mod packing;
+mod pending_pods;
 mod refusals;
 mod replacements;
 mod site;
 mod skipped;
+mod spread;
 mod steering;
 
 use std::collections::BTreeMap;
@@ -42,22 +44,30 @@ fn strict_budget(namespace: &str, workload: &str) -> Value {
 
 /// An admission policy that denies, in one namespace, the creations for which the expression is false.
 fn deny_unless(site: &site::Site, resource: &str, expression: &str) {
+    deny_in(site, site.name, resource, expression);
+}
+
+fn deny_in(cluster: &Cluster, namespace: &str, resource: &str, expression: &str) {
     let rule = json!({"apiGroups": [""], "apiVersions": ["*"], "resources": [resource], "operations": ["CREATE"]});
-    let own = json!({"matchLabels": {"kubernetes.io/metadata.name": site.name}});
+    let own = json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}});
     let constraints = json!({"resourceRules": [rule], "namespaceSelector": own});
     let denial = json!({"expression": expression, "message": "not during the sale"});
     for (kind, spec) in [
         ("ValidatingAdmissionPolicy", json!({"matchConstraints": constraints, "validations": [denial]})),
-        ("ValidatingAdmissionPolicyBinding", json!({"policyName": site.name, "validationActions": ["Deny"]})),
+        ("ValidatingAdmissionPolicyBinding", json!({"policyName": namespace, "validationActions": ["Deny"]})),
     ] {
-        site.create(json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": site.name}, "spec": spec}));
+        cluster.create(json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": namespace}, "spec": spec}));
     }
-    site.eventually("the admission policy is in force", || {
+    cluster.eventually("the admission policy is in force", || {
         let answer = match resource {
-            "pods" => site.try_create(site.pod("probe").spec(json!({"schedulerName": "none"}))),
-            _ => site.ask_to_evict("none", json!({})),
+            "pods" => cluster
+                .try_create(valet_tests::pod("probe").namespace(namespace).spec(json!({"schedulerName": "none"}))),
+            _ => {
+                let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "none"}});
+                cluster.request("POST", &format!("/api/v1/namespaces/{namespace}/pods/none/eviction"), &eviction)
+            }
         };
-        let _ = site.try_delete("Pod", &site.path("probe"));
+        let _ = cluster.try_delete("Pod", &format!("{namespace}/probe"));
         answer.is_err_and(|failure| failure.message.contains("sale"))
     });
 }
@@ -131,4 +141,54 @@ fn wait_status(cluster: &Cluster, name: &str, reason: &str, expected: &[(&str, u
         let is_it = is_current && status["conditions"][0]["reason"] == reason && blocked(&status) == expected;
         if is_it { Ok(status) } else { Err(status.to_string()) }
     })
+}
+
+/// A recipe, whose policy waits for nothing and has these further fields. Returns the policy.
+fn apply_recipe(cluster: &Cluster, file: &str, spec: Value) -> Value {
+    let recipe = std::fs::read_to_string(valet_tests::repository().join("examples").join(file)).unwrap();
+    let spec = with(json!({"afterSeconds": 0, "maxPerMinute": 600}), spec);
+    let apply = |object: Value| {
+        cluster.apply(if object["kind"] == POLICY { with(object, json!({"spec": spec})) } else { object })
+    };
+    let applied = Vec::from_iter(valet_tests::yaml_documents(&recipe).into_iter().map(apply));
+    cluster.sync_webhook();
+    applied.last().unwrap().clone()
+}
+
+/// Waits until the policy, which audits, says that so many moves would gain so much for its one reason.
+#[track_caller]
+fn wait_foretold(cluster: &Cluster, name: &str) -> (u64, u64) {
+    cluster.eventually("the audit foretells moves", || {
+        let reason = wait_status(cluster, name, "Audit", &[])["reasons"][0].clone();
+        reason["count"].as_u64().zip(reason["gain"].as_u64())
+    })
+}
+
+#[track_caller]
+fn wait_moved(cluster: &Cluster, name: &str, moves: u64) {
+    cluster.eventually(&format!("{moves} pods have been moved, and no other is to be"), || {
+        let status = cluster.get(POLICY, name)["status"].take();
+        let is_done = status["moved"] == moves && status["reasons"].is_null() && status["moving"] == 0;
+        is_done.then_some(()).ok_or(status.to_string())
+    });
+}
+
+/// Creates the workloads while no node takes a pod, and then binds each one's pods to its nodes.
+fn run_on(cluster: &Cluster, placed: &[(Value, Vec<String>)]) {
+    let cordon = |is_cordoned: bool| {
+        for node in cluster.list("Node") {
+            cluster.patch("Node", name_of(&node), json!({"spec": {"unschedulable": is_cordoned}}));
+        }
+    };
+    cordon(true);
+    cluster.create_all(placed.iter().map(|(workload, _)| workload.clone()));
+    for (workload, nodes) in placed {
+        let pods = cluster.eventually("the pods exist", || {
+            Some(cluster.list_labelled("Pod", &format!("workload-name={}", name_of(workload))))
+                .filter(|pods| pods.len() == nodes.len())
+        });
+        pods.iter().zip(nodes).for_each(|(pod, node)| cluster.bind(pod, node));
+    }
+    cordon(false);
+    wait_ready(cluster, "default", placed.iter().map(|(_, nodes)| nodes.len()).sum());
 }

@@ -4,9 +4,8 @@ use std::sync::Mutex;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use valet_tests::{Cluster, Options, Program, render_chart};
+use valet_tests::{Cluster, Options, Program, render_chart, workload_of};
 
-use crate::observer::workload_of;
 use crate::site::Site;
 use crate::{POLICY, text};
 

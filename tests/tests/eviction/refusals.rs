@@ -1,8 +1,8 @@
 //! Whoever would refuse a replacement or an eviction, no workload loses a pod for it.
 
 use serde_json::{Value, json};
+use valet_tests::Observer;
 
-use crate::observer::Observer;
 use crate::site::Site;
 use crate::{POLICY, deny_unless, text, with};
 

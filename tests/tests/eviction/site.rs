@@ -7,10 +7,9 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 use valet_tests::{
-    Admitted, Cluster, Failure, NodeBuilder, Options, Output, PodBuilder, namespace, node, pod, policy, rule,
+    Admitted, Cluster, Failure, NodeBuilder, Observer, Options, Output, PodBuilder, namespace, node, pod, policy, rule,
 };
 
-use crate::observer::Observer;
 use crate::{POLICY, is_replaced, name_of, text, wait_ready, wait_status, with};
 
 static SHARED: LazyLock<Cluster> = LazyLock::new(|| Options::new().kubelets().start());

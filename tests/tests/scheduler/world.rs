@@ -181,13 +181,23 @@ impl<'a> World<'a> {
                 if dice.chance(70) { (ZONE, json!(dice.some(&ZONES))) } else { (HOST, json!([node_name(dice)])) };
             json!({"matchExpressions": [{"key": key, "operator": "In", "values": values}]})
         };
+        // Once a term names a host, older schedulers try no node that none names.
+        let terms = |dice: &mut Dice| {
+            let mut terms = dice.list(1..=2, term);
+            let first_key = terms[0]["matchExpressions"][0]["key"].clone();
+            terms
+                .as_array_mut()
+                .unwrap()
+                .retain(|term| self.is_recent || term["matchExpressions"][0]["key"] == first_key);
+            terms
+        };
         let mut labels = json!({"tier": dice.pick(&["fast", "slow"])});
         if dice.chance(25) {
             labels[dice.pick(&[ZONE, OLD_ZONE])] = dice.some(&ZONES).join("__").into();
         }
         let drawn = json!({
             "capacity": {"storage": format!("{}Gi", dice.number(1..=5))}, "csi": {"driver": dice.pick(&DRIVERS), "volumeHandle": name},
-            "nodeAffinity": dice.maybe(55, |dice| json!({"required": {"nodeSelectorTerms": dice.list(1..=2, term)}})),
+            "nodeAffinity": dice.maybe(55, |dice| json!({"required": {"nodeSelectorTerms": terms(dice)}})),
         });
         object("v1", "PersistentVolume", name, json!({"metadata": {"labels": labels}, "spec": with(drawn, spec)}))
     }
@@ -195,7 +205,11 @@ impl<'a> World<'a> {
     fn create_free_volume(&mut self, number: usize) {
         let (name, modes) = (format!("free-{number}"), self.dice.some(&["ReadWriteOnce", "ReadWriteMany"]));
         let class = self.dice.pick(&["static", "static", "static", "zonal"]);
-        self.cluster.create(self.volume(&name, json!({"storageClassName": class, "accessModes": modes})));
+        let mut volume = self.volume(&name, json!({"storageClassName": class, "accessModes": modes}));
+        // Of two volumes of one size, the scheduler takes either.
+        let size = &mut volume["spec"]["capacity"]["storage"];
+        *size = text(size).replace("Gi", &format!(".{number}Gi")).into();
+        self.cluster.create(volume);
         self.cluster.patch_status(
             "PersistentVolume",
             &name,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use valet_tests::{is_ready, text, with};
 
 use crate::history::History;
-use crate::site::{Site, spot_with_a_floor};
+use crate::site::{Site, spot_with_a_floor, subset};
 use crate::{kind_of, subset_of};
 
 #[test]
@@ -95,4 +95,41 @@ fn a_job_that_may_not_fail_is_split_and_never_evicted() {
         history.seen().pods.values().filter(|(pod, _)| pod["metadata"]["labels"]["job-name"].is_string()).count();
     assert_eq!(of_jobs, 20);
     assert!(site.list_in("Job", site.name).iter().all(|job| job["status"]["failed"].is_null()));
+}
+
+#[test]
+fn pods_that_wait_for_a_subset_fall_back_though_it_is_renamed() {
+    let site = Site::new("renamed", &["on-demand"]);
+    let mut split = spot_with_a_floor(json!({"fallbackSeconds": 3600}));
+    site.split(split.clone());
+    site.create(site.pod("web").workload("Deployment", 4));
+    site.wait_for("web", &[("on-demand", 2), ("not Ready", 2)]);
+    site.eventually("all have their subset", || site.pods("web").iter().all(|pod| !subset_of(pod).is_empty()));
+    (split["subsets"][1]["name"], split["fallbackSeconds"]) = ("cheap".into(), 1.into());
+    site.split(split);
+    site.wait_for("web", &[("on-demand", 4)]);
+    site.eventually("it is shunned under its new name", || site.status()["shunned"][0]["subset"] == "cheap");
+}
+
+#[test]
+fn a_fallback_is_an_event_on_the_workload_and_a_warning_below_a_min_and_those_pods_return_first() {
+    let site = Site::new("warned", &["spot"]);
+    let spot = json!({"weight": 1, "tolerations": [{"key": "spot", "operator": "Exists"}]});
+    let split = |min| json!({"subsets": [subset("on-demand", json!({"weight": 1, "min": min})), subset("spot", spot.clone())], "fallbackSeconds": 1, "retrySeconds": 1});
+    site.split(split(0));
+    let floor = json!({"priority": 1, "targetLabels": {"workload-name": "z-floor"}, "scheduling": {"split": split(1)}});
+    site.create(valet_tests::rule(site.name, "floor", floor));
+    site.sync_webhook();
+    site.create_all(["a-plain", "z-floor"].map(|name| site.pod(name).workload("Deployment", 2)));
+    for (name, kind) in [("a-plain", "Normal"), ("z-floor", "Warning")] {
+        site.wait_for(name, &[("spot", 2)]);
+        let event = site.eventually("there is an Event", || {
+            site.events().into_iter().find(|it| it["involvedObject"]["name"] == name)
+        });
+        assert_eq!([&event["involvedObject"]["kind"], &event["type"]], ["Deployment", kind], "{event}");
+    }
+    site.create(site.node("on-demand"));
+    site.evict(json!({"maxPerMinute": 1, "afterSeconds": 5}));
+    site.wait_for("z-floor", &[("on-demand", 1), ("spot", 1)]);
+    site.wait_for("a-plain", &[("spot", 2)]);
 }

@@ -70,7 +70,9 @@ impl History {
         let bound = Vec::from_iter(seen.pods.values().filter(|(pod, _)| !kind_of(pod).is_empty()));
         assert!(!bound.is_empty(), "no pod was bound");
         for (pod, writes) in bound {
-            assert_eq!((*writes, kind_of(pod)), (1, crate::subset_of(pod)), "{pod}");
+            // In a rollout, a pod that holds a subset's `max` is marked to go first.
+            let marks = usize::from(pod["metadata"]["annotations"]["kube-valet.io/slot"] == "1000000");
+            assert_eq!((*writes, kind_of(pod)), (1 + marks, crate::subset_of(pod)), "{pod}");
         }
     }
 }

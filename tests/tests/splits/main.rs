@@ -4,8 +4,11 @@ mod fallback;
 mod history;
 mod migration;
 mod outages;
+mod overrides;
+mod rollouts;
 mod scaling;
 mod site;
+mod spread;
 mod tenants;
 
 use serde_json::Value;

@@ -36,8 +36,8 @@ fn rising_weights_move_a_fleet_to_arm64_and_stop_at_a_workload_that_does_not_run
     let status = site.eventually("the policy has stopped for one workload", || {
         let status = site.get("PodEvictionPolicy", "to-arm64")["status"].take();
         let blocked = &status["blocked"][0];
-        (blocked["reason"] == "Stopped" && blocked["count"] == 9).then(|| status.clone()).ok_or(status)
+        (blocked["reason"] == "Stopped" && blocked["count"] == 10).then(|| status.clone()).ok_or(status)
     });
     assert_eq!(status["failedMoves"][0]["workload"], "deployment/legacy", "{status}");
-    assert_eq!(site.pods("legacy").iter().filter(|pod| is_ready(pod) && kind_of(pod) == "amd64").count(), 9);
+    assert_eq!(site.pods("legacy").iter().filter(|pod| is_ready(pod) && kind_of(pod) == "amd64").count(), 10);
 }

@@ -36,7 +36,7 @@ pub fn subset(kind: &str, fields: Value) -> Value {
     with(json!({"name": kind, "nodeSelector": {"kind": kind}}), fields)
 }
 
-/// 70% on `spot`, whose nodes are tainted, and never fewer than two `on-demand`.
+/// 70% on `spot`, whose nodes are tainted, and at least two `on-demand`.
 pub fn spot_with_a_floor(fields: Value) -> Value {
     let spot = json!({"weight": 70, "max": 50, "tolerations": [{"key": "spot", "operator": "Exists"}]});
     with(json!({"subsets": [subset("on-demand", json!({"weight": 30, "min": 2})), subset("spot", spot)]}), fields)
@@ -113,6 +113,24 @@ impl<'a> Site<'a> {
             }
             if counts == expected { Ok(pods.clone()) } else { Err(format!("{counts:?}")) }
         })
+    }
+
+    /// Gives the Deployment another image, and waits until only pods of that run.
+    pub fn roll(&self, name: &str, image: &str) {
+        self.kubectl(&["set", "image", "-n", self.name, &format!("deployment/{name}"), &format!("main={image}")])
+            .success();
+        self.eventually("the rollout is over", || {
+            let pods = self.pods(name);
+            let is_new = |pod: &Value| is_ready(pod) && pod["spec"]["containers"][0]["image"] == image;
+            let state = |pod: &Value| {
+                json!([pod["spec"]["containers"][0]["image"], pod["spec"]["nodeName"], crate::subset_of(pod)])
+            };
+            pods.iter().all(is_new).then_some(()).ok_or(Value::from_iter(pods.iter().map(state)))
+        });
+    }
+
+    pub fn events(&self) -> Vec<Value> {
+        self.list_in("Event", self.name).into_iter().filter(|event| event["reason"] == "MovedByPlacement").collect()
     }
 
     /// Runs valetctl in the site's namespace, with arguments that are separated by spaces.

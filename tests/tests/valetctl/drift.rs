@@ -28,6 +28,7 @@ fn a_changed_rule_misplaces_running_pods_and_nothing_else_does() {
     });
     assert_eq!(cluster.ctl("drift").success(), "8 pods: 0 misplaced, 0 held by an outdated rule\n");
 
+    cluster.patch_status("Pod", "web-0", json!({"phase": "Running"}));
     cluster.delete("ClusterPodAssignmentRule", "freed");
     cluster.patch("Node", "hdd", json!({"metadata": {"labels": {"own": null}}, "spec": {"unschedulable": true}}));
     cluster.enact([send("web", disk("ssd"))]);

@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use valet_client::{Client, LoadWarning, PastEvent, Query, Resource};
 use valet_planner::cluster::{ClusterState, Kind, Phase, Pod};
 use valet_planner::k8s::Uid;
+use valet_planner::moves::room_outlook;
 use valet_planner::report::{self, Explanation, HELD_BY_PLACEMENT, PodSplit, Replicas, RuleHistory};
 
 use crate::exit_status::ExitStatus;
@@ -104,6 +105,10 @@ async fn stored(global: &Global, name: &str) -> Result<Report> {
         Some(MissingRight::Nodes) => (report::explain_without_nodes(&state, &pod), held(&cluster, &pod).await?),
         Some(MissingRight::Rules) => (report::explain_alone(&pod), held(&cluster, &pod).await?),
     };
+    if missing_rights.is_empty() && pod.is_unschedulable() && !state.gaps.contains_key(&Kind::Pod) {
+        let policies = load::policies(&cluster).await?;
+        explanation.room = room_outlook(load::view(&state), &Vec::from_iter(&policies), &pod);
+    }
     let mut restart = None;
     // Its subset, and what is safe, depend on the workload's other pods.
     if !state.lacks(Kind::Pod) && (explanation.has_split || explanation.needs_restart()) {
@@ -206,6 +211,7 @@ fn render(entry: &Entry, nodes: usize) -> String {
         let more = if unknown > 0 { format!(", and {unknown} may") } else { String::new() };
         say(tone, "Replicas", &format!("{fit} of {wanted} fit{more}"));
     }
+    it.room.iter().for_each(|room| say(Tone::Caution, "Room", room));
     it.overridden.iter().for_each(|own| say(Tone::Caution, "Overrode", &format!("the pod's own {own}")));
     it.refused.iter().for_each(|why| say(Tone::Bad, "Refused", why));
     it.misplaced.iter().for_each(|why| say(Tone::Bad, "Misplaced", &format!("it {why}")));

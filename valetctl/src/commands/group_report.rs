@@ -1,10 +1,16 @@
 //! `group report`
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
 use clap::Subcommand;
 use jiff::Timestamp;
 use serde::Serialize;
-use valet_planner::cluster::Kind;
+use valet_api::keys::PACK_LEFT_PREFIX;
+use valet_client::Client;
+use valet_planner::cluster::{ClusterState, Kind, Node};
+use valet_planner::moves::{PackingOutcome, packing_outcomes};
 use valet_planner::report::{self, GroupRow, NodeRow, OccupantRow};
 
 use crate::exit_status::ExitStatus;
@@ -78,14 +84,33 @@ impl GroupReport {
                 global.output.report(&Occupants { occupants }, render_occupants)?;
             }
             Self::Nodes { names } => {
-                cluster.load(&mut state, Kind::Pod, None).await?;
+                let mut outcomes = packing(&cluster, &mut state).await?;
                 let nodes = pick(state.nodes.iter(), &names, "node", |node| &node.name)?;
-                let nodes = nodes.into_iter().map(|node| NodeRow::new(node, &state.catalog, &state.pods)).collect();
+                let row = |node: &Arc<Node>| NodeRow {
+                    packing: outcomes.remove(&node.name),
+                    ..NodeRow::new(node, &state.catalog, &state.pods)
+                };
+                let nodes = nodes.into_iter().map(row).collect();
                 global.output.report(&Nodes { nodes }, render_nodes)?;
             }
         }
         Ok(ExitStatus::Success)
     }
+}
+
+/// Loads the pods, and where a pool packs, all else that a move depends on. Nothing for someone who may not read that.
+async fn packing(cluster: &Client, state: &mut ClusterState) -> Result<BTreeMap<String, PackingOutcome>> {
+    let packs = state.nodes.iter().flat_map(|node| node.labels.keys()).any(|key| key.starts_with(PACK_LEFT_PREFIX));
+    let rules = if packs { load::if_allowed(cluster.rules(None).await.map_err(Into::into))? } else { None };
+    let Some((with_rules, _)) = rules else {
+        cluster.load(state, Kind::Pod, None).await?;
+        return Ok(BTreeMap::new());
+    };
+    *state = with_rules;
+    cluster.load_rest(state, None).await?;
+    let policies = load::policies(cluster).await?;
+    let is_known = state.lacks_for_moves().is_none();
+    Ok(if is_known { packing_outcomes(load::view(state), &Vec::from_iter(&policies)) } else { BTreeMap::new() })
 }
 
 /// Those of `all` that have one of the names, or all if no name is given.
@@ -158,7 +183,12 @@ fn render_nodes(report: &Nodes) -> String {
             pools.join(", "),
         ]
     });
-    table(["NODE", "ROLE", "ZONE", "AVAILABLE", "FULL", "POOLS"], rows)
+    let text = table(["NODE", "ROLE", "ZONE", "AVAILABLE", "FULL", "POOLS"], rows);
+    let packing = report.nodes.iter().filter_map(|node| Some([node.name.clone(), node.packing.as_ref()?.to_string()]));
+    match Vec::from_iter(packing) {
+        none if none.is_empty() => text,
+        rows => format!("{text}\n{}", table(["NODE", "PACKING"], rows)),
+    }
 }
 
 fn render_occupants(report: &Occupants) -> String {

@@ -7,7 +7,7 @@ use clap::{ArgGroup, Args, ValueHint};
 use serde::Serialize;
 use valet_planner::catalog::Source;
 use valet_planner::pools::{Move, Reason};
-use valet_planner::report::{self, GroupPreview, SplitRow, UnlabelledPod};
+use valet_planner::report::{self, GroupPreview, Override, SplitRow, UnlabelledPod};
 
 use crate::drifted::{self, WorkloadEntry};
 use crate::exit_status::ExitStatus;
@@ -53,6 +53,8 @@ struct Report {
     left_without_label: Vec<UnlabelledPod>,
     /// Those that the change brings or alters.
     splits: Vec<SplitRow>,
+    /// The workloads' own values that the change has a rule replace.
+    overridden: Vec<Override>,
 }
 
 #[derive(Serialize)]
@@ -123,6 +125,7 @@ impl Plan {
             idle: drifted::entries(global, preview.drift.idle),
             left_without_label: preview.left_without_label,
             splits: preview.drift.splits,
+            overridden: preview.overridden,
         };
         global.output.report(&report, |report| render(report, has_findings))?;
         Ok(ExitStatus::findings_if(has_findings))
@@ -172,6 +175,10 @@ fn render(report: &Report, has_findings: bool) -> String {
             .iter()
             .map(|it| [it.namespace.clone(), it.owner.clone(), it.rule.to_string(), it.to_string()]);
         text += &(table(["NAMESPACE", "OWNER", "SPLIT BY", "PODS NOW/WANTED"], rows) + "\n");
+    }
+    if !report.overridden.is_empty() {
+        let rows = report.overridden.iter().map(|it| [it.namespace.clone(), it.owner.clone(), it.value.clone()]);
+        text += &(table(["NAMESPACE", "OWNER", "A RULE OVERRIDES ITS OWN"], rows) + "\n");
     }
     text.extend([&report.misplaced, &report.pending, &report.idle].map(|workloads| drifted::render(workloads)));
     if !report.left_without_label.is_empty() {

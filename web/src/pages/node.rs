@@ -28,6 +28,10 @@ pub fn page(sight: &Sight, name: &str) -> Rendered {
     for (group, state) in &node.row.pack_left {
         facts.add("PackLeft", &*format!("{state} in {group}"));
     }
+    // It names a pod of any namespace.
+    for outcome in node.row.packing.iter().filter(|_| sight.viewer.sees_everything()) {
+        facts.add("Packing", &*outcome.to_string());
+    }
     let taints = sight.snapshot.state.nodes[at].taints();
     facts.add(
         "Taints",

@@ -175,6 +175,11 @@ fn show<'a>(
     page.table("Pods that would have no node", workloads(sight, &drift.pending));
     page.table("Idle workloads whose next pod would have no node", workloads(sight, &drift.idle));
     page.table("Splits", tables::splits(sight, drift.splits.iter()));
+    let rows = preview
+        .overridden
+        .iter()
+        .map(|it| [(*it.owner).into(), links::namespace(&it.namespace).into(), (*it.value).into()]);
+    page.table("Values that a rule would override", Table::new(["Workload", "Namespace", "Its own"], rows));
     let rows = preview.moves.iter().map(|made| {
         let [from, to] = [&made.from, &made.to]
             .map(|pool| pool.as_deref().map_or("".into(), |pool| links::pool(&made.group, pool).into()));

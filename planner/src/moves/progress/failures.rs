@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
-use valet_api::v1alpha1::PodMove;
+use valet_api::v1alpha1::{MoveReason, PodMove};
 
 use super::new_pods::NewPods;
 use super::record::{old_pod_among, rules_hash, workload_of};
@@ -45,6 +45,7 @@ pub(super) fn has_recovered(record: &PodMove, workload: Option<&WorkloadPods>, c
     }
     let still_to_move = match record.subset {
         Some(_) => workload.pods.iter().copied().find(|pod| checker.census.off_split(pod).is_some()),
+        None if record.reason.unwrap_or_default() != MoveReason::Rules => old_pod_among(&workload.pods, record),
         None => old_pod_among(&workload.pods, record).filter(|pod| checker.drift(pod).is_some()),
     };
     let would_fail_again = still_to_move.is_some_and(|pod| rules_hash(pod, checker) == record.rules_hash);

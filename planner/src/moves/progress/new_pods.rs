@@ -1,7 +1,7 @@
 //! The pods that a workload has got since its moves began, and whether they are better placed than the old.
 
 use jiff::Timestamp;
-use valet_api::v1alpha1::{MoveFailure, PodMove};
+use valet_api::v1alpha1::{MoveFailure, MoveReason, PodMove};
 
 use super::record::{is_drain, rules_hash};
 use crate::cluster::Pod;
@@ -56,12 +56,31 @@ impl<'a> NewPods<'a> {
             Some(left) => {
                 self.pods.iter().all(|pod| pod.subset() == Some(left) && rules_hash(pod, checker) == record.rules_hash)
             }
-            None => is_drain(record) && self.pods.iter().all(|pod| pod.node.as_deref() == record.from.as_deref()),
+            None => self.pods.iter().all(|pod| is_no_gain(pod, record, checker)),
         }
     }
 
     pub fn ready(&self) -> usize {
         self.pods.iter().filter(|pod| pod.is_ready).count()
+    }
+}
+
+/// For the reasons that want the pod off its node, or on a certain one.
+fn is_no_gain(new: &Pod, record: &PodMove, checker: &Checker) -> bool {
+    let cluster = checker.view.cluster;
+    let [Some(from), Some(node)] = [record.from.as_deref(), new.node.as_deref()].map(|name| cluster.node(name?)) else {
+        return false;
+    };
+    let is_as_planned = record.to.as_deref() == Some(&node.name);
+    match record.reason.unwrap_or_default() {
+        MoveReason::Rules => false,
+        _ if node.name == from.name => true,
+        MoveReason::Spread => {
+            !is_as_planned
+                && new.class.spec.spread.iter().all(|it| node.label(it.topology_key()) == from.label(it.topology_key()))
+        }
+        MoveReason::Packing => !is_as_planned && cluster.pods.on(node).of_workloads().count() == 1,
+        MoveReason::Drains | MoveReason::PendingPods => false,
     }
 }
 

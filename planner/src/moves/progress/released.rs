@@ -51,6 +51,7 @@ impl<'a> Follower<'a, '_> {
             MoveReason::Drains => view.drains.is_some_and(|log| log.is_asked(old, view.cluster, view.now)),
             // Its split no longer counts the pod.
             MoveReason::Rules => record.subset.is_some() || self.checker.drift(old).is_some(),
+            MoveReason::Spread | MoveReason::Packing | MoveReason::PendingPods => true,
         };
         has_reason
             && self.policy.evicts()
@@ -120,6 +121,7 @@ impl<'a> Follower<'a, '_> {
             pod: old.clone(),
             workload: deployment.clone(),
             step: Step::Evict,
+            is_alarming: false,
             reason: record.reason.unwrap_or_default(),
             why: old.replaced.as_ref().map(|mark| mark.why.clone()).unwrap_or_default(),
             workload_uid: workload.uid,

@@ -110,7 +110,8 @@ impl Planner<'_, '_> {
             // A Pending replacement is what makes an autoscaler add a node.
             _ => None,
         };
-        let cause = Cause { reason: MoveReason::Drains, why: "for the drain of that node".into(), subset: None };
+        let cause =
+            Cause { reason: MoveReason::Drains, why: "for the drain of that node".into(), subset: None, target: None };
         let clearance = Clearance { method: Method::ReplaceFirst, destination };
         self.begin(run, at, pod, clearance, cause).map_err(|blocker| blocker.to_string())?;
         Ok(Some(Answer::Hold))

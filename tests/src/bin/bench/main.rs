@@ -11,6 +11,7 @@ mod peers;
 mod planner;
 mod population;
 mod process;
+mod repacking;
 mod report;
 mod scale;
 mod splits;
@@ -30,7 +31,7 @@ enum Command {
     Scale(population::Size),
     /// The page on a large cluster
     Web(web::Flags),
-    /// PackLeft beside the scheduler's own scoring, on the openb trace in VALET_DATA
+    /// PackLeft beside the scheduler's own scoring, and a policy's moves after churn, on the openb trace in VALET_DATA
     Packing(packing::Flags),
     /// Elastic pools beside fixed ones, on the same trace
     Elastic(elastic::Flags),

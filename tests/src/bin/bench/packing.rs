@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use valet_tests::openb::{self, Trace};
 use valet_tests::{Cluster, Options, group};
 
+use crate::repacking;
 use crate::report::{Targets, table};
 
 /// With no pod bound for this long, the rest count as Pending. PackLeft has opened 512 nodes to a pod by then.
@@ -33,6 +34,21 @@ pub struct Flags {
     /// Without priorities, or with one for all but the best-effort pods; one run for each
     #[arg(long, value_delimiter = ',', default_value = "false,true")]
     priorities: Vec<bool>,
+    /// Nodes in each sample for the churn
+    #[arg(long, default_value_t = 60)]
+    churn_nodes: usize,
+    /// The parts to run
+    #[arg(long, value_delimiter = ',', default_value = "placing,churn")]
+    only: Vec<Part>,
+    /// The descheduler, to pack the same clusters after the churn
+    #[arg(long, value_name = "PROGRAM")]
+    descheduler: Option<std::path::PathBuf>,
+}
+
+#[derive(Clone, PartialEq, clap::ValueEnum)]
+enum Part {
+    Placing,
+    Churn,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -55,12 +71,24 @@ struct Outcome {
 
 pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
     let trace = openb::load().context("set VALET_DATA to the folder that holds openb/nodes.csv and openb/pods.csv")?;
+    if flags.only.contains(&Part::Placing) {
+        compare_placers(&trace, flags, targets);
+    }
+    if flags.only.contains(&Part::Churn) {
+        let samples =
+            flags.seeds.iter().map(|&seed| (seed, sample(&trace, flags.churn_nodes, repacking::ARRIVING, seed)));
+        repacking::run(&Vec::from_iter(samples), flags.descheduler.as_deref(), targets);
+    }
+    Ok(())
+}
+
+fn compare_placers(trace: &Trace, flags: &Flags, targets: &mut Targets) {
     let mut rows = Vec::new();
     let arrivals = flags.priorities.iter().flat_map(|&mixed| flags.rates.iter().map(move |&rate| (mixed, rate)));
     // Priorities make a difference only where pods come faster than the controller opens nodes.
     let arrivals = arrivals.filter(|&(mixed, rate)| !mixed || rate == 0);
     for ((mixed, rate), &seed) in arrivals.flat_map(|arrival| flags.seeds.iter().map(move |seed| (arrival, seed))) {
-        let sample = sample(&trace, flags, seed);
+        let sample = sample(trace, flags.nodes, flags.fill, seed);
         let arrival = if rate == 0 { "at once".to_owned() } else { format!("{rate} a second") };
         let case = format!(
             "seed {seed}, {} pods {arrival}{}",
@@ -88,17 +116,16 @@ pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
     }
     let title = format!("{} nodes filled to {}%: default / MostAllocated / PackLeft", flags.nodes, flags.fill);
     table(&title, "Sample | Empty nodes | Seconds until bound | Pending | Preempted", rows);
-    Ok(())
 }
 
 /// Random nodes, and random pods until they request the wanted share of the CPUs, the memory or the GPUs.
-fn sample(trace: &Trace, flags: &Flags, seed: u64) -> Trace {
+fn sample(trace: &Trace, count: usize, fill: u64, seed: u64) -> Trace {
     let mut random = StdRng::seed_from_u64(seed);
     let (mut nodes, mut pods) = (trace.nodes.clone(), trace.pods.clone());
     nodes.shuffle(&mut random);
-    nodes.truncate(flags.nodes);
+    nodes.truncate(count);
     pods.shuffle(&mut random);
-    let share = |amount: fn(&openb::Node) -> u64| nodes.iter().map(amount).sum::<u64>() * flags.fill / 100;
+    let share = |amount: fn(&openb::Node) -> u64| nodes.iter().map(amount).sum::<u64>() * fill / 100;
     let room = [share(|node| node.cpu_milli), share(|node| node.memory_mib), share(|node| node.gpu)];
     let take = |room: &mut [u64; 3], pod: openb::Pod| {
         *room = less(*room, &pod)?;

@@ -5,9 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 use valet_client::{Event, Key, Resource};
-use valet_tests::{Background, Cluster, is_ready};
 
-use crate::text;
+use crate::{Background, Cluster, is_ready, text};
 
 pub struct Observer {
     seen: Arc<Mutex<Seen>>,
@@ -76,6 +75,12 @@ impl Observer {
 
     pub fn fewest_ready(&self, workload: &str) -> usize {
         self.seen.lock().unwrap().ready[workload].1
+    }
+
+    /// Those that ever had fewer Ready pods than at the start, each with the fewest.
+    pub fn short(&self) -> BTreeMap<String, usize> {
+        let ready = self.seen.lock().unwrap().ready.clone().into_iter();
+        ready.filter(|(_, (count, fewest))| fewest < count).map(|(workload, (_, fewest))| (workload, fewest)).collect()
     }
 
     /// No workload of these names ever had fewer Ready pods than at the start.
