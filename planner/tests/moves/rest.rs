@@ -2,6 +2,7 @@
 //!
 //! All of valet's planners run here. The scheduler is valet's model of it, which another test holds against the real one.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -43,8 +44,10 @@ struct World {
     nominations: Nominations,
     /// Of the moves that have begun: the workload, from where, to where, and why.
     moves: Vec<[String; 4]>,
-    /// Goes up with every write to a pod or a node.
+    /// Goes up with every write to a node, or to a pod that has one. A pod that fits no subset tries each in turn for ever.
     writes: usize,
+    /// The pods and the replicas as they were last decoded, which takes most of the test's time.
+    decoded: RefCell<(Vec<Value>, Vec<usize>, ClusterState)>,
 }
 
 fn owner(kind: &str, app: usize) -> Value {
@@ -113,7 +116,15 @@ impl World {
     }
 
     fn cluster(&self) -> ClusterState {
-        let mut state = self.state.clone();
+        let (decoded, replicas) = (&mut *self.decoded.borrow_mut(), self.apps.iter().map(|app| app.replicas).collect());
+        if (&decoded.0, &decoded.1) != (&self.pods, &replicas) {
+            *decoded = (self.pods.clone(), replicas, self.pods_and_owners());
+        }
+        ClusterState { pods: decoded.2.pods.clone(), owners: decoded.2.owners.clone(), ..self.state.clone() }
+    }
+
+    fn pods_and_owners(&self) -> ClusterState {
+        let mut state = ClusterState::default();
         self.pods.iter().for_each(|pod| _ = state.pods.insert(record(pod)));
         for (number, App { replicas, template }) in self.apps.iter().enumerate() {
             let ready =
@@ -165,12 +176,12 @@ impl World {
             *gates = pod["spec"]["schedulingGates"].as_array().unwrap().iter().filter(stays).cloned().collect();
         }
         json_patch::merge(pod, &patch);
-        self.writes += 1;
+        self.writes += usize::from(pod["spec"]["nodeName"].is_string());
     }
 
     fn delete(&mut self, name: &str) {
-        self.pods.retain(|pod| pod["metadata"]["name"] != name);
-        self.writes += 1;
+        let deleted = self.pods.extract_if(.., |pod| pod["metadata"]["name"] == name);
+        self.writes += deleted.filter(|pod| pod["spec"]["nodeName"].is_string()).count();
     }
 
     fn run_replica_sets(&mut self, policy: &Policy) {

@@ -90,15 +90,18 @@ fn pack<'a>(
     for node in Vec::from_iter(members.iter().rev().map(|member| member.node)) {
         let has_newcomer = mover.simulation.info(node).map(|info| info.pods.of_workloads().count())
             != Some(mover.staying_on(node).len());
-        if packing.filled.contains_key(&node) || spared.contains(&node) || has_newcomer {
+        let pods = largest_first(mover, node);
+        if let Err((pod, blocker)) = check_all(mover, &pods) {
+            packing.kept.push((node, pod, blocker));
+            continue;
+        } else if packing.filled.contains_key(&node) || spared.contains(&node) || has_newcomer {
             continue;
         }
         let with_room = |_: &Pod, new: &Pod| -> Box<dyn Iterator<Item = NodeId>> {
             let requests = new.requests.clone();
             Box::new(members.iter().filter(move |member| member.free.covers(&requests)).map(|member| member.node))
         };
-        let pods = largest_first(mover, node);
-        match check_all(mover, &pods).and_then(|()| mover.move_all(MoveReason::Packing, &pods, &with_room)) {
+        match mover.move_all(MoveReason::Packing, &pods, &with_room) {
             Err((pod, blocker)) => packing.kept.push((node, pod, blocker)),
             Ok(moves) => {
                 members.retain(|member| member.node != node);
