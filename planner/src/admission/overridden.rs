@@ -33,9 +33,10 @@ impl Undo {
             ("spread", self.topology_spread_constraints.as_ref(), &after.spread),
         ];
         let constraints = constraints.into_iter().flat_map(|(what, own, now)| {
-            let now: HashSet<_> = own.iter().flat_map(|_| now).collect();
+            let now: HashSet<_> = own.iter().flat_map(|_| now).map(PodConstraint::text).collect();
             // The API server rewrites those with matchLabelKeys, so they cannot be compared.
-            let is_kept = move |it: &PodConstraint| now.contains(it) || now.contains(&it.without_min_domains());
+            let is_kept =
+                move |it: &PodConstraint| now.contains(it.text()) || now.contains(it.without_min_domains().text());
             let gone = own.into_iter().flatten().filter(move |it| !is_kept(it) && !it.text().contains("atchLabelKeys"));
             gone.map(move |it| format!("{what} per {}", it.to_value()["topologyKey"].as_str().unwrap_or_default()))
         });

@@ -39,7 +39,7 @@ pub enum Blocker {
         by_valet: bool,
     },
     /// A claim keeps it off the nodes that would do.
-    Claim(FilterFailure),
+    Claim(Box<FilterFailure>),
     /// No node is sure to take it, and some may.
     Unknown(Unknown),
     /// It needs a pool of this group with `existingLabel`, which an autoscaler may fill.

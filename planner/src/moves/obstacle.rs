@@ -38,7 +38,7 @@ pub(super) fn obstacle(replacement: &Replacement, pod: &Pod, simulation: &Simula
         let by_valet = has_a_node_without_valet(replacement, pod, simulation);
         return Blocker::Volume { name: volume.name.to_string(), by_valet };
     }
-    claim_against_all(pod, &reaching, simulation).map_or(Blocker::NoRoom, Blocker::Claim)
+    claim_against_all(pod, &reaching, simulation).map_or(Blocker::NoRoom, |it| Blocker::Claim(it.into()))
 }
 
 /// The failure of a claim that keeps the pod off each of the nodes, so that more room would not help.

@@ -17,6 +17,9 @@ use crate::k8s::SchedulingSpec;
 /// For some volumes, by a hash of their terms: whether a node of each subset reaches them all.
 type Reached = Rc<RefCell<HashMap<u64, Vec<bool>>>>;
 
+/// The weight of each subset, if it is open.
+type OpenWeights = Vec<Option<u32>>;
+
 pub(super) struct ClassSplit {
     pub split: ResolvedSplit,
     /// What today's rules make of such a pod, with the union of the subsets.
@@ -47,8 +50,7 @@ pub(super) struct Classes<'a> {
     reads_identity: bool,
     /// Each class is kept, so that no other gets its address.
     known: HashMap<*const PodClass, (Arc<PodClass>, Verdict)>,
-    /// By the weight of each subset that is open.
-    slots: HashMap<(RuleId, Vec<Option<u32>>), (Rc<Slots>, Reached)>,
+    slots: HashMap<(RuleId, OpenWeights), (Rc<Slots>, Reached)>,
     pub budget: Budget,
 }
 

@@ -147,7 +147,7 @@ fn no_token_is_spent_whose_successor_could_not_be_saved() {
     let (file, roots) = (issuer.log_in(&cluster, json!({})), issuer.roots(&cluster));
     let mut piped = valetctl();
     piped.args(["group", "report", "nags", "-c", "/dev/stdin"]).env("SSL_CERT_FILE", &roots);
-    let error = run(&mut piped, &fs::read_to_string(&file).unwrap()).failure();
+    let error = run(&mut piped, fs::read_to_string(&file).unwrap()).failure();
     assert!(error.contains("the next one cannot be saved in /dev/stdin"), "{error}");
     report(&file, &roots).success();
 }
