@@ -18,3 +18,4 @@ cases:
             containers: [{name: main, image: example.com/app}]
     expect:
       rules: [cpar/spread-zones]
+      fits: [{labels: {topology.kubernetes.io/zone: eu-west-1a}}]

@@ -29,10 +29,11 @@ impl Collector for PolicyMetrics {
         gauge("valet_misplaced_pods", "Pods that are not where the rules say.", |status| status.misplaced)?;
         gauge("valet_moving_pods", "Moves that wait for a Ready replacement.", |status| status.moving)?;
 
+        // A reason that has nothing to move reads as 0, where a missing series would look like a failure.
         let mut by_reason = |name, help, value: fn(&PodsToMove) -> Option<u32>| {
             let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
-            for (policy, pods) in statuses().flat_map(|(name, it)| it.reasons.iter().map(move |pods| (name, pods))) {
-                if let Some(value) = value(pods) {
+            for (policy, pods) in policies.iter().flat_map(|it| it.pods_to_move().map(move |pods| (&it.name, pods))) {
+                if let Some(value) = value(&pods) {
                     let reason = format!("{:?}", pods.reason);
                     family.encode_family(&[("policy", policy), ("reason", &reason)])?.encode_gauge(&value)?;
                 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::hash::{BuildHasher, RandomState};
 
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::text::{count, printable};
+use crate::{count, text::printable};
 
 const MAX_PER_FILE: usize = 1000;
 

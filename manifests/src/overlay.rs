@@ -113,5 +113,9 @@ pub fn obstacle_to_preview(
         return Some("the input has no group, rule or namespace".into());
     }
     let changed = report::immutable_change(&before.catalog, &after.catalog);
-    changed.map(|group| format!("{group}: spec.existingLabel cannot be changed; create a new group"))
+    changed.as_ref().map(immutable)
+}
+
+pub(crate) fn immutable(group: &Source) -> String {
+    format!("{group}: spec.existingLabel cannot be changed; create a new group")
 }

@@ -12,8 +12,3 @@ pub fn printable(text: &str) -> String {
     }
     safe
 }
-
-/// "1 node", "2 nodes".
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}

@@ -55,3 +55,8 @@ mod tests {
         assert_eq!(line("12345678", 8), "12345678");
     }
 }
+
+/// "1 pod", "2 pods".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

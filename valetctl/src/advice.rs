@@ -1,7 +1,7 @@
 //! What to do about a workload, as a line for a shell: a command, or a comment where no command is safe.
 
 use valet_api::v1alpha1::Inclusion;
-use valet_planner::cluster::{DataAtRisk, Workload};
+use valet_planner::cluster::Workload;
 use valet_planner::moves::{Blocker, NoSurge, Restart};
 
 use crate::options::Global;
@@ -21,13 +21,8 @@ pub fn line(global: &Global, restart: &Restart, workload: &Workload, pods: &[&st
     let evict = |flags: &[&str]| command("valetctl", &[&["evict", &title], flags].concat());
     let delete = || command("kubectl", &[&["delete", "pod"], pods].concat());
     let remedy = |blocker: &Blocker| match blocker {
-        Blocker::BarePod => "delete it and apply it again when it may be down".into(),
-        Blocker::DaemonSet => "in spec.template, keep it off those nodes, or tolerate their taint".into(),
         Blocker::NotIncluded(Inclusion::Jobs) => format!("let it finish, or run: {}", evict(&["--include", "Jobs"])),
         Blocker::NotIncluded(it) => format!("to move it all the same: {}", evict(&["--include", &format!("{it:?}")])),
-        Blocker::JobWouldFail => "let it finish, or raise spec.backoffLimit".into(),
-        Blocker::DataAtRisk(DataAtRisk::ClaimsUnreadable) => "ask for the right to list them".into(),
-        Blocker::DataAtRisk(_) => "save its data before you move it".into(),
         Blocker::NoBudget => format!("add one, then run: {}", evict(&[])),
         Blocker::SeveralBudgets => format!("narrow their spec.selector, then run: {}", evict(&[])),
         Blocker::SingleReplica(why) => {
@@ -39,15 +34,11 @@ pub fn line(global: &Global, restart: &Restart, workload: &Workload, pods: &[&st
             format!("{field}, or accept an outage with: {}", evict(&["--single-replica", "Evict"]))
         }
         Blocker::BudgetForGood(_) => format!("loosen it or add a replica, then run: {}", evict(&[])),
-        Blocker::WouldPreempt => "add nodes, or give it a PriorityClass with preemptionPolicy: Never".into(),
-        Blocker::Shunned(_) => "wait, or edit the rule to have it tried at once".into(),
         it if it.is_lack_of_room() => {
             format!("add nodes, or if the pool autoscales, run: {}", evict(&["--require-room=false"]))
         }
         Blocker::Unknown(_) => format!("to try it on one pod: {}", evict(&["--require-room=false"])),
-        Blocker::Claim(_) => "mend that first, or move it by hand when it may be down".into(),
-        Blocker::WouldReturn => "remove that from spec.template".into(),
-        _ => "move it by hand, when it may be down".into(),
+        other => other.next_step(),
     };
     match restart {
         Restart::Rollout => command("kubectl", &["rollout", "restart", &title]),

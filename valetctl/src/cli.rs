@@ -8,7 +8,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use crate::commands::{
     assignment_create::AssignmentCreate, assignment_report, cleanup::Cleanup, drift::Drift, evict::Evict,
     explain::Explain, group_create::GroupCreate, group_report::GroupReport, lint::Lint, mutate::Mutate, plan::Plan,
-    test::Test, ui::Ui, ungate::Ungate,
+    simulate::Simulate, test::Test, ui::Ui, ungate::Ungate,
 };
 use crate::{exit_status::ExitStatus, options::Global, output};
 
@@ -35,6 +35,8 @@ pub enum Command {
     Explain(Explain),
     /// Show the nodes that applying some files would move, and the pods that it would leave misplaced
     Plan(Plan),
+    /// Say what would happen if nodes were lost or drained, or a workload were scaled
+    Simulate(Simulate),
     /// List the pods that are misplaced or Pending under today's rules, and how to move them safely
     Drift(Drift),
     /// Move misplaced pods once, as an eviction policy would
@@ -100,6 +102,7 @@ pub async fn run(Cli { command, global }: Cli) -> Result<ExitStatus> {
         Command::Mutate(mutate) => mutate.run(&global),
         Command::Explain(explain) => explain.run(&global).await,
         Command::Plan(plan) => plan.run(&global).await,
+        Command::Simulate(simulate) => simulate.run(&global).await,
         Command::Drift(drift) => drift.run(&global).await,
         Command::Evict(evict) => evict.run(&global).await,
         Command::Ui(ui) => ui.run(&global).await,

@@ -67,13 +67,6 @@ pub fn pods_in(workloads: &[WorkloadEntry]) -> usize {
     workloads.iter().map(|workload| workload.pods.len()).sum()
 }
 
-/// The end of a summary; empty if there are none of either.
-pub fn stranded(pending: &[WorkloadEntry], idle: &[WorkloadEntry]) -> String {
-    let pending = (!pending.is_empty()).then(|| format!(", {} Pending because of the rules", pods_in(pending)));
-    let idle = (!idle.is_empty()).then(|| format!(", {} with nowhere to go", count(idle.len(), "idle workload")));
-    pending.into_iter().chain(idle).collect()
-}
-
 pub fn render(workloads: &[WorkloadEntry]) -> String {
     let mut text = String::new();
     for workload in workloads {

@@ -8,12 +8,10 @@ mod drifted;
 mod eviction_run;
 mod exit_status;
 mod load;
-mod object_name;
 mod options;
 mod output;
 mod placement_test;
 mod progress;
-mod workloads;
 
 use std::process::ExitCode;
 

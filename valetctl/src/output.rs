@@ -99,6 +99,16 @@ pub enum Tone {
     Heading,
 }
 
+impl From<valet_planner::Severity> for Tone {
+    fn from(severity: valet_planner::Severity) -> Self {
+        match severity {
+            valet_planner::Severity::Critical => Self::Bad,
+            valet_planner::Severity::Warning => Self::Caution,
+            valet_planner::Severity::Info => Self::Heading,
+        }
+    }
+}
+
 pub fn paint(tone: Tone, text: impl Display) -> String {
     static COLOUR: LazyLock<bool> = LazyLock::new(|| AutoStream::choice(&io::stdout()) != ColorChoice::Never);
     let style = match tone {

@@ -3,6 +3,7 @@
 
 const PAUSE_MS = 2000;
 const PATIENCE_MS = 10000;
+const CLOCK_SKEW_MS = 2000;
 const ages = new Intl.RelativeTimeFormat('en', {style: 'short'});
 let tag = '';
 let currentAt = new Date();
@@ -10,9 +11,9 @@ let currentAt = new Date();
 function showAges(root) {
   for (const time of root.querySelectorAll('time[datetime]')) {
     const then = new Date(time.dateTime);
-    const seconds = Math.max(0, (Date.now() - then) / 1000);
+    const [seconds, sign] = [Math.abs(then - Date.now()) / 1000, then - Date.now() > CLOCK_SKEW_MS ? 1 : -1];
     const [size, unit] = [[86400, 'day'], [3600, 'hour'], [60, 'minute']].find(([size]) => seconds >= 2 * size) ?? [1, 'second'];
-    const text = ages.format(-Math.floor(seconds / size), unit);
+    const text = ages.format(sign * Math.floor(seconds / size), unit);
     if (time.textContent !== text) time.textContent = text;
     time.title = then.toLocaleString();
   }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use tokio::sync::Semaphore;
 use valet_client::Client;
 
-use crate::{follower::Follower, reviews::Reviews};
+use crate::{follower::Follower, reviews::Reviews, sessions::Sessions};
 
 const PAGES_AT_ONCE: usize = 2;
 
@@ -15,6 +15,7 @@ pub struct App {
     pub client: Client,
     pub follower: Follower,
     pub access: Access,
+    pub sessions: Sessions,
     pub pages: Arc<Semaphore>,
     /// Pasted YAML may take as much memory as a file, so one is read at a time.
     pub previews: Arc<Semaphore>,
@@ -31,8 +32,9 @@ pub enum Access {
 }
 
 impl App {
-    pub fn start(client: Client, access: Access) -> Result<Arc<Self>> {
+    pub fn start(client: Client, access: Access, namespace: Option<String>) -> Result<Arc<Self>> {
         let [pages, previews] = [PAGES_AT_ONCE, 1].map(|permits| Arc::new(Semaphore::new(permits)));
-        Ok(Arc::new(Self { follower: Follower::start(client.clone())?, client, access, pages, previews }))
+        let (follower, sessions) = (Follower::start(client.clone(), namespace)?, Sessions::default());
+        Ok(Arc::new(Self { follower, client, access, sessions, pages, previews }))
     }
 }

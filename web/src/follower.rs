@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use futures::StreamExt;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep};
 use valet_client::followed::{FollowedCluster, Reader};
-use valet_client::{AssumeCache, Client, Event, Key, PastEvent, Query, Resource};
+use valet_client::{AssumeCache, Client, Event, Key, Leader, PastEvent, Query, Resource};
 use valet_planner::cluster::{ClusterState, Kind};
 use valet_planner::moves::Policy;
 
@@ -20,6 +20,8 @@ use crate::snapshot::{NodeMove, Snapshot};
 const LEAST_PAUSE: Duration = Duration::from_millis(250);
 /// A watch that is back sooner than this is not worth a warning.
 const TOLERATED_GAP: Duration = Duration::from_secs(2);
+/// Nor is a Lease that passes on within this.
+const HANDOVER: SignedDuration = SignedDuration::from_secs(5);
 const RECENT_MOVES: usize = 200;
 
 /// Work that needs more than a snapshot holds.
@@ -29,6 +31,16 @@ pub struct Follower {
     client: Client,
     snapshots: watch::Receiver<Option<Arc<Snapshot>>>,
     jobs: mpsc::Sender<Job>,
+    /// Since when no controller has led.
+    leaderless: watch::Receiver<Option<Timestamp>>,
+}
+
+/// What every page has to say first.
+#[derive(Clone, Copy, Default)]
+pub struct Outages {
+    /// Changes may be missing.
+    pub stale_since: Option<Timestamp>,
+    pub leaderless_since: Option<Timestamp>,
 }
 
 /// No snapshot is published until all of these have been listed.
@@ -39,12 +51,15 @@ pub fn needed() -> impl Iterator<Item = Resource> {
 }
 
 impl Follower {
-    pub fn start(client: Client) -> Result<Self> {
+    /// Without valet's own `namespace`, it is taken from the webhook's configuration.
+    pub fn start(client: Client, namespace: Option<String>) -> Result<Self> {
         let ((publisher, snapshots), (jobs, queue)) = (watch::channel(None), mpsc::channel(1));
         let (runtime, own) = (tokio::runtime::Handle::current(), client.clone());
         let follow = move || runtime.block_on(Caches::default().run(&own, publisher, queue));
         std::thread::Builder::new().name("follower".into()).spawn(follow)?;
-        Ok(Self { client, snapshots, jobs })
+        let (since, leaderless) = watch::channel(None);
+        tokio::spawn(follow_leader(client.clone(), namespace, snapshots.clone(), since));
+        Ok(Self { client, snapshots, jobs, leaderless })
     }
 
     /// `None` until the cluster has been read.
@@ -52,10 +67,11 @@ impl Follower {
         self.snapshots.borrow().clone()
     }
 
-    /// Since when changes may be missing, if that is so.
-    pub fn stale_since(&self) -> Option<Timestamp> {
-        let gap = Some(self.client.watch_metrics().longest_gap()).filter(|gap| *gap > TOLERATED_GAP)?;
-        Timestamp::now().checked_sub(gap).ok()
+    pub fn outages(&self) -> Outages {
+        let (gap, now) = (Some(self.client.watch_metrics().longest_gap()), Timestamp::now());
+        let stale_since = gap.filter(|gap| *gap > TOLERATED_GAP).and_then(|gap| now.checked_sub(gap).ok());
+        let is_overdue = |since: &Timestamp| now.duration_since(*since) > HANDOVER && stale_since.is_none();
+        Outages { stale_since, leaderless_since: self.leaderless.borrow().filter(is_overdue) }
     }
 
     pub async fn loaded(&self) {
@@ -77,6 +93,19 @@ impl Follower {
         self.jobs.send(Box::new(|cluster| drop(sender.send(work(cluster))))).await.ok()?;
         answer.await.ok()
     }
+}
+
+async fn follow_leader(
+    client: Client,
+    namespace: Option<String>,
+    mut snapshots: watch::Receiver<Option<Arc<Snapshot>>>,
+    since: watch::Sender<Option<Timestamp>>,
+) {
+    let Ok(Some(first)) = snapshots.wait_for(Option::is_some).await.map(|first| first.clone()) else { return };
+    let Some(namespace) = namespace.or_else(|| first.state.catalog.scope.own_namespace().map(Into::into)) else { return };
+    drop(first);
+    let tell = |leader| since.send_modify(|since| *since = since.or(Some(Timestamp::now())).filter(|_| leader == Leader::Nobody));
+    client.follow_leader(&namespace, "the notices that no controller runs", tell).await;
 }
 
 #[derive(Default)]

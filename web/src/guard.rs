@@ -1,4 +1,4 @@
-//! What every request must pass, and the cookie that holds a viewer's token.
+//! What every request must pass, and the cookie that names a viewer's session.
 
 use std::sync::Arc;
 
@@ -27,8 +27,8 @@ const HEADERS: [(&str, &str); 5] = [
     ("cross-origin-resource-policy", "same-origin"),
     ("cache-control", "no-store"),
 ];
-/// Browsers drop a cookie whose name and value are longer than 4,096 bytes together.
-const MAX_COOKIE_TOKEN: usize = 4000;
+const BAD_TOKEN: &str = "This token is not accepted. It may have expired.";
+const NO_ANSWER: &str = "The API server does not answer, so your token cannot be checked. Try again in a moment.";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -79,17 +79,24 @@ pub async fn signed_in(State(app): State<Arc<App>>, mut request: Request, next: 
     }
     let named = address.namespace.or_else(|| namespace_in(uri).map(str::to_owned));
     let back = uri.path_and_query().map_or("/", |it| it.as_str());
-    let found = match token_of(&app, headers) {
-        Some(token) => viewer(&app, &token, named.as_deref(), back).await,
-        None => Err(unauthorized(&app, back, None)),
+    let token = bearer(headers).map(str::to_owned).or_else(|| app.sessions.token_of(&session_of(&app, headers)?));
+    let found = match token {
+        Some(token) => viewer(&app, &token, named.as_deref()).await,
+        None => return unauthorized(&app, back, None),
     };
     match found {
         Ok(viewer) => {
             request.extensions_mut().insert(viewer);
             next.run(request).await
         }
-        Err(response) => *response,
+        Err(Refusal::BadToken) => unauthorized(&app, back, Some(BAD_TOKEN)),
+        Err(Refusal::NoAnswer) => notice::unavailable(NO_ANSWER),
     }
+}
+
+/// A browser that reloads a refused form may ask for this.
+pub async fn sign_in_form(State(app): State<Arc<App>>) -> Response {
+    form(&app, "/", None).into_response()
 }
 
 pub async fn sign_in(State(app): State<Arc<App>>, headers: HeaderMap, Form(form): Form<SignIn>) -> Response {
@@ -97,7 +104,8 @@ pub async fn sign_in(State(app): State<Arc<App>>, headers: HeaderMap, Form(form)
 }
 
 pub async fn sign_out(State(app): State<Arc<App>>, headers: HeaderMap) -> Response {
-    let mut gone = cookie(&app, &headers, "");
+    session_of(&app, &headers).into_iter().for_each(|session| app.sessions.end(&session));
+    let mut gone = cookie(&app, &headers, String::new());
     gone.make_removal();
     ([(SET_COOKIE, gone.to_string())], Redirect::to("/")).into_response()
 }
@@ -108,23 +116,25 @@ async fn accept(app: &App, headers: &HeaderMap, token: &str, next: &str) -> Resp
         && !next.starts_with("//")
         && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
     let next = if is_own_path { next } else { "/" };
-    if token.len() > MAX_COOKIE_TOKEN {
-        return *unauthorized(
-            app,
-            next,
-            Some("This token is too long for a cookie. Have a proxy send it as Authorization: Bearer."),
-        );
-    }
-    match viewer(app, token, None, next).await {
-        Ok(_) => ([(SET_COOKIE, cookie(app, headers, token).to_string())], Redirect::to(next)).into_response(),
-        Err(response) => *response,
+    match viewer(app, token, None).await {
+        Ok(viewer) => {
+            session_of(app, headers).into_iter().for_each(|earlier| app.sessions.end(&earlier));
+            let session = app.sessions.begin(token, viewer.name.as_deref().unwrap_or_default());
+            ([(SET_COOKIE, cookie(app, headers, session).to_string())], Redirect::to(next)).into_response()
+        }
+        Err(Refusal::BadToken) => unauthorized(app, next, Some(BAD_TOKEN)),
+        Err(Refusal::NoAnswer) => (StatusCode::SERVICE_UNAVAILABLE, form(app, next, Some(NO_ANSWER))).into_response(),
     }
 }
 
-async fn viewer(app: &App, token: &str, namespace: Option<&str>, next: &str) -> Result<Arc<Viewer>, Box<Response>> {
-    let is_token = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic() && !b";,\"\\".contains(&byte));
+enum Refusal {
+    BadToken,
+    NoAnswer,
+}
+
+async fn viewer(app: &App, token: &str, namespace: Option<&str>) -> Result<Arc<Viewer>, Refusal> {
     let found = match &app.access {
-        _ if !is_token => None,
+        _ if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) => None,
         Access::Local { token: own, .. } => {
             bool::from(own.as_bytes().ct_eq(token.as_bytes())).then(|| Viewer::of_everything().into())
         }
@@ -133,28 +143,29 @@ async fn viewer(app: &App, token: &str, namespace: Option<&str>, next: &str) -> 
             let namespaces = snapshot.as_ref().map_or(&none, |it| &it.state.namespaces);
             reviews.viewer(token, namespaces, namespace).await.map_err(|error| {
                 tracing::warn!(error = error.describe(), "cannot review a token");
-                Box::new(notice::unavailable("The API server does not answer, so your token cannot be checked."))
+                Refusal::NoAnswer
             })?
         }
     };
-    found.ok_or_else(|| unauthorized(app, next, Some("This token is not accepted. It may have expired.")))
+    found.ok_or(Refusal::BadToken)
 }
 
-fn unauthorized(app: &App, next: &str, problem: Option<&'static str>) -> Box<Response> {
-    let page = sign_in::page(matches!(app.access, Access::Local { .. }), next, problem);
-    Box::new((StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], page).into_response())
+fn form(app: &App, next: &str, problem: Option<&'static str>) -> impl IntoResponse + use<> {
+    sign_in::page(matches!(app.access, Access::Local { .. }), next, problem)
 }
 
-fn token_of(app: &App, headers: &HeaderMap) -> Option<String> {
-    let bearer = header(headers, AUTHORIZATION)
-        .and_then(|it| it.split_once(' '))
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    let mut cookies =
-        headers.get_all(COOKIE).iter().filter_map(|it| it.to_str().ok()).flat_map(Cookie::split_parse).flatten();
-    let name = cookie_name(app);
-    bearer
-        .map(|(_, token)| token.trim().to_owned())
-        .or_else(|| Some(cookies.find(|it| it.name() == name)?.value().to_owned()))
+fn unauthorized(app: &App, next: &str, problem: Option<&'static str>) -> Response {
+    (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], form(app, next, problem)).into_response()
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = header(headers, AUTHORIZATION)?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+fn session_of(app: &App, headers: &HeaderMap) -> Option<String> {
+    let (lines, name) = (headers.get_all(COOKIE).iter().filter_map(|it| it.to_str().ok()), cookie_name(app));
+    Some(lines.flat_map(Cookie::split_parse).flatten().find(|it| it.name() == name)?.value().to_owned())
 }
 
 /// Browsers share a host's cookies among its ports.
@@ -166,9 +177,9 @@ fn cookie_name(app: &App) -> String {
 }
 
 /// Lax, so that a link from a chat opens without signing in again. No GET changes anything.
-fn cookie(app: &App, headers: &HeaderMap, token: &str) -> Cookie<'static> {
+fn cookie(app: &App, headers: &HeaderMap, session: String) -> Cookie<'static> {
     let is_https = header(headers, "x-forwarded-proto") == Some("https");
-    Cookie::build((cookie_name(app), token.to_owned()))
+    Cookie::build((cookie_name(app), session))
         .path("/")
         .http_only(true)
         .same_site(SameSite::Lax)

@@ -14,6 +14,7 @@ mod parts;
 mod reviews;
 mod routes;
 mod server;
+mod sessions;
 mod sight;
 mod snapshot;
 mod viewer;

@@ -35,7 +35,7 @@ impl LocalPage {
         let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
         let (address, token) = (listener.local_addr()?, format!("{:032x}", rand::random::<u128>()));
         let url = format!("http://{address}/?token={token}");
-        Ok(Self { listener, app: App::start(client, Access::Local { token, address })?, url })
+        Ok(Self { listener, app: App::start(client, Access::Local { token, address }, None)?, url })
     }
 
     /// With the token.

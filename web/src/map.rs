@@ -1,18 +1,21 @@
 //! Nodes by pool and zone. The more nodes there are, the smaller each is drawn.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use askama::Template;
 use askama::filters::HtmlSafe;
 
+use valet_planner::cluster::Unavailable;
+
 use crate::links;
-use crate::parts::{Bar, Link, fill};
+use crate::parts::{Bar, Link, cut, fill};
 use crate::snapshot::NodeFacts;
 
 const MOST_CARDS: usize = 60;
 /// Beyond this a node is no link of its own, and its pool and zone lead to a map of fewer.
 pub const MOST_TILES: usize = 600;
 const MOST_POOLS: usize = 100;
+const MOST_NOTES: usize = 4;
 const MOST_MARKS: usize = 10_000;
 /// In an address: the nodes that are in no pool, or in no zone. No label's value can be this.
 pub const NONE: &str = "-";
@@ -30,8 +33,31 @@ pub struct Map<'a> {
     size: Size,
     pools: Vec<Row<'a>>,
     left_out: usize,
-    /// The nodes that a change would move.
-    moved: &'a BTreeSet<String>,
+    notes: &'a Notes,
+}
+
+/// What is happening to some nodes, or would.
+pub struct Notes {
+    /// What they have in common.
+    legend: &'static str,
+    by_node: BTreeMap<String, Vec<String>>,
+}
+
+impl Notes {
+    pub const NONE: &Self = &Self::new("");
+
+    pub const fn new(legend: &'static str) -> Self {
+        Self { legend, by_node: BTreeMap::new() }
+    }
+
+    pub fn add(&mut self, node: &str, note: &str) {
+        let notes = self.by_node.entry(node.to_owned()).or_default();
+        notes.extend((notes.len() < MOST_NOTES).then(|| cut(note)));
+    }
+
+    fn of(&self, node: &NodeFacts) -> &[String] {
+        self.by_node.get(&node.row.name).map_or(&[], Vec::as_slice)
+    }
 }
 
 struct Row<'a> {
@@ -47,13 +73,13 @@ struct Zone<'a> {
     nodes: Vec<&'a NodeFacts>,
 }
 
-#[derive(Template)]
+#[derive(Default, Template)]
 #[template(path = "parts/sum.html")]
 struct Sum {
     nodes: usize,
     pods: usize,
     misplaced: usize,
-    unavailable: usize,
+    unavailable: BTreeMap<Unavailable, usize>,
 }
 
 impl HtmlSafe for Map<'_> {}
@@ -69,12 +95,12 @@ pub fn zone_of(node: &NodeFacts) -> &str {
 
 impl Sum {
     fn of<'a>(nodes: impl Iterator<Item = &'a NodeFacts>) -> Self {
-        nodes.fold(Self { nodes: 0, pods: 0, misplaced: 0, unavailable: 0 }, |sum, node| Self {
-            nodes: sum.nodes + 1,
-            pods: sum.pods + node.pods,
-            misplaced: sum.misplaced + node.misplaced,
-            unavailable: sum.unavailable + usize::from(!node.row.available),
-        })
+        let mut sum = Self::default();
+        for node in nodes {
+            (sum.nodes, sum.pods, sum.misplaced) = (sum.nodes + 1, sum.pods + node.pods, sum.misplaced + node.misplaced);
+            node.row.unavailable.into_iter().for_each(|cause| *sum.unavailable.entry(cause).or_default() += 1);
+        }
+        sum
     }
 }
 
@@ -84,7 +110,7 @@ impl<'a> Map<'a> {
         group: Option<&str>,
         listed: &[&str],
         nodes: &[&'a NodeFacts],
-        moved: &'a BTreeSet<String>,
+        notes: &'a Notes,
         beside: usize,
     ) -> Self {
         let size = match nodes.len() * beside {
@@ -110,7 +136,7 @@ impl<'a> Map<'a> {
                 let sum = Sum::of(nodes.iter().copied());
                 if size == Size::Marks {
                     let is_plain =
-                        |it: &NodeFacts| it.misplaced == 0 && it.row.available && !moved.contains(&it.row.name);
+                        |it: &NodeFacts| it.misplaced == 0 && it.row.available && notes.of(it).is_empty();
                     nodes.sort_by_cached_key(|it| (is_plain(it), std::cmp::Reverse(it.row.full_percent)));
                     nodes.truncate(marks_in_zone(nodes.len()));
                 }
@@ -132,15 +158,11 @@ impl<'a> Map<'a> {
             Row { name: link("", name), sum, zones: zones.into_iter().take(MOST_POOLS).map(zone).collect() }
         };
         let left_out = pools.len().saturating_sub(MOST_POOLS);
-        Self { size, pools: pools.into_iter().take(MOST_POOLS).map(row).collect(), left_out, moved }
-    }
-
-    fn is_moved(&self, node: &NodeFacts) -> bool {
-        self.moved.contains(&node.row.name)
+        Self { size, pools: pools.into_iter().take(MOST_POOLS).map(row).collect(), left_out, notes }
     }
 
     fn classes(&self, node: &NodeFacts) -> String {
-        let marks = [(node.misplaced > 0, " m"), (!node.row.available, " u"), (self.is_moved(node), " v")];
+        let marks = [(node.misplaced > 0, " m"), (!node.row.available, " u"), (!self.notes.of(node).is_empty(), " v")];
         marks.into_iter().filter(|(has, _)| *has).fold(fill(node.row.full_percent), |all, (_, class)| all + class)
     }
 

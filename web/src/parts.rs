@@ -4,12 +4,13 @@ use askama::Template;
 use askama::filters::HtmlSafe;
 use jiff::Timestamp;
 use serde::Deserialize;
+use valet_planner::Severity;
 use valet_planner::report::PodState;
 
 use crate::links;
 
 const MAX_TEXT: usize = 400;
-const ROWS: usize = 100;
+pub const ROWS: usize = 100;
 
 /// At most a few lines of anyone's text.
 pub fn cut(text: &str) -> String {
@@ -27,6 +28,8 @@ pub struct Filters {
     pub pool: String,
     pub zone: String,
     page: Option<usize>,
+    /// The page of a second list.
+    splits: Option<usize>,
 }
 
 /// Plain text if it has no `href`.
@@ -87,6 +90,18 @@ pub enum Tone {
     Plain,
 }
 
+impl Tone {
+    /// `None` stands for "all is well".
+    pub fn of(severity: Option<Severity>) -> Self {
+        match severity {
+            Some(Severity::Critical) => Self::Bad,
+            Some(Severity::Warning) => Self::Caution,
+            Some(Severity::Info) => Self::Busy,
+            None => Self::Good,
+        }
+    }
+}
+
 /// A state in a word. Each tone has a sign as well as a colour.
 #[derive(Clone, Template)]
 #[template(ext = "html", source = r#"<span class="badge {{ "{:?}"|format(tone)|lower }}">{{ text }}</span>"#)]
@@ -100,15 +115,13 @@ impl Badge {
         Self { tone, text: cut(text) }
     }
 
-    /// For the reason of a group's, a rule's or a policy's Ready condition.
-    pub fn of_reason(reason: &str) -> Self {
-        let tone = match reason {
-            "Satisfied" | "Valid" | "Settled" => Tone::Good,
-            "Moving" => Tone::Busy,
-            "Audit" | "Paused" | "Blocked" | "NotEnoughNodes" | "Autoscaled" => Tone::Caution,
-            _ => Tone::Bad,
-        };
-        Self::new(tone, reason)
+    pub fn of(finding: &valet_planner::Finding) -> Self {
+        Self::new(Tone::of(Some(finding.severity)), &finding.reason)
+    }
+
+    /// For something that is in order unless it has a finding.
+    pub fn of_state(finding: Option<&valet_planner::Finding>, otherwise: &str) -> Self {
+        finding.map_or_else(|| Self::new(Tone::Good, otherwise), Self::of)
     }
 
     pub fn of_pod(state: PodState) -> Self {
@@ -168,8 +181,16 @@ impl Pager {
     }
 
     pub fn of_size(size: usize, path: &str, filters: &Filters, total: usize) -> Self {
+        Self::named(("page", filters.page), size, path, filters, total)
+    }
+
+    pub fn of_splits(path: &str, filters: &Filters, total: usize) -> Self {
+        Self::named(("splits", filters.splits), ROWS, path, filters, total)
+    }
+
+    fn named((name, page): (&str, Option<usize>), size: usize, path: &str, filters: &Filters, total: usize) -> Self {
         let pages = total.div_ceil(size).max(1);
-        let page = filters.page.unwrap_or(1).clamp(1, pages);
+        let page = page.unwrap_or(1).clamp(1, pages);
         let Filters { q, state, namespace, pool, zone, .. } = filters;
         let href = |page: usize| {
             let parameters = [
@@ -178,7 +199,7 @@ impl Pager {
                 ("namespace", namespace),
                 ("pool", pool),
                 ("zone", zone),
-                ("page", &page.to_string()),
+                (name, &page.to_string()),
             ];
             links::with_query(path, &parameters)
         };
@@ -270,6 +291,22 @@ pub struct Finding {
     pub badge: Badge,
     pub subject: Option<Sentence>,
     pub lines: Vec<Sentence>,
+    pub until: Option<Time>,
+    pub next: Option<Sentence>,
+}
+
+impl Finding {
+    pub fn new(badge: Badge, lines: Vec<Sentence>) -> Self {
+        Self { badge, subject: None, lines, until: None, next: None }
+    }
+
+    pub fn plain(tone: Tone, label: &str, text: &str) -> Self {
+        Self::new(Badge::new(tone, label), vec![Link::plain(text).into()])
+    }
+
+    pub fn about(self, subject: impl Into<Sentence>) -> Self {
+        Self { subject: Some(subject.into()), ..self }
+    }
 }
 
 impl HtmlSafe for Link {}

@@ -15,13 +15,14 @@ use valet_client::Resource;
 use valet_planner::catalog::RuleId;
 use valet_planner::cluster::{Pod, Workload};
 
-use crate::pages::{Rendered, group, node, notice, overview, plan, pod, policy, rule, rules, workload, workloads};
+use crate::pages::{Rendered, group, node, notice, overview, plan, pod, policy, rule, rules, simulate, workload, workloads};
 use crate::parts::Filters;
 use crate::{app::App, guard, sight::Sight, snapshot::Snapshot, viewer::Viewer};
 
-const ASSETS: [(&str, &str, &str); 3] = [
+const ASSETS: [(&str, &str, &str); 4] = [
     ("/assets/page.css", "text/css; charset=utf-8", include_str!("../assets/page.css")),
     ("/assets/page.js", "text/javascript; charset=utf-8", include_str!("../assets/page.js")),
+    ("/assets/kept.js", "text/javascript; charset=utf-8", include_str!("../assets/kept.js")),
     ("/assets/icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
 ];
 /// A form takes up to three bytes for each of the text's.
@@ -57,9 +58,10 @@ pub fn all(app: Arc<App>) -> Router {
             "/plan",
             get(async |it: Visit| it.show(plan::empty).await).post(preview).layer(DefaultBodyLimit::max(MAX_PASTED)),
         )
+        .route("/simulate", get(simulation).post(simulation).layer(DefaultBodyLimit::max(MAX_PASTED)))
         .fallback(async |it: Visit| it.show(|sight| notice::not_found(sight, "page")).await)
         .layer(from_fn_with_state(app.clone(), guard::signed_in));
-    let open = Router::new().route("/sign-in", post(guard::sign_in)).route("/sign-out", post(guard::sign_out));
+    let open = Router::new().route("/sign-in", get(guard::sign_in_form).post(guard::sign_in)).route("/sign-out", post(guard::sign_out));
     let open = ASSETS.into_iter().fold(open, |open, (path, kind, content)| {
         open.route(path, get(async move || ([(CONTENT_TYPE, kind)], content)))
     });
@@ -109,8 +111,24 @@ async fn preview(visit: Visit, request: Request) -> Response {
     };
     match visit.app.follower.on_cluster(work).await {
         Some((outcome, pasted)) => visit.show(move |sight| plan::page(sight, &pasted, outcome)).await,
-        None => notice::unavailable("The cluster is being read again. Go back, and try again in a moment."),
+        None => notice::unavailable("The cluster is being read again. Try again in a moment."),
     }
+}
+
+async fn simulation(visit: Visit, request: Request) -> Response {
+    if !visit.viewer.sees_everything() {
+        return visit.show(|sight| notice::needs_everything(sight, "Simulate")).await;
+    }
+    let turn = visit.app.previews.clone().acquire_owned().await;
+    let asked = match Form::<simulate::Asked>::from_request(request, &()).await {
+        Ok(Form(asked)) => asked,
+        Err(rejection) => return rejection.into_response(),
+    };
+    let show = move |sight: &Sight| {
+        let _turn = turn;
+        simulate::page(sight, &asked)
+    };
+    visit.show(show).await
 }
 
 /// A request of someone who has signed in.
@@ -143,7 +161,7 @@ impl Visit {
         let turn = app.pages.clone().acquire_owned().await;
         let render = move || {
             let _turn = turn;
-            page(&Sight::new(&snapshot, &viewer, &path, &filters, app.follower.stale_since()))
+            page(&Sight::new(&snapshot, &viewer, &path, &filters, app.follower.outages()))
         };
         let Ok(Ok((status, html))) = tokio::task::spawn_blocking(render).await else {
             return StatusCode::INTERNAL_SERVER_ERROR.into_response();

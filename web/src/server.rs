@@ -31,7 +31,8 @@ pub async fn run(flags: Flags) -> Result<()> {
     let loaded = runtime.readiness.gate("cluster");
     let listener =
         TcpListener::bind(flags.listen).await.with_context(|| format!("cannot listen on {}", flags.listen))?;
-    let app = App::start(runtime.api.clone(), Access::Kubernetes(Reviews::new(runtime.api.clone()).into()))?;
+    let access = Access::Kubernetes(Reviews::new(runtime.api.clone()).into());
+    let app = App::start(runtime.api.clone(), access, Some(runtime.namespace.clone()))?;
     runtime.started();
     let port = Port::new(Limits::web(), &runtime.metrics);
     tokio::spawn(serve_plain(listener, port, routes::all(app.clone()), DEADLINE));

@@ -7,13 +7,16 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
-use jiff::Timestamp;
+use valet_api::v1alpha1::PodMove;
 use valet_planner::catalog::{RuleId, Source};
 use valet_planner::cluster::Pod;
-use valet_planner::drift::{Drift, Violation};
+use valet_planner::drift::{Attribution, Drift, Violation};
+use valet_planner::k8s::Operator;
+use valet_planner::scheduler::FilterFailure;
 use valet_planner::report::{self, Cause, OccupantRow, PodRow, PodState, RuleRow, WorkloadRow};
 
-use crate::parts::{Filters, Link, Pager, Sentence, cut};
+use crate::follower::Outages;
+use crate::parts::{Badge, Filters, Finding, Link, Pager, Sentence, Time, cut};
 use crate::{links, snapshot::Snapshot, viewer::Viewer};
 
 pub struct Sight<'a> {
@@ -21,7 +24,7 @@ pub struct Sight<'a> {
     pub viewer: &'a Viewer,
     pub path: &'a str,
     pub filters: &'a Filters,
-    pub stale_since: Option<Timestamp>,
+    pub outages: Outages,
     selected: OnceCell<HashMap<Source, usize>>,
 }
 
@@ -31,9 +34,9 @@ impl<'a> Sight<'a> {
         viewer: &'a Viewer,
         path: &'a str,
         filters: &'a Filters,
-        stale_since: Option<Timestamp>,
+        outages: Outages,
     ) -> Self {
-        Self { snapshot, viewer, path, filters, stale_since, selected: OnceCell::new() }
+        Self { snapshot, viewer, path, filters, outages, selected: OnceCell::new() }
     }
 
     pub fn pager(&self, total: usize) -> Pager {
@@ -87,6 +90,12 @@ impl<'a> Sight<'a> {
         self.snapshot.inventory.rules.iter().filter(|rule| self.sees(&rule.name))
     }
 
+    /// Those under way.
+    pub fn pod_moves(&self) -> impl Iterator<Item = &'a PodMove> + use<'a> {
+        let policies = if self.viewer.sees_policies() { &self.snapshot.policies[..] } else { &[] };
+        policies.iter().flat_map(|policy| &policy.status.active_moves)
+    }
+
     pub fn running_under(&self, rule: &RuleRow) -> usize {
         if self.viewer.everywhere.pods { rule.pods } else { self.selected().get(&rule.name).copied().unwrap_or(0) }
     }
@@ -135,13 +144,43 @@ impl<'a> Sight<'a> {
         Sentence(parts)
     }
 
-    pub fn cause(&self, cause: &Cause, namespace: &str) -> Sentence {
-        match cause {
-            Cause::Taint(_) if !self.viewer.cluster => {
-                Link::plain("nodes that would do have a taint that the pod does not tolerate").into()
-            }
-            _ => self.sentence(&cause.to_string(), namespace),
+    /// Of an object that the viewer may see all of.
+    pub fn finding(&self, finding: &valet_planner::Finding, namespace: &str) -> Finding {
+        let (badge, message) = (Badge::of(finding), self.sentence(&finding.message, namespace));
+        let next = Some(self.sentence(&finding.next, namespace));
+        Finding { next, until: finding.until.map(Time), ..Finding::new(badge, vec![message]) }
+    }
+
+    /// A taint or a NotIn names the pools of others. That holds also once their group has changed or gone.
+    pub fn failure(&self, failure: &FilterFailure, from: &Attribution) -> String {
+        let is_not_in = failure.requirement().is_some_and(|it| it.operator == Operator::NotIn);
+        let is_on_a_pool = failure.key().is_some_and(|key| self.snapshot.state.catalog.group_of_key(key).is_some());
+        match from {
+            _ if self.viewer.cluster => failure.to_string(),
+            _ if failure.is_taint() => "a taint that it does not tolerate".into(),
+            Attribution::Valet(Source::Group(_)) => "an exclusive pool".into(),
+            Attribution::Pod if !is_on_a_pool => failure.to_string(),
+            _ if is_not_in => "its node affinity against some pools".into(),
+            _ => failure.to_string(),
         }
+    }
+
+    /// `text` tells of the failure.
+    fn with_failure(&self, text: &impl ToString, failure: &FilterFailure, from: &Attribution) -> String {
+        text.to_string().replace(&failure.to_string(), &self.failure(failure, from))
+    }
+
+    pub fn cause(&self, cause: &Cause, namespace: &str) -> Finding {
+        let message = match cause {
+            Cause::Taint(_) if !self.viewer.cluster => {
+                "nodes that would do have a taint that the pod does not tolerate".into()
+            }
+            Cause::NoNodeMatches { failure, from } | Cause::ClosestNodesFail { failure, from } => {
+                self.with_failure(cause, failure, from)
+            }
+            _ => cause.to_string(),
+        };
+        self.finding(&valet_planner::Finding { message, ..cause.finding() }, namespace)
     }
 
     /// A line for each reason.
@@ -151,6 +190,7 @@ impl<'a> Sight<'a> {
                 Violation::PoolTaint(_) if !self.viewer.cluster => {
                     "it does not tolerate the taint of its node's pool".into()
                 }
+                Violation::Unmet { failure, from } => format!("it {}", self.with_failure(violation, failure, from)),
                 _ => format!("it {violation}"),
             })),
             Drift::OffSplit(_) | Drift::FallsBack(_) => {

@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use valet_api::v1alpha1::{MoveReason, PodMove};
 use valet_client::PastEvent;
 use valet_planner::cluster::{ClusterState, Workload};
 use valet_planner::moves::{EvictionView, Policy, packing_outcomes};
 use valet_planner::report::{self, GroupRow, Inventory, NodeRow, OccupantRow, PodState, WorkloadRow};
 
+use crate::map::Notes;
 use crate::parts::cut;
 
 pub struct Snapshot {
@@ -21,6 +23,9 @@ pub struct Snapshot {
     pub policies: Vec<Arc<Policy>>,
     /// The latest first.
     pub moves: Vec<NodeMove>,
+    /// The pods' moves that are under way, for the map.
+    pub notes: Notes,
+    pub taken_at: Timestamp,
 }
 
 pub struct NodeFacts {
@@ -67,6 +72,8 @@ impl Snapshot {
             nodes: facts.collect(),
             groups: GroupRow::all(&state, view.now),
             occupants: report::occupants(&state.catalog, &state.nodes, state.pods.iter().map(Arc::as_ref)),
+            notes: notes(&policies),
+            taken_at: view.now,
             state,
             inventory,
             policies,
@@ -88,5 +95,27 @@ impl Snapshot {
     /// The position of a node among the `nodes`, and among those of the `state`.
     pub fn node_at(&self, name: &str) -> Option<usize> {
         self.nodes.binary_search_by(|node| (*node.row.name).cmp(name)).ok()
+    }
+}
+
+fn notes(policies: &[Arc<Policy>]) -> Notes {
+    let mut notes = Notes::new("a pod is moving");
+    for record in policies.iter().flat_map(|policy| &policy.status.active_moves) {
+        let (workload, why) = (&record.workload, why_moved(record));
+        let [from, to] = [&record.from, &record.to].map(|node| node.as_deref().unwrap_or("a node to be found"));
+        record.from.iter().for_each(|node| notes.add(node, &format!("{workload} to {to}, {why}")));
+        record.to.iter().for_each(|node| notes.add(node, &format!("{workload} from {from}")));
+    }
+    notes
+}
+
+pub fn why_moved(record: &PodMove) -> &'static str {
+    match record.reason.unwrap_or_default() {
+        MoveReason::Rules if record.subset.is_some() => "for its split",
+        MoveReason::Rules => "for the rules",
+        MoveReason::Drains => "for a drain",
+        MoveReason::Spread => "for its spread",
+        MoveReason::Packing => "to empty the node",
+        MoveReason::PendingPods => "to make room",
     }
 }

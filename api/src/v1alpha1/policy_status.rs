@@ -29,6 +29,9 @@ pub struct PolicyStatus {
     /// The pods that cannot be moved now, by reason.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blocked: Vec<BlockedPods>,
+    /// Workloads whose next move waits for afterSeconds, or after a refusal. At most 100.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub delayed: Vec<DelayedWorkload>,
     /// The moves under way. Each is recorded before it is made, so that another leader carries on with it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub active_moves: Vec<PodMove>,
@@ -72,6 +75,21 @@ pub struct BlockedPods {
     /// The reason for the first of those, for people to read.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
+}
+
+/// A workload that is left alone until a time.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DelayedWorkload {
+    /// Its namespace.
+    pub namespace: String,
+    /// As kind/name.
+    pub workload: String,
+    /// When its first pod may be moved, in RFC 3339.
+    #[schemars(extend("format" = "date-time"))]
+    pub until: String,
+    /// What the API server said, if it has refused a move.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
 }
 
 /// The move of one pod.

@@ -19,6 +19,11 @@
   resources: [configmaps]
   resourceNames: [cluster-autoscaler-status]
   verbs: [get, list, watch]
+# Tells whether the controller runs.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [valet-controller]
+  verbs: [get, list, watch]
 # For the webhook's scope.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]

@@ -17,6 +17,10 @@ metadata:
 spec:
   type: {{ $web.service.type }}
   selector: {{- include "valet.selector" "web" | nindent 4 }}
+  {{- if gt (int $web.replicaCount) 1 }}
+  # Each replica knows only those who have signed in with it.
+  sessionAffinity: ClientIP
+  {{- end }}
   ports:
     - {name: http, port: {{ $web.service.port }}, targetPort: http}
 ---
@@ -40,7 +44,8 @@ apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   {{- include "valet.metadata" (list . "valet-web") | nindent 2 }}
-  {{- with $web.ingress.annotations }}
+  {{- $sticky := gt (int $web.replicaCount) 1 | ternary (dict "nginx.ingress.kubernetes.io/affinity" "cookie") dict }}
+  {{- with merge (deepCopy $web.ingress.annotations) $sticky }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:

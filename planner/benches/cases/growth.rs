@@ -70,7 +70,7 @@ fn drift(view: EvictionView) {
 fn preview(view: EvictionView) {
     let mut catalog = view.cluster.catalog.clone();
     catalog.apply(&Source::Group("work".into()), &objects::pools(15, view.cluster.nodes.len()));
-    assert!(!report::preview(view, &catalog, &view.cluster.namespaces).moves.is_empty());
+    assert!(!report::preview(view, &catalog, &view.cluster.namespaces, &[]).moves.is_empty());
 }
 
 fn explain(view: EvictionView) {

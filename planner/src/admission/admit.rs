@@ -1,6 +1,5 @@
 //! The decision on one new pod.
 
-use std::fmt::Write;
 
 use valet_api::keys;
 
@@ -104,7 +103,7 @@ fn decide(catalog: &Catalog, pod: &IncomingPod, request: &Request, budget: &mut 
         let fields = (&incoming, &result);
         warnings.extend(conflict::review(&plan, fields, &impossible.unwrap_or_default(), budget)?);
         if attributes.has_node_name && plan.restricts() {
-            let applied = list(&applied).unwrap_or_default();
+            let applied = Source::list(&applied).unwrap_or_default();
             warnings.push(format!(
                 "nodeName skips the scheduler; the kubelet fails the pod if its node is not allowed by {applied}"
             ));
@@ -122,9 +121,9 @@ fn decide(catalog: &Catalog, pod: &IncomingPod, request: &Request, budget: &mut 
         patch.remove_label(keys::SUBSET_LABEL);
     }
     let annotations = [
-        (keys::RULES_ANNOTATION, list(&applied)),
+        (keys::RULES_ANNOTATION, Source::list(&applied)),
         (keys::PLACEMENT_ANNOTATION, placement),
-        (keys::AUDIT_ANNOTATION, list(&plan.audited)),
+        (keys::AUDIT_ANNOTATION, Source::list(&plan.audited)),
         (keys::UNDO_ANNOTATION, undo),
     ];
     let given = annotations::given(&plan, |key| pod.has_annotation(key), budget).map_err(too_much)?;
@@ -148,13 +147,6 @@ fn write_what_goes_with_classes(
         patch.priority(pod, class)?;
     }
     Ok(())
-}
-
-fn list(sources: &[Source]) -> Option<String> {
-    let (first, others) = sources.split_first()?;
-    let mut list = first.to_string();
-    others.iter().try_for_each(|source| write!(list, ",{source}")).ok()?;
-    Some(list)
 }
 
 fn within_limits(warnings: Vec<String>) -> Vec<String> {

@@ -53,6 +53,25 @@ pub fn template_pointer(api_version: &str, kind: &str) -> Result<Option<&'static
     }
 }
 
+/// How many pods a workload with this `spec` runs at once. `None` for a DaemonSet, which makes one for each node.
+pub(crate) fn pods_at_once(kind: &str, spec: &Value) -> Option<u32> {
+    match kind {
+        "DaemonSet" => None,
+        "CronJob" => pods_at_once("Job", &spec["jobTemplate"]["spec"]),
+        "Job" => Some(count(&spec["parallelism"]).unwrap_or(1).min(count(&spec["completions"]).unwrap_or(u32::MAX))),
+        _ => Some(count(&spec["replicas"]).unwrap_or(1)),
+    }
+}
+
+/// Of a StatefulSet with this `spec`.
+pub(crate) fn first_ordinal(spec: &Value) -> u32 {
+    count(&spec["ordinals"]["start"]).unwrap_or(0)
+}
+
+fn count(field: &Value) -> Option<u32> {
+    field.as_u64()?.try_into().ok()
+}
+
 /// The fields whose types the steps here rely on.
 #[derive(Deserialize)]
 struct Shape {

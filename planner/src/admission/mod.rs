@@ -36,6 +36,7 @@ pub use dry_run::{Admitted, dry_run};
 pub use evaluate::{Evaluation, RuleOutcome, evaluate};
 pub(crate) use evaluate::{effects, evaluate_all};
 pub use manifest::{PodManifest, template_pointer};
+pub(crate) use manifest::{first_ordinal, pods_at_once};
 pub(crate) use merge::merge;
 pub(crate) use plan::MutationPlan;
 pub use refusal::Refusal;

@@ -26,7 +26,7 @@ pub struct Group {
     /// Empty if the group is valid.
     pub errors: Vec<Problem>,
     /// The names of its assignments.
-    pub(crate) pools: BTreeSet<String>,
+    pub pools: BTreeSet<String>,
     pub(crate) mode: GroupMode,
     pub(crate) layout: Layout,
     pub(crate) closed: Option<ClosedPools>,

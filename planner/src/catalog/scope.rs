@@ -74,6 +74,11 @@ impl Skip {
 }
 
 impl Scope {
+    /// valet's own, which the chart lists last.
+    pub fn own_namespace(&self) -> Option<&str> {
+        self.excluded.last().map(String::as_str)
+    }
+
     /// What the chart installs when no value is set, as far as that is the same in every cluster.
     pub fn chart_default() -> Self {
         Self { excluded: vec!["kube-system".into()], honor_ignore_label: true, ..Self::default() }

@@ -240,7 +240,7 @@ impl Catalog {
 
     /// The node label of a group's pools. A group that does not exist yet has the usual one, so that pods which
     /// require it wait for it.
-    pub(crate) fn key_of_group(&self, name: &str) -> String {
+    pub fn key_of_group(&self, name: &str) -> String {
         let existing = self.groups.get(name).and_then(|group| group.existing_label());
         existing.map_or_else(|| keys::assignment_key(name), str::to_owned)
     }
@@ -251,7 +251,7 @@ impl Catalog {
     }
 
     /// The group whose pools are told apart by this label or taint.
-    pub(crate) fn group_of_key<'a>(&'a self, key: &'a str) -> Option<&'a str> {
+    pub fn group_of_key<'a>(&'a self, key: &'a str) -> Option<&'a str> {
         let existing = || self.groups().rfind(|group| group.existing_label() == Some(key)).map(|group| &*group.name);
         key.strip_prefix(keys::ASSIGNMENT_PREFIX).or_else(existing)
     }

@@ -1,6 +1,6 @@
 //! The names of rules and groups.
 
-use std::fmt;
+use std::fmt::{self, Write};
 use std::sync::Arc;
 
 use crate::validation::RuleKind;
@@ -55,6 +55,14 @@ impl fmt::Display for Source {
 }
 
 impl Source {
+    /// For a pod's annotation.
+    pub(crate) fn list(sources: &[Self]) -> Option<String> {
+        let (first, others) = sources.split_first()?;
+        let mut list = first.to_string();
+        others.iter().try_for_each(|source| write!(list, ",{source}")).ok()?;
+        Some(list)
+    }
+
     /// The sources in the value of a pod's rules annotation.
     pub(crate) fn parse_list(list: &str, namespace: &str) -> Vec<Self> {
         let sources = list.split(',').filter_map(|source| match source.split_once('/')? {

@@ -35,8 +35,8 @@ pub(crate) use devices::{Allocation, DeviceClass, DeviceId, ResourceClaim, Resou
 pub use disruption_budget::DisruptionBudget;
 pub use kind::Kind;
 pub use namespace::{Namespace, NamespaceLabels, Namespaces};
-pub(crate) use node::{Graces, HOSTNAME, KARPENTER_CAPACITY_TYPE, Unavailability, Unavailable, WholeTaint};
-pub use node::{KARPENTER_NODE_POOL, Node, roles, zone};
+pub(crate) use node::{Graces, HOSTNAME, KARPENTER_CAPACITY_TYPE, Unavailability, WholeTaint};
+pub use node::{KARPENTER_NODE_POOL, Node, Unavailable, roles, zone};
 pub use owner::{Owner, Workload};
 pub(crate) use owner_state::{OwnerState, Rollout};
 pub use owners::Owners;

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::claim::ClaimTemplate;
 use super::owner::Owner;
-use super::pod::{Phase, Pod, PodClass};
+use super::owners::Owners;
+use super::pod::{NotScheduled, Phase, Pod, PodClass};
 use super::state::ClusterState;
 use crate::k8s::controllers::{POD_INDEX_LABEL, POD_NAME_LABEL, TEMPLATE_HASH_LABEL, controller_labels, owner_of_pods};
-use crate::k8s::{OwnerReference, Resources, SchedulingSpec, Uid};
+use crate::k8s::{OwnerReference, Resources, SchedulerReason, SchedulingSpec, Uid};
 
 impl Pod {
     /// From a pod that has been through admission, and the object whose template it was made from.
@@ -27,7 +29,41 @@ impl Pod {
             class.labels.entry(key.to_owned()).and_modify(|own| *own = value);
         }
         let identity = class.take_identity(self.lasting_claims().into());
-        Self { uid: Uid::new(&name), name: name.into(), identity, class: Arc::new(class), ..self.clone() }
+        Self { identity, class: Arc::new(class), ..self.named(&name) }
+    }
+
+    /// Another pod that is just like this one.
+    pub(crate) fn named(&self, name: &str) -> Self {
+        Self { uid: Uid::new(&format!("{}/{name}", self.class.namespace)), name: name.into(), ..self.clone() }
+    }
+
+    /// With the claims that a further replica would have, in place of its own.
+    pub(crate) fn with_claims_of_template(&self, owners: &Owners) -> Self {
+        let Some(template) = owners.of(&self.class).and_then(|owner| owner.template()) else { return self.clone() };
+        let mut class = PodClass::clone(&self.exact_class());
+        class.claim_templates = template.class.claim_templates.clone();
+        let identity = class.take_identity(template.lasting_claims().into());
+        Self { identity, class: Arc::new(class), ..self.clone() }
+    }
+
+    pub(crate) fn with_class(self, class: Arc<PodClass>) -> Self {
+        Self { class, ..self }
+    }
+
+    pub(crate) fn created_at(self, time: Timestamp) -> Self {
+        Self { created: seconds(time), ..self }
+    }
+
+    /// Once it runs there.
+    pub(crate) fn bound_to(&self, node: &str, time: Timestamp) -> Self {
+        let (node, phase, bound_at) = (Some(node.into()), Phase::Bound, seconds(time));
+        Self { node, phase, bound_at, has_started: true, is_ready: true, not_scheduled: None, ..self.clone() }
+    }
+
+    /// Once the scheduler has found no node for it.
+    pub(crate) fn unschedulable(&self, reasons: Box<[SchedulerReason]>, time: Timestamp) -> Self {
+        let condition = NotScheduled { is_unschedulable: true, since: Some(time), reasons, ..NotScheduled::default() };
+        Self { node: None, phase: Phase::Unscheduled, not_scheduled: Some(condition.into()), ..self.clone() }
     }
 
     /// A pod that is made in this one's place. It has the same claims, and new ephemeral volumes.
@@ -73,6 +109,10 @@ impl Pod {
         self.identity.iter_mut().for_each(|identity| identity.claims = Box::default());
         self
     }
+}
+
+fn seconds(time: Timestamp) -> u32 {
+    time.as_second().try_into().unwrap_or(u32::MAX)
 }
 
 impl ClusterState {

@@ -1,6 +1,7 @@
 //! What valet reads of a node.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::sync::LazyLock;
 
 use jiff::{SignedDuration, Timestamp};
@@ -91,12 +92,22 @@ pub(crate) struct Unavailability {
     pub grace_ends: Timestamp,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Unavailable {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Unavailable {
     Cordoned,
     NotReady,
     /// It is being deleted, or an autoscaler is about to delete it.
     Removal,
+}
+
+impl fmt::Display for Unavailable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Cordoned => "cordoned",
+            Self::NotReady => "not Ready",
+            Self::Removal => "being removed",
+        })
+    }
 }
 
 /// How long an unavailable member still counts.
@@ -168,6 +179,20 @@ impl Node {
     /// Ready, not cordoned, and not on its way out.
     pub fn is_available(&self) -> bool {
         self.cordoned.is_none() && self.is_ready() && !self.is_being_removed()
+    }
+
+    /// The gravest reason why it is not.
+    pub fn unavailable(&self) -> Option<Unavailable> {
+        let causes = [
+            (!self.is_ready(), Unavailable::NotReady),
+            (self.is_being_removed(), Unavailable::Removal),
+            (self.cordoned.is_some(), Unavailable::Cordoned),
+        ];
+        causes.into_iter().find(|(applies, _)| *applies).map(|(_, cause)| cause)
+    }
+
+    pub(crate) fn cordon_since(&mut self, time: Timestamp) {
+        self.cordoned = Some(Outage { since: Some(time) });
     }
 
     /// Cordoned, or marked by an autoscaler that empties it.

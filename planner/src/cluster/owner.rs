@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 
 use super::kind::Kind;
 use super::owner_state::{OwnerState, RawSpec, RawStatus};
@@ -12,7 +12,7 @@ use crate::k8s::controllers::{GENERATION_LABEL, REVISION_LABEL};
 use crate::k8s::{OwnerReference, Uid};
 
 /// A pod's topmost controlling owner, or else the pod itself.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Workload {
     pub namespace: String,
     pub kind: String,
@@ -88,6 +88,10 @@ impl Owner {
 
     pub fn kind_and_name(&self) -> (Kind, &str) {
         (self.kind, &self.name)
+    }
+
+    pub(crate) fn uid(&self) -> Uid {
+        self.uid
     }
 
     pub(crate) fn workload(&self) -> Workload {

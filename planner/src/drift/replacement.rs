@@ -35,6 +35,8 @@ pub(crate) struct Replacement<'a> {
     made: Arc<PodClass>,
     /// Of the replacement, once it is admitted.
     admitted_class: OnceCell<Arc<PodClass>>,
+    /// The same with the annotations that admission would give it.
+    created_class: OnceCell<Arc<PodClass>>,
     foreign_tolerations: Vec<Toleration>,
     pub(super) history: History,
     /// Its scheduling fields before admission.
@@ -104,6 +106,7 @@ impl<'a> Replacement<'a> {
             class,
             made: made.clone(),
             admitted_class: OnceCell::new(),
+created_class: OnceCell::new(),
             history,
             incoming,
             certainty,
@@ -135,6 +138,19 @@ impl<'a> Replacement<'a> {
             Arc::new(class)
         });
         Ok(old.successor(class.clone(), self.requests(old, admitted)))
+    }
+
+    /// The same pod as the cluster would store it, so that it can be judged and replaced in turn.
+    pub fn created(&self, old: &Pod, now: Timestamp) -> Result<Pod, &Refusal> {
+        let pod = self.pod(old)?;
+        let class = self.created_class.get_or_init(|| {
+            let mut class = PodClass::clone(&pod.class);
+            class.subset = None;
+            class.rules_annotation = Source::list(&self.applied);
+            class.undo_annotation = Some(Undo::annotation(None, &self.incoming, &class.spec).0);
+            Arc::new(class)
+        });
+        Ok(pod.with_class(class.clone()).created_at(now))
     }
 
     /// The same pod without the tolerations that it is not sure to get. `None` if it has none such.
@@ -186,6 +202,7 @@ impl<'a> Replacement<'a> {
                     .cloned()
                     .map(Arc::new),
                 admitted_class: OnceCell::new(),
+created_class: OnceCell::new(),
                 by_subset: RefCell::default(),
                 ..Self::clone(self)
             })

@@ -22,6 +22,7 @@ mod resources;
 mod scheduler_reason;
 mod scheduling;
 mod selector;
+mod selector_text;
 mod taint;
 mod toleration;
 mod uid;

@@ -120,14 +120,27 @@ fn scale(suffix: &str) -> Result<(u64, i64), QuantityError> {
     })
 }
 
-/// A plain decimal number, which parses back to the same quantity.
 impl Quantity {
+    /// For people: bytes in a binary unit, rounded up to a hundredth of it.
+    pub(crate) fn of(self, resource: &str) -> String {
+        let is_bytes = ["memory", "ephemeral-storage"].contains(&resource) || resource.starts_with("hugepages-");
+        let units = [("Ti", 40), ("Gi", 30), ("Mi", 20), ("Ki", 10)].into_iter().filter(|_| is_bytes);
+        match units.map(|(name, bits)| (name, NANOS_PER_UNIT << bits)).find(|(_, unit)| self.0 >= *unit) {
+            Some((name, unit)) => {
+                let hundredths = (self.0 + unit / 100 - 1) / (unit / 100);
+                format!("{}{name}", Self(hundredths * (NANOS_PER_UNIT / 100)))
+            }
+            None => self.to_string(),
+        }
+    }
+
     /// Rounded down, in units of this many billionths.
     pub(crate) fn in_units_of(self, nanos: i128) -> u64 {
         (self.0 / nanos).clamp(0, u64::MAX.into()) as u64
     }
 }
 
+/// A plain decimal number, which parses back to the same quantity.
 impl fmt::Display for Quantity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let sign = if self.is_negative() { "-" } else { "" };

@@ -1,8 +1,9 @@
 //! Amounts of several resources, and how full they make a node.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::quantity::Quantity;
 
@@ -49,6 +50,12 @@ impl Resources {
         common.chain(self.others.iter().map(|(name, amount)| (&**name, *amount)))
     }
 
+    /// For people: each resource of which there is some, but for the number of pods.
+    fn amounts(&self) -> BTreeMap<String, String> {
+        let named = self.iter().filter(|(name, amount)| *name != "pods" && amount.is_positive());
+        named.map(|(name, amount)| (name.to_owned(), amount.of(name))).collect()
+    }
+
     fn combine(&mut self, other: &Self, with: impl Fn(Quantity, Quantity) -> Quantity) {
         for (ours, theirs) in self.common.iter_mut().zip(other.common).filter(|(_, it)| *it != Quantity::default()) {
             *ours = with(*ours, theirs);
@@ -82,6 +89,20 @@ impl Resources {
     pub(crate) fn covers(&self, other: &Self) -> bool {
         self.common.iter().zip(&other.common).all(|(ours, theirs)| ours >= theirs || *theirs == Quantity::default())
             && other.others.iter().all(|(name, amount)| self.get(name) >= *amount)
+    }
+}
+
+/// As `2 cpu, 4Gi memory`.
+impl fmt::Display for Resources {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let amounts = self.amounts().into_iter().map(|(resource, amount)| format!("{amount} {resource}"));
+        f.write_str(&Vec::from_iter(amounts).join(", "))
+    }
+}
+
+impl Serialize for Resources {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.amounts().serialize(serializer)
     }
 }
 

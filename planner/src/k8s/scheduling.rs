@@ -147,6 +147,12 @@ impl SchedulingSpec {
         taint.effect == "PreferNoSchedule" || self.tolerations.iter().any(|toleration| toleration.tolerates(taint))
     }
 
+    /// Whether a running pod would be evicted for the taint, at once or after a while.
+    pub(crate) fn is_evicted_by(&self, taint: &Taint) -> bool {
+        taint.effect == "NoExecute"
+            && self.tolerations.iter().find(|it| it.tolerates(taint)).is_none_or(|it| it.toleration_seconds.is_some())
+    }
+
     /// Whether the nodeSelector or a required In names the label, by this name or its other.
     pub(crate) fn has_chosen(&self, key: &str) -> bool {
         let twin = names::twin(key);

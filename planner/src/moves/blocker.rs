@@ -59,6 +59,8 @@ pub enum Blocker {
     Budget(String),
     /// It would allow none even if all its pods were Ready.
     BudgetForGood(String),
+    /// By evicted pods whose replacements would get no node.
+    BudgetSpent(String),
     SingleReplica(NoSurge),
     UnknownOwner,
     RollingOut,
@@ -113,7 +115,7 @@ impl Blocker {
             Self::NoRoom | Self::NoRoomInSpread | Self::NoRoomElsewhere => "NoRoom",
             Self::NoBudget => "NoBudget",
             Self::SeveralBudgets => "SeveralBudgets",
-            Self::Budget(_) | Self::BudgetForGood(_) => "DisruptionBudget",
+            Self::Budget(_) | Self::BudgetForGood(_) | Self::BudgetSpent(_) => "DisruptionBudget",
             Self::SingleReplica(_) => "SingleReplica",
             Self::UnknownOwner => "UnknownOwner",
             Self::RollingOut => "RollingOut",
@@ -176,6 +178,9 @@ impl fmt::Display for Blocker {
             Self::NoRoomInSpread => "no node with room for a replacement would keep the workload's spread",
             Self::BudgetForGood(name) => {
                 return write!(f, "the PodDisruptionBudget {name} allows no disruption, even with every pod Ready");
+            }
+            Self::BudgetSpent(name) => {
+                return write!(f, "the PodDisruptionBudget {name} would wait for replacements that have no node");
             }
             Self::NoNode { .. } => "a replacement would fit no node",
             Self::Volume { name, .. } => {

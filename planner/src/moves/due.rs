@@ -20,6 +20,12 @@ const ACTIVE_PER_WORKLOAD: usize = 20;
 /// For so many of the largest replacements, smaller ones leave room.
 const LARGEST: usize = 30;
 
+/// When a cause will have lasted for `afterSeconds`. `None` if that is no longer than every cause must.
+fn delay_of(since: Timestamp, policy: &Policy) -> Option<Timestamp> {
+    let wait = SignedDuration::from_secs(policy.spec.after_seconds.into());
+    (wait > SETTLE).then(|| after(since, wait))
+}
+
 impl<'a> Planner<'a, '_> {
     /// Counts the pod as blocked or as waiting. Returns whether it is due, and only waits for its turn.
     pub(super) fn offer(&mut self, run: usize, candidate: Candidate<'a>) -> bool {
@@ -44,8 +50,7 @@ impl<'a> Planner<'a, '_> {
 
     /// Whether the cause has lasted for the policy's `afterSeconds`. If not, the plan is made again then.
     pub(super) fn has_lasted(&mut self, since: Timestamp, policy: &Policy) -> bool {
-        let due_at = after(since, SignedDuration::from_secs(policy.spec.after_seconds.into()).max(SETTLE));
-        self.has_passed(due_at)
+        self.has_passed(delay_of(since, policy).unwrap_or(after(since, SETTLE)))
     }
 
     fn has_passed(&mut self, time: Timestamp) -> bool {
@@ -90,7 +95,13 @@ impl<'a> Planner<'a, '_> {
         let (paused, refusal) = self.memory.pauses.get(&uid).cloned().unzip();
         let is_calm = settled.max(paused).is_none_or(|time| self.has_passed(time));
         let is_due = self.has_lasted(candidate.since, policy) && is_calm;
-        refusal.flatten().map_or(Ok(is_due), |refusal| Err(Blocker::EvictionRefused(refusal.answer)))
+        let refusal = refusal.flatten().map(|refusal| refusal.answer);
+        let until = if refusal.is_some() { paused } else { delay_of(candidate.since, policy) };
+        if let Some(until) = until.filter(|until| *until > now) {
+            let cluster = self.checker.view.cluster;
+            self.runs[run].tally.delay(|| cluster.workload_of(candidate.pod), until, refusal.as_deref());
+        }
+        refusal.map_or(Ok(is_due), |answer| Err(Blocker::EvictionRefused(answer)))
     }
 
     pub(super) fn keep_largest(&mut self) {

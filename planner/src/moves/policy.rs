@@ -1,14 +1,17 @@
 //! An eviction policy, compiled.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 use valet_api::Labels;
-use valet_api::v1alpha1::{MoveReason, PolicyAction, PolicySpec, PolicyStatus};
+use valet_api::v1alpha1::{MoveReason, PodsToMove, PolicyAction, PolicySpec, PolicyStatus};
 
 use super::window::Window;
 use crate::Problem;
 use crate::cluster::Pod;
+use crate::finding::{Finding, Severity};
 use crate::k8s::{ObjectMeta, Selector, StoredObject};
 use crate::validation::{self, Report};
 
@@ -70,6 +73,16 @@ impl Policy {
         self.spec.move_for.as_ref().map_or(reason == MoveReason::Rules, |reasons| reasons.contains(&reason))
     }
 
+    /// As its status says, for each reason that it lists.
+    pub fn pods_to_move(&self) -> impl Iterator<Item = PodsToMove> {
+        let listed = BTreeSet::from_iter(self.spec.move_for.as_deref().unwrap_or(&[MoveReason::Rules]));
+        listed.into_iter().map(|&reason| {
+            let gain = (![MoveReason::Rules, MoveReason::Drains].contains(&reason)).then_some(0);
+            let stored = self.status.reasons.iter().find(|pods| pods.reason == reason);
+            stored.cloned().unwrap_or(PodsToMove { reason, count: 0, gain })
+        })
+    }
+
     pub(super) fn selects_namespace(&self, labels: &Labels) -> bool {
         self.namespaces.matches(labels)
     }
@@ -85,6 +98,23 @@ impl Policy {
 
     pub(super) fn is_open(&self, now: Timestamp) -> bool {
         self.windows.is_empty() || self.windows.iter().any(|window| window.is_open(now))
+    }
+
+    pub(super) fn opens_after(&self, now: Timestamp) -> Option<Timestamp> {
+        self.windows.iter().filter_map(|window| window.opens_after(now)).min()
+    }
+
+    /// What its status says, unless that is that all is well.
+    pub fn finding(&self) -> Option<Finding> {
+        let ready = self.status.conditions.first().filter(|ready| ready.status != "True")?;
+        let (severity, next) = match &*ready.reason {
+            "Moving" => (Severity::Info, "wait"),
+            "Audit" => (Severity::Info, "set action: Evict to have it move them"),
+            "Blocked" => (Severity::Warning, "its status.blocked says what would let each pod go"),
+            "Halted" => (Severity::Critical, "mend those workloads, or edit the policy to go on"),
+            _ => (Severity::Critical, "correct the policy"),
+        };
+        Some(Finding::new(severity, &ready.reason, &ready.message, next))
     }
 }
 

@@ -8,8 +8,10 @@ use valet_api::v1alpha1::{MoveReason, PodMove};
 
 use super::blocker::Blocker;
 use super::policy::Policy;
-use super::progress::Halts;
+use super::progress::{Halts, retry_time};
 use crate::cluster::{Namespaces, Pod, Workload};
+use crate::finding::{Finding, Severity};
+use crate::pace::MoveBudget;
 
 /// Each with the name of the policy that decides on the pod.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,19 +20,50 @@ pub enum Prospect {
     NoPolicy(Option<Blocker>),
     /// The policy only audits, or is invalid.
     NotEvicting(String),
-    Blocked(String, Blocker),
-    Waiting(String),
+    /// With when that ends, or is tried again.
+    Blocked(String, Blocker, Option<Timestamp>),
+    Waiting(String, Wait),
     Moving(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Wait {
+    Turn,
+    /// For so many seconds. The status may say until when.
+    AfterSeconds(u32, Option<Timestamp>),
+    /// The policy has made its moves for this minute.
+    Pace(Option<Timestamp>),
+}
+
+impl Prospect {
+    pub fn finding(&self) -> Finding {
+        let (severity, reason, next, until) = match self {
+            Self::NoPolicy(None) => (Severity::Warning, "NoPolicy", "create one, or run valetctl evict".into(), None),
+            Self::NoPolicy(Some(blocker)) => (Severity::Warning, blocker.reason(), blocker.next_step(), None),
+            Self::NotEvicting(_) => (Severity::Warning, "NotEvicting", "correct it, or set action: Evict".into(), None),
+            Self::Blocked(_, blocker, until) => (Severity::Warning, blocker.reason(), blocker.next_step(), *until),
+            Self::Waiting(_, Wait::AfterSeconds(_, until) | Wait::Pace(until)) => {
+                (Severity::Info, "Waiting", "wait, or run valetctl evict".into(), *until)
+            }
+            Self::Waiting(_, Wait::Turn) => (Severity::Info, "Waiting", "wait".into(), None),
+            Self::Moving(_) => (Severity::Info, "Moving", "wait".into(), None),
+        };
+        Finding { until, ..Finding::new(severity, reason, self, next) }
+    }
 }
 
 impl fmt::Display for Prospect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NoPolicy(None) => f.write_str("no eviction policy selects it; create one, or run valetctl evict"),
+            Self::NoPolicy(None) => f.write_str("no eviction policy selects it"),
             Self::NoPolicy(Some(blocker)) => write!(f, "no eviction policy selects it, and {blocker}"),
             Self::NotEvicting(policy) => write!(f, "pep/{policy} decides on it, and only audits or is invalid"),
-            Self::Blocked(policy, blocker) => write!(f, "pep/{policy} does not move it: {blocker}"),
-            Self::Waiting(policy) => write!(f, "it waits for its turn under pep/{policy}"),
+            Self::Blocked(policy, blocker, _) => write!(f, "pep/{policy} does not move it: {blocker}"),
+            Self::Waiting(policy, Wait::Turn) => write!(f, "it waits for its turn under pep/{policy}"),
+            Self::Waiting(policy, Wait::AfterSeconds(seconds, _)) => {
+                write!(f, "pep/{policy} moves a pod only once it has been out of place for {seconds} s (afterSeconds)")
+            }
+            Self::Waiting(policy, Wait::Pace(_)) => write!(f, "pep/{policy} has made as many moves as maxPerMinute allows"),
             Self::Moving(policy) => write!(f, "pep/{policy} is moving it"),
         }
     }
@@ -64,21 +97,34 @@ impl<'a> Policies<'a> {
         let Some(policy) = self.deciding(pod) else { return Prospect::NoPolicy(blocker) };
         let (name, status, own) = (policy.name.clone(), &policy.status, workload.to_string());
         let is_own = |record: &&PodMove| record.namespace == workload.namespace && record.workload == own;
-        let mut active = status.active_moves.iter().filter(is_own).peekable();
-        let blocker = match status.failed_moves.iter().find(is_own).and_then(|record| record.failure) {
-            _ if !policy.evicts() => return Prospect::NotEvicting(name),
-            Some(failure) => Some(Blocker::Stopped(failure, None)),
-            None if active.peek().is_none() => blocker,
-            None if active.any(|record| record.pod_hash == pod.uid.to_string()) => return Prospect::Moving(name),
-            None => blocker.filter(|blocker| !blocker.is_passing()),
-        };
-        let is_halted = Halts::new(&status.failed_moves, policy.spec.max_failures).covers(&workload.namespace);
+        let (failed, mut active) = (status.failed_moves.iter().find(is_own), status.active_moves.iter().filter(is_own));
+        let is_busy = active.clone().next().is_some();
+        let delay = status.delayed.iter().find(|it| it.namespace == workload.namespace && it.workload == own);
+        let (until, refusal) = (delay.and_then(|it| it.until.parse().ok()), delay.and_then(|it| it.refusal.clone()));
         let unavailable =
             status.blocked.iter().find(|it| it.reason == Blocker::WebhookUnavailable(String::new()).reason());
-        let blocker = blocker
-            .or(is_halted.then_some(Blocker::Halted))
-            .or((!policy.is_open(now)).then_some(Blocker::OutsideWindow))
-            .or(unavailable.map(|it| Blocker::WebhookUnavailable(it.message.clone())));
-        blocker.map_or(Prospect::Waiting(name.clone()), |blocker| Prospect::Blocked(name, blocker))
+
+        if !policy.evicts() {
+            Prospect::NotEvicting(name)
+        } else if let Some(failed) = failed {
+            Prospect::Blocked(name, Blocker::stopped_by(failed), Some(retry_time(failed)).filter(|time| *time > now))
+        } else if active.any(|record| record.pod_hash == pod.uid.to_string()) {
+            Prospect::Moving(name)
+        } else if let Some(blocker) = blocker.filter(|blocker| !(is_busy && blocker.is_passing())) {
+            Prospect::Blocked(name, blocker, None)
+        } else if Halts::new(&status.failed_moves, policy.spec.max_failures).covers(&workload.namespace) {
+            Prospect::Blocked(name, Blocker::Halted, None)
+        } else if !policy.is_open(now) {
+            Prospect::Blocked(name, Blocker::OutsideWindow, policy.opens_after(now))
+        } else if let Some(answer) = refusal {
+            Prospect::Blocked(name, Blocker::EvictionRefused(answer), until)
+        } else if let Some(unavailable) = unavailable {
+            Prospect::Blocked(name, Blocker::WebhookUnavailable(unavailable.message.clone()), None)
+        } else if until.is_some() {
+            Prospect::Waiting(name, Wait::AfterSeconds(policy.spec.after_seconds, until))
+        } else {
+            let pace = MoveBudget::new(policy.spec.max_per_minute as usize, &status.recent_moves, now);
+            Prospect::Waiting(name, if pace.remaining() == 0 { Wait::Pace(pace.refills_at()) } else { Wait::Turn })
+        }
     }
 }

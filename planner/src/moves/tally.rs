@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use valet_api::v1alpha1::{BlockedPods, MoveReason, PodsToMove, PolicyAction, PolicyStatus};
+use valet_api::v1alpha1::{BlockedPods, DelayedWorkload, MoveReason, PodsToMove, PolicyAction, PolicyStatus};
 
-use super::blocker::{Blocker, NoSurge};
+use super::blocker::Blocker;
 use super::policy::Policy;
 use super::progress::Halts;
-use crate::cluster::{Kind, Pod};
+use crate::cluster::{Kind, Pod, Workload};
 use crate::k8s::condition;
 use crate::text;
 
 const EXAMPLES: usize = 3;
+const MOST_DELAYED: usize = 100;
 
 /// Whether more may come of a policy while nobody changes anything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,19 +37,29 @@ pub(super) struct Tally {
     gains: BTreeMap<MoveReason, (u32, u32)>,
     blocked: BTreeMap<&'static str, BlockedPods>,
     has_passing_blocker: bool,
+    /// Each with the API server's refusal, if that is why.
+    delayed: BTreeMap<Workload, (Timestamp, Option<String>)>,
 }
 
 impl Tally {
     pub fn block(&mut self, pod: &Pod, blocker: &Blocker) {
         let entry = self.blocked.entry(blocker.reason()).or_insert_with(|| BlockedPods {
             reason: blocker.reason().to_owned(),
-            message: text::line(&format!("{blocker}{}", remedy(blocker)), 500),
+            message: text::line(&format!("{blocker}; {}", blocker.next_step()), 500),
             ..BlockedPods::default()
         });
         entry.count += 1;
         self.has_passing_blocker |= blocker.is_passing();
         if entry.examples.len() < EXAMPLES {
             entry.examples.push(format!("{}/{}", pod.class.namespace, pod.name));
+        }
+    }
+
+    /// Of several pods of a workload, the earliest time counts.
+    pub fn delay(&mut self, workload: impl FnOnce() -> Workload, until: Timestamp, refusal: Option<&str>) {
+        if self.delayed.len() < MOST_DELAYED {
+            let (time, _) = self.delayed.entry(workload()).or_insert_with(|| (until, refusal.map(str::to_owned)));
+            *time = until.min(*time);
         }
     }
 
@@ -76,6 +87,13 @@ impl Tally {
         status.reasons.extend(gains);
         let gains = String::from_iter(status.reasons.iter().filter_map(describe_gain));
         status.blocked = self.blocked.into_values().collect();
+        let delayed = |(workload, (until, refusal)): (Workload, (Timestamp, _))| DelayedWorkload {
+            workload: text::line(&workload.to_string(), 320),
+            namespace: workload.namespace,
+            until: format!("{until:.0}"),
+            refusal,
+        };
+        status.delayed = self.delayed.into_iter().map(delayed).collect();
         let blocked = Vec::from_iter(status.blocked.iter().map(|it| format!("{} {}", it.count, it.reason)));
         let blocked =
             if blocked.is_empty() { String::new() } else { format!("; blocked: {}", condition::summary(&blocked)) };
@@ -115,7 +133,7 @@ impl Tally {
 }
 
 fn describe_gain(&PodsToMove { reason, count, gain }: &PodsToMove) -> Option<String> {
-    let of = |count: u32, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let of = |count: u32, noun| text::count(count as usize, noun);
     let gain = match reason {
         MoveReason::Spread => format!("even out {}", of(gain?, "workload")),
         MoveReason::Packing => format!("free {}", of(gain?, "node")),
@@ -141,7 +159,7 @@ fn set_ready(
 /// For a controller that may not move pods, or may not list a kind without which no move is safe.
 pub fn without_rights(policy: &Policy, unlisted: Option<Kind>, now: Timestamp) -> PolicyStatus {
     let mut status = policy.status.clone();
-    (status.misplaced, status.reasons, status.blocked) = (0, Vec::new(), Vec::new());
+    (status.misplaced, status.reasons, status.blocked, status.delayed) = Default::default();
     if status.observed_generation != policy.meta.generation {
         status.failed_moves.clear();
     }
@@ -151,17 +169,4 @@ pub fn without_rights(policy: &Policy, unlisted: Option<Kind>, now: Timestamp) -
     };
     set_ready(&mut status, policy, false, "Blocked", message, now);
     status
-}
-
-/// What in the policy would let the pod go.
-fn remedy(blocker: &Blocker) -> String {
-    match blocker {
-        Blocker::NotIncluded(inclusion) => format!("; include: [{inclusion:?}] moves it"),
-        _ if blocker.is_lack_of_room() => "; if the pool autoscales, set requireRoom: false".into(),
-        Blocker::Unknown(_) => "; requireRoom: false tries one pod".into(),
-        Blocker::SingleReplica(NoSurge::Skipped) => " by singleReplica: Skip".into(),
-        Blocker::SingleReplica(_) => "; singleReplica: Evict accepts an outage".into(),
-        Blocker::NoNode { .. } => "; valetctl drift says why".into(),
-        _ => String::new(),
-    }
 }

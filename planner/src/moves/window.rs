@@ -1,6 +1,6 @@
 //! A time of the week in which moves may begin.
 
-use jiff::Timestamp;
+use jiff::{Timestamp, ToSpan};
 use jiff::civil::Weekday;
 use jiff::tz::TimeZone;
 use valet_api::v1alpha1::{self, Day};
@@ -22,6 +22,12 @@ impl Window {
     pub fn new(window: &v1alpha1::Window) -> Option<Self> {
         let (from, to) = (minute_of_day(&window.from)?, minute_of_day(&window.to)?);
         Some(Self { days: window.days.clone(), from, to, zone: time_zone(window)? })
+    }
+
+    pub fn opens_after(&self, now: Timestamp) -> Option<Timestamp> {
+        let (today, time) = (self.zone.to_datetime(now).date(), (self.from / 60, self.from % 60));
+        let starts = today.series(1.day()).take(15).map(|day| day.at(time.0 as i8, time.1 as i8, 0, 0));
+        starts.filter_map(|start| self.zone.to_timestamp(start).ok()).find(|start| *start > now && self.is_open(*start))
     }
 
     /// By the zone's wall clock, so a window inside the hour that summer time skips stays shut that day.

@@ -60,8 +60,6 @@ impl AsMember {
     }
 
     pub(super) fn evicts(&self, spec: &SchedulingSpec) -> bool {
-        self.taint.as_ref().filter(|taint| taint.effect == "NoExecute").is_some_and(|taint| {
-            spec.tolerations.iter().find(|it| it.tolerates(taint)).is_none_or(|it| it.toleration_seconds.is_some())
-        })
+        self.taint.as_ref().is_some_and(|taint| spec.is_evicted_by(taint))
     }
 }

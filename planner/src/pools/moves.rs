@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::cluster::Unavailable;
+use crate::text::count;
 
 /// A change to one node's assignment in one group.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,6 +48,18 @@ pub enum Reason {
     Reclaimed,
     /// A member is swapped for a node that waiting pods can use.
     WaitingPods,
+}
+
+impl fmt::Display for Move {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [from, to] = [&self.from, &self.to]
+            .map(|pool| pool.as_ref().map_or("no pool".into(), |pool| format!("{}/{pool}", self.group)));
+        match self.waits_for_pods {
+            0 if self.held => write!(f, "{} is held back from going from {from} to {to}", self.node),
+            0 => write!(f, "{} goes from {from} to {to}", self.node),
+            pods => write!(f, "{} goes from {from} to {to} only after a move of {}", self.node, count(pods, "pod")),
+        }
+    }
 }
 
 impl Reason {

@@ -190,7 +190,7 @@ impl<'a, 'p> Planner<'a, 'p> {
     fn fullness(&self, group: &Group, nodes: &[GroupNode]) -> Vec<PoolFullness> {
         let Some(pods) = self.cluster.pods else { return Vec::new() };
         let mut members = vec![Vec::new(); group.layout.pools.len() + 1];
-        for node in nodes {
+        for node in nodes.iter().filter(|node| node.is_available()) {
             group.layout.position(node.membership).into_iter().for_each(|at| members[at].push(node.object));
         }
         let pools = group.layout.all_pools().zip(members);

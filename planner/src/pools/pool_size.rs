@@ -61,6 +61,10 @@ impl<'a> PoolSize<'a> {
         self.count < self.pool.max && self.missing.iter().any(|(_, gap)| gap.is_positive())
     }
 
+    pub fn missing(&self) -> Resources {
+        self.missing.iter().copied().filter(|(_, gap)| gap.is_positive()).collect()
+    }
+
     pub fn is_over_max(&self) -> bool {
         self.count > self.pool.max
     }

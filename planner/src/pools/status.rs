@@ -35,7 +35,7 @@ pub(super) fn planned(
         if size.count < size.wanted {
             short.push(format!("{} can have {} of {} nodes", pool.name, size.count, size.wanted));
         } else if size.is_short() {
-            short.push(format!("{} cannot cover capacityDesired", pool.name));
+            short.push(format!("{} lacks {} of its capacityDesired", pool.name, size.missing()));
         }
     }
     if let Some(default) = statuses.get_mut(target.sizes.len()) {

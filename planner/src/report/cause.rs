@@ -8,6 +8,7 @@ use valet_api::keys::{MOVE_GATE, SPLIT_GATE};
 
 use crate::catalog::Source;
 use crate::drift::Attribution;
+use crate::finding::{Finding, Severity};
 use crate::k8s::{SchedulerReason, Taint, Values};
 use crate::scheduler::FilterFailure;
 
@@ -102,20 +103,61 @@ impl Cause {
             },
         }
     }
+
+    pub fn finding(&self) -> Finding {
+        let ends_by_itself = matches!(self, Self::Gate(_) | Self::PackLeft);
+        let severity = if ends_by_itself { Severity::Info } else { Severity::Critical };
+        Finding::new(severity, &format!("{:?}", self.kind()), self, self.next_step())
+    }
+
+    /// It names nothing that the cause does not, and no taint.
+    pub fn next_step(&self) -> String {
+        let text = match self {
+            Self::Gate(name) if name == SPLIT_GATE || name == MOVE_GATE => {
+                "wait; if the controller is down, run valetctl ungate"
+            }
+            Self::Gate(_) => "ask whatever set that gate, such as a queue",
+            Self::NoNodes => "add nodes",
+            Self::MissingGroup { group, .. } => return format!("create nag/{group}, or correct its name"),
+            Self::MissingPool { group, .. } => return format!("add the pool to nag/{group}, or correct its name"),
+            Self::EmptyPool { group, .. } => {
+                return format!("give the pool a size in nag/{group}, or add nodes that it may have");
+            }
+            Self::EmptyTerm { .. } => "remove that term, and recreate the pod",
+            Self::NoNodeMatches { .. } | Self::ClosestNodesFail { .. } => {
+                "label a node so, or correct the selector and recreate the pod"
+            }
+            Self::ExclusivePool { .. } => "have a cluster rule let it in, or add nodes outside that pool",
+            Self::Taint(_) => "tolerate that taint, or add nodes without it",
+            Self::PackLeft => "wait a moment",
+            Self::StoppedPackLeft { group } => return format!("resume or mend nag/{group}"),
+            Self::Scheduler { reason, .. } => match reason {
+                SchedulerReason::Insufficient(resource) if **resource == *"pods" => "add nodes that it may use",
+                SchedulerReason::Insufficient(resource) => {
+                    return format!("add nodes that it may use, or request less {resource}");
+                }
+                SchedulerReason::VolumeOutOfReach => "give it a node that reaches the volume, or restore its data elsewhere",
+                SchedulerReason::VolumeUnavailable => "see the Events of its claims",
+                SchedulerReason::Ports => "add nodes, or do without the hostPort",
+                SchedulerReason::PodAffinity => "add nodes, or make that affinity preferred",
+                SchedulerReason::Spread => "add nodes where it has the fewest pods, or raise maxSkew",
+                SchedulerReason::Devices => "free such devices, or add nodes that have them",
+                SchedulerReason::Labels => "label a node so, or correct the selector and recreate the pod",
+                SchedulerReason::Taint => "tolerate those taints, or add nodes without them",
+                SchedulerReason::Cordon => "uncordon a node",
+            },
+        };
+        text.to_owned()
+    }
 }
 
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Gate(name) if name == SPLIT_GATE => {
-                f.write_str(
-                    "it waits for the controller to give it a subset, or for the domains that its minDomains asks for; if the \
-                     controller is down, run valetctl ungate",
-                )
+                f.write_str("it waits for the controller to give it a subset, or for the domains that its minDomains asks for")
             }
-            Self::Gate(name) if name == MOVE_GATE => {
-                f.write_str("it replaces a pod, and waits to be nominated; if the controller is down, run valetctl ungate")
-            }
+            Self::Gate(name) if name == MOVE_GATE => f.write_str("it replaces a pod, and waits to be nominated"),
             Self::Gate(name) => write!(f, "it waits at the scheduling gate {name}, which is not valet's"),
             Self::NoNodes => f.write_str("the cluster has no node"),
             Self::MissingGroup { from, group } => {
@@ -182,9 +224,12 @@ fn describe(reason: &SchedulerReason, f: &mut fmt::Formatter<'_>) -> fmt::Result
 
 impl Serialize for Cause {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut cause = serializer.serialize_struct("Cause", 2)?;
+        let mut cause = serializer.serialize_struct("Cause", 4)?;
+        let Finding { severity, message, next, .. } = self.finding();
         cause.serialize_field("kind", &self.kind())?;
-        cause.serialize_field("message", &self.to_string())?;
+        cause.serialize_field("message", &message)?;
+        cause.serialize_field("severity", &severity)?;
+        cause.serialize_field("next", &next)?;
         cause.end()
     }
 }

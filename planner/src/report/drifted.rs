@@ -11,8 +11,10 @@ use super::node_filter::FilteredNodes;
 use super::splits::SplitRow;
 use crate::cluster::{ClusterState, Phase, Pod, Workload};
 use crate::drift::Drift;
+use crate::finding::{Finding, Severity};
 use crate::k8s::{Uid, stable_hash};
 use crate::moves::{Blocker, EvictionView, Forecast, Forecaster, Method, Restart};
+use crate::text::count;
 
 #[derive(Clone, Debug, Default)]
 pub struct DriftReport {
@@ -44,6 +46,14 @@ pub struct Obstacle {
     pub causes: Vec<Cause>,
 }
 
+impl Obstacle {
+    pub fn finding(&self) -> Finding {
+        let next = self.causes.first().map_or_else(|| self.blocker.next_step(), Cause::next_step);
+        let severity = if self.blocker.is_valets_dead_end() { Severity::Critical } else { Severity::Warning };
+        Finding::new(severity, self.blocker.reason(), self, next)
+    }
+}
+
 impl fmt::Display for Obstacle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match Vec::from_iter(self.causes.iter().map(ToString::to_string)) {
@@ -67,6 +77,14 @@ pub struct DriftedPod {
 }
 
 impl DriftReport {
+    /// The end of a summary. Empty if no pod is `pending` and no workload `idle`.
+    pub fn stranded(&self) -> String {
+        let pods = self.pending.iter().map(|it| it.pods.len()).sum::<usize>();
+        let pending = (pods > 0).then(|| format!(", {pods} Pending because of the rules"));
+        let idle = (!self.idle.is_empty()).then(|| format!(", {} with nowhere to go", count(self.idle.len(), "idle workload")));
+        pending.into_iter().chain(idle).collect()
+    }
+
     /// Whether valet's rules leave some pod, or some workload's next one, no node at all.
     pub fn has_dead_end(&self) -> bool {
         [&self.misplaced, &self.held, &self.pending, &self.idle].into_iter().flatten().any(DriftedWorkload::is_dead_end)

@@ -17,7 +17,8 @@ use crate::as_text;
 use crate::catalog::{Request, Skip, Source};
 use crate::cluster::{ClusterState, Phase, Pod};
 use crate::drift::{Attributor, Drift, Replacement, RuleChange, Violation, applied_effects};
-use crate::k8s::{DEFAULT_SCHEDULER, IncomingPod, SchedulingSpec};
+use crate::finding::Finding;
+use crate::k8s::{DEFAULT_SCHEDULER, IncomingPod, Resources, SchedulingSpec};
 use crate::moves::{EvictionView, RoomOutlook};
 use crate::scheduler::{NodeShapes, Simulation, Unknown};
 
@@ -67,6 +68,10 @@ pub struct Explanation {
     pub split: Option<PodSplit>,
     /// Of a pod that lacks only room. It depends on the policies: see [`room_outlook`](crate::moves::room_outlook).
     pub room: Option<RoomOutlook>,
+    /// What the policies will do about a pod that is out of place: see [`prospect_of`](super::prospect_of).
+    pub prospect: Option<Finding>,
+    /// As the scheduler counts them.
+    pub requests: Resources,
 }
 
 /// What the scheduler made of a pod that it has not placed.
@@ -106,6 +111,7 @@ pub fn foresee(view: EvictionView, manifest: &PodManifest, object: &Value) -> Ex
             explanation.warnings = admitted.warnings;
             match Pod::of_manifest(&admitted.pod, &manifest.namespace, object).map(|pod| cluster.with_classes(pod)) {
                 Ok(pod) => {
+                    explanation.requests = Resources::clone(&pod.requests);
                     explanation.replicas = Replicas::place(view, &pod, object);
                     let first = pod.numbered(object["metadata"]["name"].as_str().unwrap_or_default(), 0);
                     let causes = explanation.schedule(&Simulation::new(cluster), &first, &attributor);
@@ -144,6 +150,7 @@ pub fn explain_alone(pod: &Pod) -> Explanation {
         overridden: undo.map(|undo| undo.overridden(&class.spec)).unwrap_or_default(),
         causes: pending::without_nodes(pod).causes,
         gated: pod.is_gated(),
+        requests: Resources::clone(&pod.requests),
         ..Explanation::default()
     }
 }

@@ -17,6 +17,9 @@ use crate::cluster::{Phase, Pod, Workload};
 use crate::drift::Drift;
 use crate::moves::{EvictionView, Policies, Policy, Prospect};
 
+/// A Pending pod takes its causes from a like one among so many before it.
+const LIKE_PODS_SOUGHT: usize = 32;
+
 #[derive(Debug, Default)]
 pub struct Inventory {
     /// By namespace, kind and name. Only those with a pod that has not ended.
@@ -29,8 +32,6 @@ pub struct Inventory {
 pub struct WorkloadRow {
     pub workload: Workload,
     pub pods: Vec<PodRow>,
-    /// Why the first of its pods that has a cause is Pending.
-    pub causes: Vec<Cause>,
 }
 
 #[derive(Debug)]
@@ -39,6 +40,8 @@ pub struct PodRow {
     pub state: PodState,
     /// The rules and groups that select it today.
     pub sources: Arc<Vec<Source>>,
+    /// Why it is Pending.
+    pub causes: Option<Arc<Vec<Cause>>>,
     /// For a pod that is misplaced, or held by an outdated rule.
     pub drifted: Option<Arc<(Drift, Prospect)>>,
 }
@@ -58,6 +61,17 @@ impl WorkloadRow {
     }
 }
 
+/// What the policies will do about one pod. `None` if it is where it should be.
+pub fn prospect_of(view: EvictionView, policies: &[&Policy], pod: &Pod) -> Option<Prospect> {
+    let (policies, default) = (Policies::new(policies, &view.cluster.namespaces), PolicySpec::default());
+    let spec_of = |pod: &Pod| policies.deciding(pod).map_or(&default, |policy| &policy.spec);
+    let report = drift_under(view, &spec_of, &|other| other.class.namespace == pod.class.namespace);
+    report.misplaced.into_iter().chain(report.held).find_map(|drifted| {
+        let own = drifted.pods.into_iter().find(|it| it.uid == pod.uid)?;
+        Some(policies.prospect(pod, &drifted.workload, own.method.err(), view.now))
+    })
+}
+
 /// The `policies` are in the order in which they decide.
 pub fn inventory(view: EvictionView, policies: &[&Policy]) -> Inventory {
     let (mut diagnoser, mut tally) = (Diagnoser::new(view.cluster), RuleTally::default());
@@ -74,18 +88,19 @@ pub fn inventory(view: EvictionView, policies: &[&Policy]) -> Inventory {
             let sources = shared.get(&sources).cloned().unwrap_or_else(|| Arc::new(sources));
             shared.insert(sources.clone());
             not_judged.extend((!is_judged).then_some(pod.uid));
-            let new =
-                |workload: &Workload| WorkloadRow { workload: workload.clone(), pods: Vec::new(), causes: Vec::new() };
+            let new = |workload: &Workload| WorkloadRow { workload: workload.clone(), pods: Vec::new() };
             let row = own.entry(view.cluster.workload_of(pod)).or_insert_with_key(new);
             let state = match pod.phase {
                 Phase::Unscheduled => PodState::Pending,
                 _ if is_judged => PodState::Placed,
                 _ => PodState::NotJudged,
             };
-            if state == PodState::Pending && is_judged && row.causes.is_empty() {
-                row.causes = diagnoser.diagnose(pod).causes;
-            }
-            row.pods.push(PodRow { pod: pod.clone(), state, sources, drifted: None });
+            let causes = (state == PodState::Pending && is_judged).then(|| {
+                let mut waiting = row.pods.iter().rev().take(LIKE_PODS_SOUGHT);
+                let like = waiting.find(|it| it.pod.waits_like(pod)).and_then(|it| it.causes.clone());
+                like.unwrap_or_else(|| Arc::new(diagnoser.diagnose(pod).causes))
+            });
+            row.pods.push(PodRow { pod: pod.clone(), state, sources, causes, drifted: None });
         }
         own.values_mut().for_each(|row| row.pods.shrink_to_fit());
         workloads.extend(own);

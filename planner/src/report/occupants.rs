@@ -37,6 +37,11 @@ struct Sum {
     memory: Quantity,
 }
 
+/// Whether the pod is unschedulable and requires the pool, alone or among others. `key` is that of the pool's group.
+pub fn waits_for(pod: &Pod, key: &str, pool: &str) -> bool {
+    pod.is_unschedulable() && pod.class.spec.has_chosen(key) && pod.class.spec.allows_label(key, pool)
+}
+
 /// By group, pool and namespace.
 pub fn occupants<'a>(
     catalog: &Catalog,
@@ -58,8 +63,8 @@ pub fn occupants<'a>(
             (sum.cpu, sum.memory) = (sum.cpu + pod.requests.get("cpu"), sum.memory + pod.requests.get("memory"));
         }
         if pod.is_unschedulable() {
-            for (at, (group, key)) in groups.iter().enumerate().filter(|(_, (_, key))| class.spec.has_chosen(key)) {
-                let wanted = group.pools.iter().filter(|pool| class.spec.allows_label(key, pool));
+            for (at, (group, key)) in groups.iter().enumerate() {
+                let wanted = group.pools.iter().filter(|pool| waits_for(pod, key, pool));
                 wanted.for_each(|pool| sums.entry((at, pool, namespace)).or_default().waiting += 1);
             }
         }

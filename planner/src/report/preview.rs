@@ -9,12 +9,18 @@ use valet_api::v1alpha1::{AssignmentStatus, PolicySpec};
 
 use super::drifted::{DriftReport, DriftedPod, DriftedWorkload, drift};
 use super::overrides::{Override, overrides};
+use super::pools::group_finding;
+use super::rules::selecting_nothing;
 use crate::catalog::{Catalog, Group, Source};
 use crate::cluster::{ClusterState, Namespaces, Node, Phase, Pods};
 use crate::drift::depends_on_label;
+use crate::finding::{Finding, Severity};
 use crate::k8s::condition;
 use crate::moves::EvictionView;
 use crate::pools::{self, Move};
+use crate::text::count;
+
+const MOST_NAMED: usize = 5;
 
 #[derive(Clone, Debug)]
 pub struct Preview {
@@ -29,6 +35,36 @@ pub struct Preview {
     pub left_without_label: Vec<UnlabelledPod>,
     /// Those that the change brings.
     pub overridden: Vec<Override>,
+    /// Of the given rules and groups, those that would select no pod or no node.
+    pub selecting_nothing: BTreeSet<Source>,
+}
+
+impl Preview {
+    pub fn needs_attention(&self) -> bool {
+        !self.drift.misplaced.is_empty() || self.drift.has_dead_end() || !self.left_without_label.is_empty()
+    }
+
+    /// `None` if all would be well.
+    pub fn severity(&self) -> Option<Severity> {
+        let DriftReport { pending, idle, .. } = &self.drift;
+        let is_doubtful = self.needs_attention() || !self.selecting_nothing.is_empty();
+        let has_stranded = self.drift.has_dead_end() || !pending.is_empty() || !idle.is_empty();
+        if has_stranded { Some(Severity::Critical) } else { is_doubtful.then_some(Severity::Warning) }
+    }
+
+    /// In one line.
+    pub fn summary(&self) -> String {
+        let pods_in = |workloads: &[DriftedWorkload]| workloads.iter().map(|it| it.pods.len()).sum::<usize>();
+        let (made, misplaced) = (self.moves.iter().filter(|it| !it.held), &self.drift.misplaced);
+        let paced = Some(made.clone().filter(|it| it.paced).count()).filter(|paced| *paced > 0);
+        let paced = paced.map(|paced| format!(" ({paced} paced)")).unwrap_or_default();
+        let mut text = format!("{}{paced}, {} left misplaced", count(made.count(), "move"), count(pods_in(misplaced), "running pod"));
+        text += &self.drift.stranded();
+        for source in self.selecting_nothing.iter().take(MOST_NAMED) {
+            text += &format!("; {source} selects no {}", if let Source::Group(_) = source { "node" } else { "pod" });
+        }
+        text
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -48,14 +84,25 @@ pub struct GroupPreview {
     pub message: String,
 }
 
-/// `today` is the cluster as it is; `catalog` and `namespaces` are what those would be after the change.
-pub fn preview(today: EvictionView, catalog: &Catalog, namespaces: &Namespaces) -> Preview {
+impl GroupPreview {
+    pub fn finding(&self) -> Option<Finding> {
+        group_finding(&self.reason, &self.message)
+    }
+}
+
+/// `today` is the cluster as it is; `catalog` and `namespaces` are what those would be after the change, which
+/// brings the `given` rules and groups.
+pub fn preview(today: EvictionView, catalog: &Catalog, namespaces: &Namespaces, given: &[Source]) -> Preview {
     let mut changed =
         ClusterState { catalog: catalog.clone(), namespaces: namespaces.clone(), ..today.cluster.clone() };
     let settled = pools::settle(&changed, today.now);
     (changed.catalog, changed.nodes) = (catalog.without_deleted_groups(), settled.nodes.clone());
     let [before, after] =
         [today, EvictionView { cluster: &changed, ..today }].map(|view| drift(view, &PolicySpec::default(), &|_| true));
+    let rules = given.iter().filter(|source| matches!(source, Source::Rule(_)));
+    let mut unused = selecting_nothing(&changed, rules.cloned().collect());
+    let empty = settled.groups.iter().filter(|group| group.status.num_matched == 0);
+    unused.extend(empty.map(|group| Source::Group(group.name.as_str().into())).filter(|group| given.contains(group)));
     let groups = settled.groups.into_iter().map(|group| {
         let (reason, message) = condition::ready(&group.status.conditions);
         GroupPreview { name: group.name, pools: group.status.assignments, reason, message }
@@ -67,6 +114,7 @@ pub fn preview(today: EvictionView, catalog: &Catalog, namespaces: &Namespaces) 
         nodes: settled.nodes,
         drift: beyond(after, &before),
         left_without_label,
+        selecting_nothing: unused,
         overridden: overrides(&changed).difference(&overrides(today.cluster)).cloned().collect(),
     }
 }

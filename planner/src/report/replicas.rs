@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::admission::{first_ordinal, pods_at_once};
 use crate::cluster::{Pod, Workload};
 use crate::moves::{Destinations, EvictionView};
 
@@ -20,13 +21,13 @@ impl Replicas {
     pub(super) fn place(view: EvictionView, pod: &Pod, object: &Value) -> Option<Self> {
         let [kind, name] =
             [&object["kind"], &object["metadata"]["name"]].map(|field| field.as_str().unwrap_or_default());
-        let mut replicas = Self { wanted: wanted(kind, &object["spec"])?, fit: 0, unknown: 0 };
+        let mut replicas = Self { wanted: pods_at_once(kind, &object["spec"])?, fit: 0, unknown: 0 };
         let workload = Workload { namespace: pod.class.namespace.clone(), kind: kind.into(), name: name.into() };
         let (cluster, mut destinations) = (view.cluster, Destinations::new(view));
         for old in cluster.pods.in_namespace(&workload.namespace).filter(|old| cluster.workload_of(old) == workload) {
             destinations.simulation.remove(old);
         }
-        let first = count(&object["spec"]["ordinals"]["start"]).unwrap_or(0);
+        let first = first_ordinal(&object["spec"]);
         for ordinal in first..first.saturating_add(replicas.wanted) {
             match destinations.place_new(&pod.numbered(name, ordinal)) {
                 Ok(None) => replicas.fit += 1,
@@ -40,19 +41,5 @@ impl Replicas {
     /// Whether some are sure to stay Pending.
     pub fn are_short(&self) -> bool {
         self.fit + self.unknown < self.wanted
-    }
-}
-
-fn count(field: &Value) -> Option<u32> {
-    field.as_u64()?.try_into().ok()
-}
-
-/// How many pods it runs at once.
-fn wanted(kind: &str, spec: &Value) -> Option<u32> {
-    match kind {
-        "DaemonSet" => None,
-        "CronJob" => wanted("Job", &spec["jobTemplate"]["spec"]),
-        "Job" => Some(count(&spec["parallelism"]).unwrap_or(1).min(count(&spec["completions"]).unwrap_or(u32::MAX))),
-        _ => Some(count(&spec["replicas"]).unwrap_or(1)),
     }
 }

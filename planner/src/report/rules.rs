@@ -1,7 +1,10 @@
 //! Each rule, with the running pods that it selects.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use foldhash::HashMap;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use valet_api::v1alpha1::{Action, MergeStrategy, Placement};
 
@@ -10,7 +13,11 @@ use crate::as_text;
 use crate::catalog::{Rule, Source};
 use crate::cluster::{ClusterState, Phase, Pod};
 use crate::drift::Detector;
+use crate::finding::{Finding, Severity};
+use crate::k8s::condition;
 use crate::{Problem, text};
+
+const UNUSED_AFTER: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 #[derive(Clone, Debug, Serialize)]
 pub struct RuleRow {
@@ -32,6 +39,9 @@ pub struct RuleRow {
     /// When the last pod that it matched was created. `None` if no such pod is known.
     #[serde(rename = "lastMatched")]
     pub last_matched: Option<Timestamp>,
+    /// It selects some pod, or the next one of a workload that has none now.
+    #[serde(skip)]
+    is_selecting: bool,
 }
 
 /// It counts the pods of one namespace, or of all.
@@ -42,8 +52,25 @@ pub fn rules(cluster: &ClusterState, namespace: Option<&str>) -> Vec<RuleRow> {
     tally.rows(cluster)
 }
 
+/// Those of the `rules` that select no pod, nor the next one of a workload that has none now.
+pub(super) fn selecting_nothing(cluster: &ClusterState, mut rules: BTreeSet<Source>) -> BTreeSet<Source> {
+    let mut detector = Detector::new(cluster);
+    for pod in cluster.pods.iter().cloned().chain(next_pods(cluster).map(Arc::new)) {
+        if rules.is_empty() {
+            break;
+        }
+        detector.selecting(&pod).iter().for_each(|source| _ = rules.remove(source));
+    }
+    rules
+}
+
+fn next_pods(cluster: &ClusterState) -> impl Iterator<Item = Pod> {
+    cluster.owners.iter().filter(|owner| owner.may_be_idle()).filter_map(|owner| cluster.next_pod_of(owner))
+}
+
 #[derive(Default)]
 pub(super) struct RuleTally<'a> {
+    /// For each that selects some pod.
     running: HashMap<Source, usize>,
     /// By a namespace and the value of its pods' rules annotation.
     newest: HashMap<(&'a str, &'a str), Option<Timestamp>>,
@@ -52,8 +79,8 @@ pub(super) struct RuleTally<'a> {
 impl<'a> RuleTally<'a> {
     /// `sources` are those that select the pod today.
     pub fn add(&mut self, pod: &'a Pod, sources: &[Source]) {
-        for source in sources.iter().filter(|_| pod.phase == Phase::Bound) {
-            *self.running.entry(source.clone()).or_default() += 1;
+        for source in sources {
+            *self.running.entry(source.clone()).or_default() += usize::from(pod.phase == Phase::Bound);
         }
         if let Some(recorded) = &pod.class.rules_annotation {
             let newest = self.newest.entry((&pod.class.namespace, recorded)).or_default();
@@ -61,7 +88,11 @@ impl<'a> RuleTally<'a> {
         }
     }
 
-    pub fn rows(self, cluster: &ClusterState) -> Vec<RuleRow> {
+    pub fn rows(mut self, cluster: &ClusterState) -> Vec<RuleRow> {
+        let mut detector = Detector::new(cluster);
+        for source in next_pods(cluster).flat_map(|pod| detector.selecting(&pod)) {
+            self.running.entry(source).or_default();
+        }
         let mut matched = HashMap::<Source, Option<Timestamp>>::default();
         for ((namespace, recorded), created) in self.newest {
             for source in Source::parse_list(recorded, namespace) {
@@ -74,6 +105,7 @@ impl<'a> RuleTally<'a> {
             RuleRow {
                 pods: self.running.get(&name).copied().unwrap_or_default(),
                 last_matched: matched.get(&name).copied().flatten().max(rule.last_match()),
+                is_selecting: self.running.contains_key(&name),
                 name,
                 namespace: rule.id.namespace().map(Into::into),
                 priority: rule.priority,
@@ -90,6 +122,17 @@ impl<'a> RuleTally<'a> {
 }
 
 impl RuleRow {
+    /// What is wrong with it, or else that nothing uses it.
+    pub fn finding(&self, now: Timestamp) -> Option<Finding> {
+        if !self.problems.is_empty() {
+            let severity = if self.state == "Invalid" { Severity::Critical } else { Severity::Warning };
+            return Some(Finding::new(severity, self.state, condition::summary(&self.problems), "correct the rule"));
+        }
+        let is_unused = !self.is_selecting && self.last_matched.is_none_or(|time| now.duration_since(time) > UNUSED_AFTER);
+        let message = "it selects no pod and no idle workload, and has matched no pod for a week";
+        is_unused.then(|| Finding::new(Severity::Info, "Unused", message, "check its selectors, or delete it"))
+    }
+
     /// Audit, Enforced, or its strategy.
     pub fn mode(&self) -> String {
         match self.action {

@@ -8,6 +8,7 @@ use crate::admission::LostSplit;
 use crate::as_text;
 use crate::catalog::RuleId;
 use crate::cluster::Pod;
+use crate::finding::Severity;
 use crate::moves::EvictionView;
 use crate::split::{OwnerSplit, SPREAD_WINS, SplitShares};
 
@@ -49,6 +50,16 @@ impl From<&OwnerSplit> for SplitRow {
             overrides: overrides.clone(),
             kept_by_spread: *kept_by_spread,
         }
+    }
+}
+
+impl SplitRow {
+    /// `None` for a workload that runs on its split.
+    pub fn severity(&self) -> Option<Severity> {
+        let shares = &self.subsets.0;
+        let is_off = !self.shunned.is_empty() || shares.iter().any(|share| share.current != share.desired);
+        let has_pending = shares.iter().any(|share| share.pending > 0);
+        if has_pending { Some(Severity::Critical) } else { is_off.then_some(Severity::Warning) }
     }
 }
 

@@ -103,7 +103,9 @@ impl fmt::Display for FilterFailure {
             Self::EmptyTerm => f.write_str("an empty node selector term"),
             Self::Taint(taint) => write!(f, "untolerated taint {taint}"),
             Self::Insufficient { resource, .. } if resource == "pods" => f.write_str("no room for another pod"),
-            Self::Insufficient { resource, requested } => write!(f, "less than {requested} of {resource} free"),
+            Self::Insufficient { resource, requested } => {
+ write!(f, "less than {} of {resource} free", requested.of(resource))
+}
             Self::HostPort(port) => write!(f, "host port {port} is taken"),
             Self::PodAffinity(key) => write!(f, "pod affinity per {}", short(key)),
             Self::PodAntiAffinity(key) => write!(f, "pod anti-affinity per {}", short(key)),

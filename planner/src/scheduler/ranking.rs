@@ -13,7 +13,7 @@ use super::placed_pods::Placed;
 use super::pod_selector::PodSelector;
 use super::simulation::Simulation;
 use crate::cluster::{Node, Pod, zone};
-use crate::k8s::{Fullness, PodConstraint, Taint};
+use crate::k8s::{Fullness, PodConstraint, SchedulingSpec, Taint};
 
 /// Of each of a pod's lists of preferences, only so many count.
 const MOST_TERMS: usize = 32;
@@ -35,6 +35,24 @@ impl Rank {
     /// Whether the node has a PreferNoSchedule taint that the pod does not tolerate.
     pub fn is_discouraged(&self) -> bool {
         self.untolerated_taints > 0
+    }
+}
+
+/// What a pod makes of a node's labels and soft taints. The least is the best.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Liking {
+    untolerated_taints: usize,
+    preference: Reverse<i64>,
+}
+
+impl Liking {
+    pub fn of(spec: &SchedulingSpec, node: &Node) -> Self {
+        let repels = |taint: &&Taint| {
+            taint.effect == "PreferNoSchedule" && !spec.tolerations.iter().any(|toleration| toleration.tolerates(taint))
+        };
+        let preferred = spec.affinity.node.preferred.iter().take(MOST_TERMS);
+        let weights = preferred.filter(|term| term.preference.matches(node.into())).map(|term| i64::from(term.weight));
+        Self { untolerated_taints: node.taints.iter().filter(repels).count(), preference: Reverse(weights.sum()) }
     }
 }
 
@@ -124,19 +142,15 @@ impl<'f, 'a> Ranking<'f, 'a> {
         let pods_in = |domains: &Domains| domains.pods_beside(node).unwrap_or(0);
         let added_skew =
             |spread: &Spread| pods_in(&spread.domains).saturating_sub(spread.left_behind.max(spread.fewest));
-        let repels = |taint: &&Taint| {
-            taint.effect == "PreferNoSchedule" && !spec.tolerations.iter().any(|toleration| toleration.tolerates(taint))
-        };
-        let preferred = spec.affinity.node.preferred.iter().take(MOST_TERMS);
-        let of_node = preferred.filter(|term| term.preference.matches(node.into())).map(|term| i64::from(term.weight));
+        let Liking { untolerated_taints, preference: Reverse(of_node) } = Liking::of(spec, node);
         let of_pods = self.neighbours.iter().map(|(domains, weight)| weight * pods_in(domains) as i64);
         let pods = self.simulation.info(id).map(|info| &*info.pods);
         let mut requested = pods.map(|pods| pods.requested.clone()).unwrap_or_default();
         requested.add(&self.pod.requests);
         Rank {
             added_skew: self.spreads.iter().map(added_skew).sum(),
-            untolerated_taints: node.taints.iter().filter(repels).count(),
-            preference: Reverse(of_node.chain(of_pods).sum()),
+            untolerated_taints,
+            preference: Reverse(of_node + of_pods.sum::<i64>()),
             keeps_an_empty_node: self.spares_empty_nodes
                 && pods.is_some_and(|pods| pods.of_workloads().next().is_none()),
             pods_in_domains: self.spreads.iter().map(|spread| pods_in(&spread.domains)).sum(),

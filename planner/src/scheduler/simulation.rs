@@ -37,6 +37,20 @@ struct Changes<'a> {
     reserved: HashSet<Reserved>,
 }
 
+/// What a cluster's records do not show of simulated pods: the volumes and devices that they have taken or given back.
+#[derive(Default)]
+pub(crate) struct Taken {
+    released: HashSet<Uid>,
+    reserved: HashSet<Reserved>,
+}
+
+impl Taken {
+    /// For a pod that has ended.
+    pub fn release(&mut self, pod: &Pod) {
+        self.released.extend((pod.node.is_some() && !pod.class.device_claims.is_empty()).then_some(pod.uid));
+    }
+}
+
 impl<'a> Simulation<'a> {
     pub fn new(cluster: &'a ClusterState) -> Self {
         Self::of_nodes(cluster, &Vec::from_iter(cluster.nodes.iter().map(Arc::as_ref)))
@@ -79,6 +93,11 @@ impl<'a> Simulation<'a> {
 
     /// The same among the nodes that are wanted.
     pub(crate) fn find_where(&self, pod: &Pod, is_wanted: impl Fn(&Node) -> bool) -> Result<NodeId, NoFit> {
+        self.filters(pod).first(self.passing_labels(pod).into_iter().chain(self.relabelled()), is_wanted)
+    }
+
+    /// The nodes whose labels and taints, as they were at the start, allow the pod and its volumes.
+    pub(crate) fn passing_labels(&self, pod: &Pod) -> Vec<NodeId> {
         let (spec, volumes) = (&*pod.class.spec, self.cluster().storage.limiting(pod));
         // Most nodes are alike, so those that labels, taints or volumes rule out are passed over by the hundred.
         let shapes = self.shapes().for_all([spec], &volumes, []);
@@ -86,7 +105,14 @@ impl<'a> Simulation<'a> {
         let allowed = shapes.choose(|node| {
             Fit::new(spec).with_volumes(&volumes).ignoring_taints(&|taint| self.ignores(taint, node)).fits(node)
         });
-        self.filters(pod).first(allowed.positions().map(NodeId).chain(self.relabelled()), is_wanted)
+        allowed.positions().map(NodeId).collect()
+    }
+
+    /// False if the pod would fit there only once others have been preempted.
+    pub(crate) fn may_have_room(&self, info: &NodeInfo, pod: &Pod) -> bool {
+        let free = info.pods.free_of(&info.node);
+        let is_met = |(resource, amount)| free.get(resource) >= amount || self.cluster().devices.provide(resource);
+        free.covers(&pod.requests) || pod.requests.iter().all(is_met)
     }
 
     /// Whether the node is available, and such a pod may use it if it has room.
@@ -144,7 +170,7 @@ impl<'a> Simulation<'a> {
 
     /// Gives a node the labels and taints of `relabelled`, and the DaemonSet pods that those attract.
     pub fn relabel(&mut self, node: NodeId, relabelled: Node) {
-        let gained = self.daemon_pods_gained(node, &relabelled);
+        let gained = self.daemon_pods_gained(node, self.info(node).map(|info| &*info.node), &relabelled);
         self.info_mut(node).into_iter().for_each(|info| info.node = Cow::Owned(relabelled.clone()));
         self.own().relabelled.insert(node);
         gained.into_iter().for_each(|pod| self.place(pod, node));
@@ -152,29 +178,39 @@ impl<'a> Simulation<'a> {
 
     /// The node as it would be after [`Self::relabel`].
     pub(crate) fn as_relabelled(&self, node: NodeId, relabelled: Node) -> Option<NodeInfo<'a>> {
-        let mut pods = self.info(node)?.pods.clone();
-        self.daemon_pods_gained(node, &relabelled).into_iter().for_each(|pod| pods.to_mut().bind(Arc::new(pod)));
+        let (before, mut pods) = self.info(node).map(|info| (&*info.node, info.pods.clone()))?;
+        self.daemon_pods_gained(node, Some(before), &relabelled).into_iter().for_each(|pod| pods.to_mut().bind(Arc::new(pod)));
         Some(NodeInfo { id: node, node: Cow::Owned(relabelled), pods })
     }
 
-    /// Those that it would lose are left in place, since they take a while to stop.
-    fn daemon_pods_gained(&self, node: NodeId, after: &Node) -> Vec<Pod> {
-        let Some(before) = self.info(node) else { return Vec::new() };
-        let wants = |pod: &Pod, node: &Node| {
-            let is_tolerated = |taint: &Taint| taint.key.starts_with(NODE_TAINT_PREFIX) || self.ignores(taint, node);
-            Fit::new(&pod.class.spec).ignoring_taints(&is_tolerated).fits(node)
-        };
+    /// `before` is `None` for a new node. Those that it would lose are left in place, since they take a while to stop.
+    pub(crate) fn daemon_pods_gained(&self, node: NodeId, before: Option<&Node>, after: &Node) -> Vec<Pod> {
+        let Some(info) = self.info(node) else { return Vec::new() };
         let owner = |pod: &Pod| pod.class.owner.as_ref().map(|owner| (owner.kind.clone(), owner.name.clone()));
         let is_there = |pod: &Pod| {
-            before
-                .pods
-                .bound
-                .iter()
-                .any(|other| other.class.namespace == pod.class.namespace && owner(other) == owner(pod))
+            let mut others = info.pods.bound.iter();
+            others.any(|other| other.class.namespace == pod.class.namespace && owner(other) == owner(pod))
         };
         self.count_steps(self.start.daemon_pods().len());
-        let gained = self.start.daemon_pods().iter().filter(|pod| wants(pod, after) && !wants(pod, &before.node));
-        gained.filter(|pod| !is_there(pod)).cloned().collect()
+        let is_gained = |pod: &&Pod| self.runs_on(pod, after) && !before.is_some_and(|node| self.runs_on(pod, node));
+        self.start.daemon_pods().iter().filter(is_gained).filter(|pod| !is_there(pod)).cloned().collect()
+    }
+
+    /// Whether a DaemonSet of such pods makes one for the node.
+    pub(crate) fn runs_on(&self, pod: &Pod, node: &Node) -> bool {
+        let is_tolerated = |taint: &Taint| taint.key.starts_with(NODE_TAINT_PREFIX) || self.ignores(taint, node);
+        Fit::new(&pod.class.spec).ignoring_taints(&is_tolerated).fits(node)
+    }
+
+    /// Goes on from an earlier simulation, whose placed pods are in the cluster now.
+    pub(crate) fn after(mut self, Taken { released, reserved }: Taken) -> Self {
+        (self.own().removed, self.own().reserved) = (released, reserved);
+        self
+    }
+
+    pub(crate) fn into_taken(mut self) -> Taken {
+        let Changes { removed, reserved, .. } = std::mem::take(self.own());
+        Taken { released: removed, reserved }
     }
 
     /// Those that have not been removed.

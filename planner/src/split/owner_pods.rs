@@ -48,12 +48,21 @@ pub struct SubsetShare {
     pub name: String,
     pub current: usize,
     pub desired: usize,
+    /// Of the `current` ones, those for which the scheduler has found no node.
+    pub pending: usize,
 }
 
 impl fmt::Display for SplitShares {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shares = self.0.iter().map(|it| format!("{} {}/{}", it.name, it.current, it.desired));
-        f.write_str(&Vec::from_iter(shares).join(", "))
+        f.write_str(&Vec::from_iter(self.0.iter().map(ToString::to_string)).join(", "))
+    }
+}
+
+impl fmt::Display for SubsetShare {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, current, desired, pending } = self;
+        write!(f, "{name} {current}/{desired}")?;
+        if *pending > 0 { write!(f, " ({} of {current} run)", current - pending) } else { Ok(()) }
     }
 }
 
@@ -193,6 +202,7 @@ impl<'a> OwnerPods<'a> {
             name: self.class.split.name(at).to_owned(),
             current: self.counts[at],
             desired: desired[at] + others[at],
+            pending: self.members.iter().filter(|it| it.subset == Some(at) && it.pod.is_unschedulable()).count(),
         };
         SplitShares((0..self.counts.len()).map(share).collect())
     }

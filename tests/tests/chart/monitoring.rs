@@ -85,7 +85,7 @@ fn eventful_cluster() -> Cluster {
     cluster.create(node("a"));
     cluster.create(pod("misplaced").on_node("a"));
     cluster.create(cluster_rule("enforced", json!({"enforced": true, "scheduling": {"nodeSelector": {"a": "b"}}})));
-    cluster.create(policy("audits", json!({})));
+    cluster.create(policy("audits", json!({"moveFor": ["Rules", "Packing"]})));
     cluster.create(policy("evicts", json!({"action": "Evict"})));
     cluster.create(group("packed", json!({"defaultAssignment": {"name": "all", "schedulingMode": "PackLeft"}})));
     cluster.create(group("short", json!({"assignments": [{"name": "two", "numDesired": 2}]})));

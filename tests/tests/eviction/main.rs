@@ -191,4 +191,8 @@ fn run_on(cluster: &Cluster, placed: &[(Value, Vec<String>)]) {
     }
     cordon(false);
     wait_ready(cluster, "default", placed.iter().map(|(_, nodes)| nodes.len()).sum());
+    cluster.eventually("the workloads have counted their pods", || {
+        let is_whole = |it: &Value| it["status"]["availableReplicas"] == it["spec"]["replicas"];
+        ["Deployment", "StatefulSet"].iter().all(|kind| cluster.list_in(kind, "default").iter().all(is_whole))
+    });
 }

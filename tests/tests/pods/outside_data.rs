@@ -8,8 +8,8 @@ use valet_tests::{cluster_rule, data_dir, group, pod, yaml};
 use super::*;
 
 const FAULTY: [(&str, &str); 3] = [
-    ("clusterpodassignmentrules/affinity.yaml", "labelSelector.topologyKey"),
-    ("podassignmentrules/affinity.yaml", "labelSelector.topologyKey"),
+    ("clusterpodassignmentrules/affinity.yaml", "IgnoredDuringExecution[0].topologyKey"),
+    ("podassignmentrules/affinity.yaml", "IgnoredDuringExecution[0].topologyKey"),
     ("podassignmentrules/simple.yaml", "spec.scheduling.NodeSelector"),
 ];
 

@@ -42,21 +42,21 @@ impl Drift {
         load::rest(&cluster, namespace, &mut state).await?;
         let found = load::drift(&state, namespace);
         let has_findings = !found.misplaced.is_empty() || !found.held.is_empty() || found.has_dead_end();
+        let stranded = found.stranded();
         let [misplaced, held, pending, idle] = [found.misplaced, found.held, found.pending, found.idle]
             .map(|workloads| drifted::entries(global, workloads));
         let report = Report { checked: found.checked, misplaced, held, pending, idle };
-        global.output.report(&report, |report| render(report, has_findings))?;
+        global.output.report(&report, |report| render(report, &stranded, has_findings))?;
         Ok(ExitStatus::findings_if(has_findings))
     }
 }
 
-fn render(Report { checked, misplaced, held, pending, idle }: &Report, has_findings: bool) -> String {
+fn render(Report { checked, misplaced, held, pending, idle }: &Report, stranded: &str, has_findings: bool) -> String {
     let summary = format!(
-        "{}: {} misplaced, {} held by an outdated rule{}",
+        "{}: {} misplaced, {} held by an outdated rule{stranded}",
         count(*checked, "pod"),
         drifted::pods_in(misplaced),
         drifted::pods_in(held),
-        drifted::stranded(pending, idle),
     );
     let summary = paint(if has_findings { Tone::Bad } else { Tone::Good }, summary);
     [misplaced, held, pending, idle].map(|workloads| drifted::render(workloads)).concat() + &summary + "\n"

@@ -13,7 +13,7 @@ use valet_planner::moves::{Method, Policy};
 use valet_planner::report::{self, DriftedPod, DriftedWorkload};
 
 use crate::exit_status::ExitStatus;
-use crate::object_name::ObjectName;
+use valet_manifests::ObjectName;
 use crate::options::Global;
 use crate::output::{self, Tone, count, paint, printable, some_of, table};
 use crate::{confirm, eviction_run, load};

@@ -7,15 +7,16 @@ use clap::{ArgGroup, Args, ValueHint};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use valet_client::{Client, LoadWarning, PastEvent, Query, Resource};
+use valet_planner::Finding;
 use valet_planner::cluster::{ClusterState, Kind, Phase, Pod};
 use valet_planner::k8s::Uid;
 use valet_planner::moves::room_outlook;
-use valet_planner::report::{self, Explanation, HELD_BY_PLACEMENT, PodSplit, Replicas, RuleHistory};
+use valet_planner::report::{self, Cause, Explanation, HELD_BY_PLACEMENT, PodSplit, Replicas, RuleHistory};
 
 use crate::exit_status::ExitStatus;
 use crate::options::Global;
 use crate::output::{Tone, count, paint, printable, some_of, table};
-use crate::workloads::WorkloadManifest;
+use valet_manifests::WorkloadManifest;
 use crate::{advice, load, output};
 use valet_manifests::Input;
 
@@ -115,6 +116,10 @@ async fn stored(global: &Global, name: &str) -> Result<Report> {
         LoadWarning::of_gaps(&state).iter().for_each(output::warn);
         explanation.split = report::split_of(load::view(&state), &pod);
         if explanation.needs_restart() {
+            let policies = load::policies(&cluster).await?;
+            let prospect = report::prospect_of(load::view(&state), &Vec::from_iter(&policies), &pod);
+            // Someone who may not list policies cannot tell that there is none.
+            explanation.prospect = prospect.filter(|_| !policies.is_empty()).map(|prospect| prospect.finding());
             let found = load::drift(&state, Some(namespace));
             let own = found.misplaced.iter().chain(&found.held).find(|it| it.pods.iter().any(|it| it.uid == pod.uid));
             restart = own.map(|own| advice::line(global, &own.restart, &own.workload, &[name]));
@@ -192,7 +197,13 @@ fn render(entry: &Entry, nodes: usize) -> String {
     let knows_nodes = entry.missing_rights.is_empty();
     match &entry.held {
         Some(cause) => say(Tone::Bad, "Cause", cause),
-        None => it.causes.iter().for_each(|cause| say(Tone::Bad, "Cause", cause)),
+        None => it.causes.iter().map(Cause::finding).for_each(|finding| {
+            say(finding.severity.into(), "Cause", &finding.message);
+            say(Tone::Heading, "Next", &finding.next);
+        }),
+    }
+    if it.node.is_none() && !it.causes.is_empty() && !it.requests.to_string().is_empty() {
+        say(Tone::Heading, "Requests", &it.requests);
     }
     if entry.state == "Pending" && it.causes.is_empty() && entry.held.is_none() {
         let allowed = if knows_nodes { format!("; labels and taints allow {fitting}") } else { String::new() };
@@ -224,6 +235,11 @@ fn render(entry: &Entry, nodes: usize) -> String {
         say(Tone::Good, "Split", &format!("{} has {workload}", workload.owner));
     }
     it.outdated.iter().for_each(|change| say(Tone::Caution, "Outdated", change));
+    if let Some(Finding { severity, message, next, until, .. }) = &it.prospect {
+        let until = until.map(|time| format!(", until {time:.0}")).unwrap_or_default();
+        say((*severity).into(), "Policy", &format!("{message}{until}"));
+        say(Tone::Heading, "Next", next);
+    }
     entry.restart.iter().for_each(|command| say(Tone::Caution, "Restart", command));
     it.warnings.iter().for_each(|warning| say(Tone::Caution, "Warning", &warning.trim_start_matches("valet: ")));
     it.scheduler.iter().for_each(|message| say(Tone::Caution, "Scheduler", message));

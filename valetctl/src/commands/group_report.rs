@@ -159,6 +159,12 @@ fn render_groups(report: &Groups) -> String {
         let note = output::printable(&format!("nag/{}: {}: {}", group.name, group.reason, group.message));
         text += &format!("{}\n", output::paint(output::Tone::Caution, note));
     }
+    for (group, pool) in report.groups.iter().flat_map(|group| group.pools.iter().map(move |pool| (group, pool))) {
+        for it in &pool.findings {
+            let note = format!("{}/{}: {}: {}; {}", group.name, pool.name, it.reason, it.message, it.next);
+            text += &format!("{}\n", output::paint(it.severity.into(), output::printable(&note)));
+        }
+    }
     text
 }
 
@@ -172,13 +178,13 @@ fn render_nodes(report: &Nodes) -> String {
             None => format!("{group}/{pool}"),
         });
         let pools: Vec<_> = node.protected.then(|| "(protected)".into()).into_iter().chain(pools).collect();
-        let available = if node.available { "yes" } else { "no" };
+        let available = node.unavailable.map_or("yes".into(), |cause| cause.to_string());
         let zone = node.zone.clone().unwrap_or_default();
         [
             node.name.clone(),
             node.roles.join(","),
             zone,
-            available.into(),
+            available,
             bar(node.full_percent, node.scarcest_resource.as_deref()),
             pools.join(", "),
         ]

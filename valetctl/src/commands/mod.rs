@@ -12,6 +12,7 @@ pub mod group_report;
 pub mod lint;
 pub mod mutate;
 pub mod plan;
+pub mod simulate;
 pub mod test;
 pub mod ui;
 pub mod ungate;

@@ -16,7 +16,7 @@ use crate::exit_status::ExitStatus;
 use crate::load;
 use crate::options::{Files, Global};
 use crate::output::{self, Format, Tone, paint, printable};
-use crate::workloads::WorkloadManifest;
+use valet_manifests::WorkloadManifest;
 use valet_manifests::{Input, Severity};
 
 #[derive(Args)]

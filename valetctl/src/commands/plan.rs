@@ -12,7 +12,7 @@ use valet_planner::report::{self, GroupPreview, Override, SplitRow, UnlabelledPo
 use crate::drifted::{self, WorkloadEntry};
 use crate::exit_status::ExitStatus;
 use crate::load;
-use crate::object_name::ObjectName;
+use valet_manifests::ObjectName;
 use crate::options::Global;
 use crate::output::{Tone, count, paint, printable, some_of, table};
 use valet_manifests::{Input, overlay};
@@ -55,6 +55,8 @@ struct Report {
     splits: Vec<SplitRow>,
     /// The workloads' own values that the change has a rule replace.
     overridden: Vec<Override>,
+    /// The files' rules and groups that would select no pod or no node.
+    selecting_nothing: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -110,10 +112,9 @@ impl Plan {
         }
 
         load::rest(&cluster, None, &mut before).await?;
-        let preview = report::preview(load::view(&before), &after.catalog, &after.namespaces);
-        let has_findings = !preview.drift.misplaced.is_empty()
-            || preview.drift.has_dead_end()
-            || !preview.left_without_label.is_empty();
+        let preview = report::preview(load::view(&before), &after.catalog, &after.namespaces, &given);
+        let has_findings = preview.needs_attention();
+        let summary = paint(preview.severity().map_or(Tone::Good, Tone::from), preview.summary());
         let paused: Vec<_> =
             preview.groups.iter().filter(|it| it.reason == "Paused").map(|it| it.name.clone()).collect();
         let groups = preview.groups.into_iter().filter(|it| given.contains(&Source::Group(it.name.as_str().into())));
@@ -126,8 +127,9 @@ impl Plan {
             left_without_label: preview.left_without_label,
             splits: preview.drift.splits,
             overridden: preview.overridden,
+            selecting_nothing: preview.selecting_nothing.iter().map(Source::to_string).collect(),
         };
-        global.output.report(&report, |report| render(report, has_findings))?;
+        global.output.report(&report, |report| format!("{}{summary}\n", render(report)))?;
         Ok(ExitStatus::findings_if(has_findings))
     }
 }
@@ -154,7 +156,7 @@ impl From<GroupPreview> for GroupEntry {
     }
 }
 
-fn render(report: &Report, has_findings: bool) -> String {
+fn render(report: &Report) -> String {
     let mut text = String::new();
     if !report.moves.is_empty() {
         let rows = report.moves.iter().map(|it| {
@@ -200,13 +202,5 @@ fn render(report: &Report, has_findings: bool) -> String {
             if group.pools.is_empty() { "no pool" } else { &group.pools }
         );
     }
-    let made: Vec<_> = report.moves.iter().filter(|it| !it.held).collect();
-    let paced = match made.iter().filter(|it| it.paced).count() {
-        0 => String::new(),
-        paced => format!(" ({paced} paced)"),
-    };
-    let misplaced = drifted::pods_in(&report.misplaced);
-    let summary = format!("{}{paced}, {} left misplaced", count(made.len(), "move"), count(misplaced, "running pod"));
-    let summary = summary + &drifted::stranded(&report.pending, &report.idle);
-    text + &paint(if has_findings { Tone::Bad } else { Tone::Good }, summary) + "\n"
+    text
 }

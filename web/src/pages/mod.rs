@@ -1,5 +1,6 @@
 //! One module to a page. Most are a heading and some sections, in `templates/page.html`.
 
+mod comparison;
 pub mod group;
 pub mod node;
 pub mod notice;
@@ -11,7 +12,9 @@ mod pools;
 pub mod rule;
 pub mod rules;
 pub mod sign_in;
+pub mod simulate;
 mod tables;
+mod troubles;
 pub mod workload;
 pub mod workloads;
 
@@ -19,6 +22,7 @@ use askama::Template;
 use askama::filters::HtmlSafe;
 use axum::http::StatusCode;
 
+use crate::follower::Outages;
 use crate::parts::{Badge, Finding, Link, Table, Time, cut};
 use crate::sight::Sight;
 
@@ -40,7 +44,7 @@ pub struct Page<'a> {
     /// Each with whether this page is under it.
     navigation: Vec<(&'static str, &'static str, bool)>,
     viewer: Option<String>,
-    stale_since: Option<Time>,
+    outages: Outages,
     /// Whether the script keeps it current.
     is_live: bool,
 }
@@ -81,26 +85,27 @@ impl<'a> Page<'a> {
             sections,
             navigation,
             viewer: None,
-            stale_since: None,
+            outages: Outages::default(),
             is_live: true,
         }
     }
 
     fn new(sight: &Sight, title: &str) -> Self {
         let viewer = sight.viewer;
-        let entries: [(_, _, _, &[&str]); 5] = [
+        let entries: [(_, _, _, &[&str]); 6] = [
             ("/", "Overview", true, &["/groups", "/policies"]),
             ("/nodes", "Nodes", viewer.cluster, &[]),
             ("/rules", "Rules", true, &[]),
             ("/workloads", "Workloads", true, &["/pods"]),
             ("/plan", "Plan", viewer.sees_everything(), &[]),
+            ("/simulate", "Simulate", viewer.sees_everything(), &[]),
         ];
         let top = &sight.path[..sight.path.match_indices('/').nth(1).map_or(sight.path.len(), |(at, _)| at)];
         let shown = entries.into_iter().filter(|(_, _, is_shown, _)| *is_shown);
         Self {
             navigation: shown.map(|(path, name, _, more)| (path, name, top == path || more.contains(&top))).collect(),
             viewer: viewer.name.as_deref().map(cut),
-            stale_since: sight.stale_since.map(Time),
+            outages: sight.outages,
             ..Self::bare(title)
         }
     }

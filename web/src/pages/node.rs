@@ -1,5 +1,7 @@
 //! `/nodes/NAME`
 
+use valet_api::v1alpha1::PodMove;
+
 use super::{Empty, Page, Rendered, notice, tables};
 use crate::parts::{Badge, Cell, Facts, Link, Sentence, Tone};
 use crate::{links, sight::Sight};
@@ -10,11 +12,8 @@ pub fn page(sight: &Sight, name: &str) -> Rendered {
     };
     let (node, mut page, mut facts) = (&sight.snapshot.nodes[at], Page::new(sight, name), Facts::default());
     page.above = vec![Link::new("/nodes".into(), "Nodes")];
-    page.badge = Some(if node.row.available {
-        Badge::new(Tone::Good, "Available")
-    } else {
-        Badge::new(Tone::Bad, "Unavailable")
-    });
+    let outage = node.row.unavailable.map(|cause| Badge::new(Tone::Bad, &cause.to_string()));
+    page.badge = outage.or(Some(Badge::new(Tone::Good, "Available")));
     facts.add(
         "Pools",
         Cell::Words(Sentence::list(node.row.pools.iter().map(|(group, pool)| links::whole_pool(group, pool)))),
@@ -37,7 +36,13 @@ pub fn page(sight: &Sight, name: &str) -> Rendered {
         "Taints",
         Cell::Lines(taints.iter().take(20).map(|taint| Link::plain(&taint.to_string()).into()).collect()),
     );
+    if sight.viewer.sees_everything() {
+        let ask = |field, words| Link::new(links::with_query("/simulate", &[(field, &format!("node/{name}"))]), words);
+        facts.add("What if", Cell::Words(Sentence::list([ask("drain", "it is drained"), ask("lose", "it fails")])));
+    }
     page.section("").add(facts);
+    let is_here = |record: &&PodMove| [&record.from, &record.to].iter().any(|node| node.as_deref() == Some(name));
+    page.table("Moves under way", tables::pod_moves(sight.pod_moves().filter(is_here)));
 
     let mut pods = Vec::from_iter(sight.pods().filter(|row| row.pod.node.as_deref() == Some(name)));
     pods.sort_by_key(|row| row.state);

@@ -15,6 +15,13 @@ pub fn not_found(sight: &Sight, what: &str) -> Rendered {
     Ok((StatusCode::NOT_FOUND, page.render()?))
 }
 
+pub fn needs_everything(sight: &Sight, title: &str) -> Rendered {
+    let mut page = Page::new(sight, title);
+    let advice = "This needs the right to list groups, rules, pods, namespaces and nodes. Ask for the ClusterRole valet-reader.";
+    page.section("").add(Empty(advice, ""));
+    Ok((StatusCode::FORBIDDEN, page.render()?))
+}
+
 pub fn unavailable(why: &'static str) -> Response {
     let mut page = Page::bare("Not available yet");
     page.section("").add(Empty(why, ""));

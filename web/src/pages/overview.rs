@@ -1,19 +1,19 @@
-//! `/`: what needs attention, and then each pool.
+//! `/`: the pools in trouble, what else needs attention, and then the other pools.
 
 use askama::Template;
 use askama::filters::HtmlSafe;
 use valet_manifests::count;
-use valet_planner::catalog::Source;
 use valet_planner::report::PodState;
 
-use super::pools::PoolCards;
-use super::{Empty, Findings, Page, Remark, Rendered, tables};
+use super::pools::{self, PoolCards};
+use super::{Empty, Findings, Page, Remark, Rendered, rules, tables, troubles};
 use crate::links;
-use crate::parts::{Badge, Finding, Link, Sentence, Tone};
+use crate::parts::{Finding, Link, Sentence, Tone};
 use crate::sight::Sight;
 
 const MOST_OF_A_KIND: usize = 10;
-const MOST_POOLS: usize = 200;
+/// So many pools in trouble come before the findings.
+const MOST_ON_TOP: usize = 8;
 
 #[derive(Template)]
 #[template(path = "parts/totals.html")]
@@ -33,8 +33,19 @@ pub fn page(sight: &Sight) -> Rendered {
         return page.section("").add(Empty(advice, "")).finish();
     }
     page.section("").add(totals(sight));
+    let mut cards = pools::cards(sight, &sight.snapshot.groups, &sight.occupants());
+    let has_none = cards.is_empty();
+    cards.sort_by_key(|card| card.troubles.first().map_or(Tone::Good, |badge| badge.tone));
+    let troubled = cards.iter().take(MOST_ON_TOP).take_while(|card| !card.troubles.is_empty()).count();
+    let others = cards.split_off(troubled);
+    if troubled > 0 {
+        page.section("Pools in trouble").add(PoolCards::new(cards));
+    }
     page.section("Needs attention");
     match attention(sight) {
+        (none, _) if none.is_empty() && (troubled > 0 || sight.outages.leaderless_since.is_some()) => {
+            page.add(Empty("Nothing else. No pod is Pending or misplaced.", ""))
+        }
         (none, _) if none.is_empty() => {
             page.add(Empty("Nothing. No pod is Pending or misplaced, and every pool and rule is in order.", ""))
         }
@@ -45,22 +56,21 @@ pub fn page(sight: &Sight) -> Rendered {
         }
     };
 
-    page.section("Pools");
-    let (occupants, mut room) = (sight.occupants(), MOST_POOLS);
-    for group in sight.snapshot.groups.iter().take(MOST_POOLS) {
-        let cards = PoolCards::new(sight, group, &occupants, room);
-        room -= cards.cards.len();
-        if viewer.cluster || !cards.cards.is_empty() {
-            page.add(cards.titled(sight, group));
-        }
+    if has_none || !others.is_empty() {
+        page.section(if troubled > 0 { "Other pools" } else { "Pools" }).add(PoolCards::new(others));
     }
-    if !viewer.cluster && room == MOST_POOLS {
+    if has_none && !viewer.cluster {
         page.add(Empty("None of your pods is on a pool, or waits for one.", ""));
     } else if sight.snapshot.groups.is_empty() {
         page.add(Empty(
             "There is no group yet. This sets two nodes aside for jobs:",
             "valetctl group create work jobs:2:LabelAndTaint rest:DEFAULT",
         ));
+    }
+    let poolless = sight.snapshot.groups.iter().filter(|group| group.pools.is_empty() && viewer.cluster);
+    let Sentence(names) = Sentence::list(poolless.map(|group| links::group(&group.name)));
+    if !names.is_empty() {
+        page.add(Remark(Sentence([vec![Link::plain("Groups that list no pool: ")], names].concat())));
     }
     page.finish()
 }
@@ -85,31 +95,17 @@ fn totals(sight: &Sight) -> Totals {
 
 /// The gravest first, with the number of workloads that there is no room for.
 fn attention(sight: &Sight) -> (Vec<Finding>, usize) {
-    let finding = |reason: &str, subject: Link, lines| Finding {
-        badge: Badge::of_reason(reason),
-        subject: Some(Sentence::from(subject)),
-        lines,
-    };
-    let groups =
-        sight.snapshot.groups.iter().filter(|group| sight.viewer.cluster && group.reason != "Satisfied").map(|group| {
-            finding(
-                &group.reason,
-                links::source(&Source::Group(group.name.as_str().into())),
-                vec![sight.sentence(&group.message, "")],
-            )
-        });
-    let rules = sight.rules().filter(|rule| !rule.problems.is_empty() && sight.sees_all_of(rule)).map(|rule| {
-        let problems = rule.problems.iter().take(2).map(|it| Link::plain(&it.to_string()).into());
-        finding(rule.state, links::source(&rule.name), problems.collect())
+    let mut groups = Vec::from_iter(sight.snapshot.groups.iter().flat_map(|group| pools::findings(sight, group)));
+    groups.sort_by_key(|finding| finding.badge.tone);
+    let rules = sight.rules().filter(|rule| !rule.problems.is_empty()).filter_map(|rule| {
+        Some(sight.finding(&rules::finding(sight, rule)?, "").about(links::source(&rule.name)))
     });
-    let policies = sight.snapshot.policies.iter().filter(|_| sight.viewer.sees_policies()).filter_map(|policy| {
-        let ready = policy.status.conditions.first().filter(|ready| ready.status != "True")?;
-        Some(finding(&ready.reason, links::policy(&policy.name), vec![Link::plain(&ready.message).into()]))
-    });
+    let policies = sight.snapshot.policies.iter().filter(|_| sight.viewer.sees_policies());
+    let policies = policies.filter_map(|it| Some(sight.finding(&it.finding()?, "").about(links::policy(&it.name))));
     let troubled =
         tables::by_urgency(sight.workloads().filter(|row| row.pods.iter().any(|pod| pod.state <= PodState::Misplaced)));
-    let workloads = troubled.iter().take(MOST_OF_A_KIND).flat_map(|row| tables::troubles(sight, row, true));
-    let others = groups.take(MOST_OF_A_KIND).chain(rules.take(MOST_OF_A_KIND)).chain(policies.take(MOST_OF_A_KIND));
+    let workloads = troubled.iter().take(MOST_OF_A_KIND).flat_map(|row| troubles::of(sight, row, true).into_iter().take(3));
+    let others = groups.into_iter().take(MOST_OF_A_KIND).chain(rules.take(MOST_OF_A_KIND)).chain(policies.take(MOST_OF_A_KIND));
     let mut all = Vec::from_iter(others.chain(workloads));
     all.sort_by_key(|finding| finding.badge.tone);
     (all, troubled.len().saturating_sub(MOST_OF_A_KIND))

@@ -1,26 +1,25 @@
 //! `/plan`: what applying some YAML would do.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use askama::Template;
 use askama::filters::HtmlSafe;
-use axum::http::StatusCode;
 use jiff::Timestamp;
 use serde::Deserialize;
-use valet_manifests::{Input, Severity, count, overlay};
+use valet_manifests::{Diagnostic, Input, Severity, count, overlay};
 use valet_planner::catalog::Source;
 use valet_planner::cluster::ClusterState;
 use valet_planner::moves::EvictionView;
-use valet_planner::report::{self, DriftedWorkload, NodeRow, Preview};
+use valet_planner::report::{self, DriftedWorkload, GroupPreview, NodeRow, Preview};
 
-use super::{Empty, Page, Remark, Rendered, tables};
-use crate::map::Map;
-use crate::parts::{Badge, Cell, Finding, Link, Sentence, Table, Tone};
+use super::{Page, Remark, Rendered, comparison, notice, tables};
+use crate::map::Notes;
+use crate::parts::{Cell, Finding, Link, ROWS, Sentence, Table, Time, Tone};
 use crate::snapshot::NodeFacts;
 use crate::{links, sight::Sight};
 
-const MOST_MAPS: usize = 3;
 const MOST_FINDINGS: usize = 50;
+const MOST_STRANDED: usize = 5;
 
 #[derive(Default, Deserialize, Template)]
 #[serde(default)]
@@ -31,15 +30,7 @@ pub struct Pasted {
     namespace: String,
 }
 
-#[derive(Template)]
-#[template(
-    ext = "html",
-    source = r#"<div class="pair"><div><h3>Before</h3>{{ self.0 }}</div><div><h3>After</h3>{{ self.1 }}</div></div>"#
-)]
-struct Pair<'a>(Map<'a>, Map<'a>);
-
 impl HtmlSafe for Pasted {}
-impl HtmlSafe for Pair<'_> {}
 
 #[derive(Default)]
 pub struct Outcome {
@@ -54,36 +45,43 @@ struct Change {
     after: Vec<NodeFacts>,
 }
 
-fn finding(tone: Tone, label: &str, text: &str) -> Finding {
-    Finding { badge: Badge::new(tone, label), subject: None, lines: vec![Link::plain(text).into()] }
+/// What is wrong with pasted text, errors first.
+pub(super) fn diagnostics(found: &valet_manifests::Findings) -> Vec<Finding> {
+    let mut kept = found.kept();
+    kept.sort_by_key(|it| it.severity);
+    let finding = |it: &Diagnostic| {
+        let (tone, label) = if it.severity == Severity::Error { (Tone::Bad, "Error") } else { (Tone::Caution, "Warning") };
+        let separator = if it.field.is_empty() { "" } else { ": " };
+        Finding::plain(tone, label, &format!("line {}: {}{separator}{}", it.line, it.field, it.message))
+    };
+    kept.into_iter().take(MOST_FINDINGS).map(finding).collect()
+}
+
+/// A result may be kept in the browser for long.
+pub(super) fn as_of(time: Timestamp) -> impl HtmlSafe {
+    #[derive(Template)]
+    #[template(ext = "html", source = r#"<p class="remark">Worked out {{ self.0 }}.</p>"#)]
+    struct AsOf(Time);
+    impl HtmlSafe for AsOf {}
+    AsOf(Time(time))
 }
 
 /// As `valetctl plan -f` works it out.
 pub fn outcome(before: &ClusterState, pasted: &Pasted) -> Outcome {
-    let failed = |text: &str| Outcome { findings: vec![finding(Tone::Bad, "Error", text)], change: None };
+    let failed = |text: &str| Outcome { findings: vec![Finding::plain(Tone::Bad, "Error", text)], change: None };
     let input = match Input::from_text("the text", &pasted.yaml) {
         Ok(input) => input,
         Err(error) => return failed(&error.to_string()),
     };
     let (mut after, namespace) = (before.clone(), Some(pasted.namespace.trim()).filter(|name| !name.is_empty()));
     let (given, found) = overlay::everything(&mut after, &input, namespace.unwrap_or("default"));
-    let mut kept = found.kept();
-    kept.sort_by_key(|it| it.severity);
-    let findings = kept.into_iter().take(MOST_FINDINGS).map(|it| {
-        let (tone, label) =
-            if it.severity == Severity::Error { (Tone::Bad, "Error") } else { (Tone::Caution, "Warning") };
-        finding(
-            tone,
-            label,
-            &format!("line {}: {}{}{}", it.line, it.field, if it.field.is_empty() { "" } else { ": " }, it.message),
-        )
-    });
+    let findings = diagnostics(&found);
     if found.errors() > 0 {
-        return Outcome { findings: findings.collect(), change: None };
+        return Outcome { findings, change: None };
     } else if let Some(problem) = overlay::obstacle_to_preview(before, &after, &input, &given) {
         return failed(&problem);
     }
-    let preview = report::preview(EvictionView::new(before, Timestamp::now()), &after.catalog, &after.namespaces);
+    let preview = report::preview(EvictionView::new(before, Timestamp::now()), &after.catalog, &after.namespaces, &given);
     let mut misplaced = HashMap::<_, usize>::new();
     preview
         .drift
@@ -95,16 +93,14 @@ pub fn outcome(before: &ClusterState, pasted: &Pasted) -> Outcome {
         let misplaced = misplaced.get(&Some(&*node.name)).copied().unwrap_or(0);
         NodeFacts { row: NodeRow::new(node, &after.catalog, &before.pods).into(), pods: 0, misplaced }
     });
-    Outcome { findings: findings.collect(), change: Some(Change { after: facts.collect(), preview, given }) }
+    Outcome { findings, change: Some(Change { after: facts.collect(), preview, given }) }
 }
 
 pub fn empty(sight: &Sight) -> Rendered {
     if sight.viewer.sees_everything() {
         return page(sight, &Pasted::default(), Outcome::default());
     }
-    let mut page = Page::new(sight, "Plan");
-    page.section("").add(Empty("A preview needs the right to list groups, rules, pods, namespaces and nodes. Ask for the ClusterRole valet-reader.", ""));
-    Ok((StatusCode::FORBIDDEN, page.render()?))
+    notice::needs_everything(sight, "Plan")
 }
 
 pub fn page(sight: &Sight, pasted: &Pasted, Outcome { findings, mut change }: Outcome) -> Rendered {
@@ -112,69 +108,59 @@ pub fn page(sight: &Sight, pasted: &Pasted, Outcome { findings, mut change }: Ou
     for node in change.iter_mut().flat_map(|change| &mut change.after) {
         node.pods = snapshot.node_at(&node.row.name).map_or(0, |at| snapshot.nodes[at].pods);
     }
+    let mut notes = Notes::new("changes pool");
     let made = change.iter().flat_map(|change| &change.preview.moves).filter(|made| !made.held);
-    let moved = BTreeSet::from_iter(made.map(|made| made.node.clone()));
+    made.for_each(|made| notes.add(&made.node, "changes pool"));
     let mut page = Page { is_live: false, ..Page::new(sight, "Plan") };
+    page.findings("", change.iter().flat_map(|change| verdicts(sight, change)).chain(findings).collect());
+    if change.is_some() {
+        page.add(as_of(Timestamp::now()));
+    }
     page.section("").add(pasted);
-    page.findings("", findings);
     if let Some(change) = &change {
-        show(sight, &mut page, change, &moved);
+        show(sight, &mut page, change, &notes);
     }
     page.finish()
 }
 
-fn show<'a>(
-    sight: &Sight<'a>,
-    page: &mut Page<'a>,
-    Change { preview, given, after }: &'a Change,
-    moved: &'a BTreeSet<String>,
-) {
-    let drift = &preview.drift;
-    let moves = preview.moves.iter().filter(|made| !made.held).count();
-    let misplaced: usize = drift.misplaced.iter().map(|it| it.pods.len()).sum();
-    let is_harmless = misplaced == 0 && !drift.has_dead_end() && preview.left_without_label.is_empty();
-    let summary = format!("{}, {} left misplaced", count(moves, "move"), count(misplaced, "running pod"));
-    let summary = match drift.idle.len() {
-        0 => summary,
-        idle => format!("{summary}, {} with nowhere to go", count(idle, "idle workload")),
-    };
-    let mut all = vec![finding(if is_harmless { Tone::Good } else { Tone::Caution }, "Result", &summary)];
+/// The last line of `valetctl plan` first.
+fn verdicts(sight: &Sight, Change { preview, given, .. }: &Change) -> Vec<Finding> {
+    let mut all = vec![Finding::plain(Tone::of(preview.severity()), "Result", &preview.summary())];
+    for stranded in preview.drift.pending.iter().chain(&preview.drift.idle).take(MOST_STRANDED) {
+        let Some(obstacle) = &stranded.obstacle else { continue };
+        let (workload, finding) = (&stranded.workload, obstacle.finding());
+        all.push(sight.finding(&finding, &workload.namespace).about(Link::plain(&format!("{workload} in {}", workload.namespace))));
+    }
     if !preview.left_without_label.is_empty() {
         let pods = count(preview.left_without_label.len(), "pod");
-        all.push(finding(
-            Tone::Caution,
-            "Label",
-            &format!("{pods} would be left without their pool's label, which releaseNodes: Idle would prevent"),
-        ));
+        let text = format!("{pods} would be left without their pool's label, which releaseNodes: Idle would prevent");
+        all.push(Finding::plain(Tone::Caution, "Label", &text));
     }
-    let is_given = |name: &str| given.contains(&Source::Group(name.into()));
-    let troubled = preview.groups.iter().filter(|group| is_given(&group.name) && group.reason != "Satisfied");
-    all.extend(
-        troubled
-            .take(MOST_FINDINGS)
-            .map(|it| finding(Tone::Caution, &it.reason, &format!("nag/{}: {}", it.name, it.message))),
-    );
-    page.findings("What would happen", all);
+    for group in preview.groups.iter().filter(|it| given.contains(&Source::Group(it.name.as_str().into()))).take(MOST_FINDINGS) {
+        all.extend(group.finding().map(|it| sight.finding(&it, "").about(Link::plain(&format!("nag/{}", group.name)))));
+    }
+    all
+}
 
-    let is_changed = |name: &str| is_given(name) || preview.moves.iter().any(|made| made.group == name);
-    let mut groups = Vec::from_iter(preview.groups.iter().filter(|group| is_changed(&group.name)).map(Some));
+fn show<'a>(sight: &Sight<'a>, page: &mut Page<'a>, Change { preview, given, after }: &'a Change, notes: &'a Notes) {
+    let drift = &preview.drift;
+    let is_changed = |group: &&GroupPreview| {
+        given.contains(&Source::Group(group.name.as_str().into())) || preview.moves.iter().any(|it| it.group == group.name)
+    };
+    let mut groups = Vec::from_iter(preview.groups.iter().filter(is_changed));
     if groups.is_empty() {
-        groups.push(preview.groups.first());
+        groups.extend(preview.groups.first());
     }
-    let (before, after) = (Vec::from_iter(&sight.snapshot.nodes), Vec::from_iter(after));
-    let maps = 2 * groups.len().min(MOST_MAPS);
-    for group in groups.into_iter().take(MOST_MAPS) {
-        let (name, pools) =
-            (group.map(|it| &*it.name), Vec::from_iter(group.iter().flat_map(|it| &it.pools).map(|it| &*it.name)));
-        page.section(&name.map_or("The nodes".into(), |name| format!("The pools of {name}")));
-        page.add(Pair(Map::new(name, &pools, &before, moved, maps), Map::new(name, &pools, &after, moved, maps)));
-    }
+    let groups = groups.into_iter().map(|group| (&*group.name, group.pools.iter().map(|it| &*it.name).collect()));
+    comparison::add(sight, page, groups.collect(), after, notes);
     page.add(Remark(Link::plain("After the change, only the pods that it leaves misplaced are marked.").into()));
 
     page.table("Pods that would have to move", workloads(sight, &drift.misplaced));
     page.table("Pods that would have no node", workloads(sight, &drift.pending));
     page.table("Idle workloads whose next pod would have no node", workloads(sight, &drift.idle));
-    page.table("Splits", tables::splits(sight, drift.splits.iter()));
+    let mut splits = Vec::from_iter(&drift.splits);
+    splits.sort_by_key(|row| Tone::of(row.severity()));
+    tables::add_splits(sight, page, "Splits", splits.into_iter().take(ROWS));
     let rows = preview
         .overridden
         .iter()

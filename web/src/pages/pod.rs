@@ -3,7 +3,7 @@
 use valet_manifests::count;
 use valet_planner::catalog::Source;
 use valet_planner::cluster::{Phase, Pod};
-use valet_planner::drift::{Attribution, Drift};
+use valet_planner::drift::Drift;
 use valet_planner::report::{self, Explanation, PodRow, PodState, RuleHistory, RuleState};
 
 use super::{Empty, Page, Rendered, notice, tables};
@@ -42,6 +42,7 @@ pub fn page(sight: &Sight, found: Option<Pod>) -> Rendered {
     let pools = sight.occupants_among(row.into_iter()).into_iter().filter(|it| it.pods > 0);
     facts.add("Pools", Cell::Words(Sentence::list(pools.map(|it| links::whole_pool(&it.group, &it.pool)))));
     pod.subset().into_iter().for_each(|subset| facts.add("Subset", subset));
+    facts.add("Requests", &*explanation.requests.to_string());
     facts.add("Created", Cell::Time(pod.created().map(Time)));
     // What an exclusive pool adds names the pools of others.
     if sight.viewer.cluster {
@@ -54,7 +55,7 @@ pub fn page(sight: &Sight, found: Option<Pod>) -> Rendered {
 
     let owner = workload.to_string();
     let splits = snapshot.inventory.splits.iter().filter(|it| it.namespace == namespace && it.owner == owner);
-    page.table("Its split", tables::splits(sight, splits));
+    tables::add_splits(sight, &mut page, "Its split", splits);
     match rules(sight, &explanation.rules, &namespace) {
         none if none.is_empty() => {
             page.section("Rules").add(Empty("No rule and no exclusive pool applies to this pod.", ""))
@@ -70,20 +71,20 @@ fn lines(sight: &Sight, lines: &[String], namespace: &str) -> Cell {
 }
 
 fn findings(sight: &Sight, pod: &Pod, it: &Explanation, row: Option<&PodRow>) -> Vec<Finding> {
-    let (namespace, mut all) = (&pod.class.namespace, Vec::new());
-    let mut say = |tone, label, lines: Vec<Sentence>| {
-        all.extend((!lines.is_empty()).then(|| Finding { badge: Badge::new(tone, label), subject: None, lines }));
-    };
-    let words = |text: Option<String>| Vec::from_iter(text.map(|text| sight.sentence(&text, namespace)));
-    say(Tone::Bad, "Cause", it.causes.iter().take(MOST_LINES).map(|cause| sight.cause(cause, namespace)).collect());
-    let is_untried = pod.phase == Phase::Unscheduled && it.causes.is_empty() && it.scheduler.is_none();
-    say(Tone::Busy, "Waiting", words(is_untried.then(|| "the scheduler has not tried it yet".into())));
+    let namespace = &pod.class.namespace;
+    let mut all = Vec::from_iter(it.causes.iter().take(MOST_LINES).map(|cause| sight.cause(cause, namespace)));
     let drifted = row.and_then(|row| row.drifted.as_deref());
     let fresh = (!it.misplaced.is_empty()).then(|| Drift::Misplaced(it.misplaced.clone()));
     let label = if pod.phase == Phase::Unscheduled { "Outdated" } else { "Why" };
     let drift = fresh.as_ref().or(drifted.map(|(drift, _)| drift));
-    say(Tone::Caution, label, drift.map(|drift| sight.drift(drift, namespace)).unwrap_or_default());
-    say(Tone::Busy, "Next", words(drifted.map(|(_, prospect)| prospect.to_string())));
+    all.extend(drift.map(|drift| Finding::new(Badge::new(Tone::Caution, label), sight.drift(drift, namespace))));
+    all.extend(drifted.map(|(_, prospect)| sight.finding(&prospect.finding(), namespace)));
+    let mut say = |tone, label, lines: Vec<Sentence>| {
+        all.extend((!lines.is_empty()).then(|| Finding::new(Badge::new(tone, label), lines)));
+    };
+    let words = |text: Option<String>| Vec::from_iter(text.map(|text| sight.sentence(&text, namespace)));
+    let is_untried = pod.phase == Phase::Unscheduled && it.causes.is_empty() && it.scheduler.is_none();
+    say(Tone::Busy, "Waiting", words(is_untried.then(|| "the scheduler has not tried it yet".into())));
     let refusal = it.refused.as_ref().filter(|_| !matches!(drift, Some(Drift::ReplacementRefused(_))));
     say(Tone::Bad, "Refused", words(refusal.map(|refusal| format!("a pod like it would be refused now: {refusal}"))));
     // Older schedulers name every node's taints in their message.
@@ -140,13 +141,7 @@ fn nodes(sight: &Sight, it: &Explanation, namespace: &str) -> Table {
     let open = open.into_iter().filter(|(nodes, _)| !nodes.is_empty());
     let open = open.map(|(nodes, by)| [nodes.len().into(), (*by).into(), "".into(), which(nodes)]);
     let excluded = it.excluded.iter().map(|exclusion| {
-        let by = match &exclusion.from {
-            _ if sight.viewer.cluster || !exclusion.by.is_of_labels_or_taints() => exclusion.by.to_string(),
-            _ if exclusion.by.is_taint() => "a taint that it does not tolerate".into(),
-            Attribution::Valet(Source::Group(_)) => "an exclusive pool".into(),
-            Attribution::Valet(_) | Attribution::Pod => exclusion.by.to_string(),
-            _ => "its node affinity".into(),
-        };
+        let by = sight.failure(&exclusion.by, &exclusion.from);
         let from = Cell::Words(sight.sentence(&exclusion.from.to_string(), namespace));
         [exclusion.nodes.len().into(), (*by).into(), from, which(&exclusion.nodes)]
     });

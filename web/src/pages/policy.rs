@@ -1,9 +1,9 @@
 //! `/policies/NAME`: an eviction policy's status.
 
-use valet_api::v1alpha1::PodMove;
+use valet_planner::moves::Policy;
 
-use super::{Empty, Page, Rendered, notice};
-use crate::parts::{Badge, Cell, Facts, Link, Sentence, Table, Time};
+use super::{Empty, Page, Rendered, notice, tables};
+use crate::parts::{Badge, Cell, Facts, Link, Sentence, Table, Tone};
 use crate::{links, sight::Sight};
 
 pub fn page(sight: &Sight, name: &str) -> Rendered {
@@ -20,15 +20,18 @@ pub fn page(sight: &Sight, name: &str) -> Rendered {
             .add(Empty("The policy has no status yet. Check that the controller runs.", ""))
             .finish();
     };
-    page.badge = Some(Badge::of_reason(&ready.reason));
+    page.badge = state(sight, policy);
+    page.findings("", Vec::from_iter(policy.finding().map(|finding| sight.finding(&finding, ""))));
     facts.add("Action", &*format!("{:?}", policy.spec.action));
     for (name, count) in [("Misplaced", status.misplaced), ("Moving", status.moving), ("Moved", status.moved)] {
         facts.add(name, count as usize);
     }
-    facts.add("Status", &*ready.message);
+    if ready.status == "True" && sight.outages.leaderless_since.is_none() {
+        facts.add("Status", &*ready.message);
+    }
     page.section("").add(facts);
-    page.table("Moves under way", moves(&status.active_moves));
-    page.table("Moves that have failed", moves(&status.failed_moves));
+    page.table("Moves under way", tables::pod_moves(&status.active_moves));
+    page.table("Moves that have failed", tables::pod_moves(&status.failed_moves));
     let blocked = status.blocked.iter().map(|it| {
         let examples = it
             .examples
@@ -46,12 +49,11 @@ pub fn page(sight: &Sight, name: &str) -> Rendered {
     page.finish()
 }
 
-fn moves(records: &[PodMove]) -> Table {
-    let rows = records.iter().map(|it| {
-        let name = it.workload.split_once('/').map_or(&*it.workload, |(_, name)| name);
-        let search = links::with_query("/workloads", &[("namespace", &it.namespace), ("q", name)]);
-        let (workload, since) = (Link::new(search, &it.workload), Cell::Time(it.time.parse().ok().map(Time)));
-        [workload.into(), links::namespace(&it.namespace).into(), (*it.pod).into(), since]
-    });
-    Table::new(["Workload", "Namespace", "Old pod", "Since"], rows)
+/// `None` until it has a status. Only a controller that runs keeps that true.
+pub(super) fn state(sight: &Sight, policy: &Policy) -> Option<Badge> {
+    let reason = &policy.status.conditions.first()?.reason;
+    Some(match sight.outages.leaderless_since {
+        Some(_) => Badge::new(Tone::Caution, "Unknown"),
+        None => Badge::of_state(policy.finding().as_ref(), reason),
+    })
 }

@@ -3,7 +3,7 @@
 use valet_planner::catalog::{RuleId, Source};
 
 use super::{Empty, Page, Rendered, notice, rules, tables};
-use crate::parts::{Facts, Finding, Link};
+use crate::parts::{Facts, Link};
 use crate::{links, sight::Sight};
 
 pub fn page(sight: &Sight, id: &RuleId) -> Rendered {
@@ -16,17 +16,11 @@ pub fn page(sight: &Sight, id: &RuleId) -> Rendered {
     page.above =
         [Link::new("/rules".into(), "Rules")].into_iter().chain(id.namespace().map(links::namespace)).collect();
     page.badge = Some(rules::state(sight, rule));
-    let problems = Vec::from_iter(
-        rule.problems.iter().filter(|_| sight.sees_all_of(rule)).take(20).map(|it| Link::plain(&it.to_string()).into()),
-    );
-    page.findings(
-        "",
-        Vec::from_iter((!problems.is_empty()).then(|| Finding {
-            badge: rules::state(sight, rule),
-            subject: None,
-            lines: problems,
-        })),
-    );
+    let mut finding = rules::finding(sight, rule).map(|finding| sight.finding(&finding, ""));
+    if let Some(finding) = finding.as_mut().filter(|_| !rule.problems.is_empty()) {
+        finding.lines = rule.problems.iter().take(20).map(|it| Link::plain(&it.to_string()).into()).collect();
+    }
+    page.findings("", Vec::from_iter(finding));
 
     let [selects, gives] = rules::in_words(sight, rule, 100);
     facts.add("Selects", selects);
@@ -41,10 +35,8 @@ pub fn page(sight: &Sight, id: &RuleId) -> Rendered {
         "Where its pods are",
         tables::occupants(&sight.occupants_among(sight.pods().filter(|pod| pod.sources.contains(&source)))),
     );
-    page.table(
-        "Its split",
-        tables::splits(sight, sight.snapshot.inventory.splits.iter().filter(|row| row.rule == *id)),
-    );
+    let splits = sight.snapshot.inventory.splits.iter().filter(|row| row.rule == *id);
+    tables::add_splits(sight, &mut page, "Its split", splits);
     let workloads =
         tables::by_urgency(sight.workloads().filter(|row| row.pods.iter().any(|pod| pod.sources.contains(&source))));
     let pager = sight.pager(workloads.len());

@@ -4,7 +4,7 @@ use valet_planner::catalog::Source;
 use valet_planner::report::{self, RuleRow};
 
 use super::{Empty, Page, Rendered};
-use crate::parts::{Badge, Cell, Link, Sentence, Table, Time};
+use crate::parts::{Badge, Cell, Link, Sentence, Table, Time, Tone};
 use crate::{links, sight::Sight};
 
 const LINES_IN_LIST: usize = 3;
@@ -38,8 +38,7 @@ pub fn page(sight: &Sight) -> Rendered {
         _ => page.add(Table::new(["Rule", "State", "Selects", "Gives", "Pods", "Last match"], rows)).add(pager),
     };
     let policies = sight.snapshot.policies.iter().filter(|_| sight.viewer.sees_policies()).map(|policy| {
-        let (status, state) =
-            (&policy.status, policy.status.conditions.first().map(|ready| Badge::of_reason(&ready.reason)));
+        let (status, state) = (&policy.status, super::policy::state(sight, policy));
         let [misplaced, moving, moved] =
             [status.misplaced, status.moving, status.moved].map(|count| Cell::Number(count.into()));
         [links::policy(&policy.name).into(), Cell::Badges(Vec::from_iter(state)), misplaced, moving, moved]
@@ -48,9 +47,14 @@ pub fn page(sight: &Sight) -> Rendered {
     page.finish()
 }
 
+/// `None` for someone who may not see all of it, since it may be another namespace's label that names no pool.
+pub(super) fn finding(sight: &Sight, rule: &RuleRow) -> Option<valet_planner::Finding> {
+    rule.finding(sight.snapshot.taken_at).filter(|_| sight.sees_all_of(rule))
+}
+
 pub(super) fn state(sight: &Sight, rule: &RuleRow) -> Badge {
-    // It may be another namespace's label that names no pool.
-    Badge::of_reason(if rule.state == "UnknownPool" && !sight.sees_all_of(rule) { "Valid" } else { rule.state })
+    let is_invalid = rule.state == "Invalid";
+    if is_invalid { Badge::new(Tone::Bad, rule.state) } else { Badge::of_state(finding(sight, rule).as_ref(), "Valid") }
 }
 
 pub(super) fn last_match(sight: &Sight, rule: &RuleRow) -> Cell {

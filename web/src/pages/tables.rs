@@ -1,14 +1,15 @@
-//! The tables and findings that several pages have.
+//! The tables that several pages have.
 
 use std::collections::BTreeSet;
 
-use valet_manifests::count;
+use valet_api::v1alpha1::PodMove;
 use valet_planner::report::{OccupantRow, PodRow, PodState, SplitRow, WorkloadRow};
 
+use super::Page;
 use crate::links;
-use crate::parts::{Badge, Cell, Finding, Link, Sentence, Table, Time, Tone};
+use crate::parts::{Badge, Cell, Link, Pager, Sentence, Table, Time, Tone, cut};
 use crate::sight::Sight;
-use crate::snapshot::NodeMove;
+use crate::snapshot::{NodeMove, why_moved};
 
 /// Those that need attention first.
 pub fn by_urgency<'a>(workloads: impl Iterator<Item = &'a WorkloadRow>) -> Vec<&'a WorkloadRow> {
@@ -70,21 +71,23 @@ pub fn occupants<'a>(rows: impl IntoIterator<Item = &'a OccupantRow>) -> Table {
     Table::new(["Pool", "Namespace", "Pods", "Waiting", "CPUs", "Memory, GiB"], cells)
 }
 
-pub fn splits<'a>(sight: &Sight, rows: impl Iterator<Item = &'a SplitRow>) -> Table {
-    let cells = rows.filter(|row| sight.viewer.sees_pods_in(&row.namespace)).map(|row| {
-        let shares = row.subsets.0.iter().map(|share| {
-            let (is_shunned, text) =
-                (row.shunned.contains(&share.name), format!("{} {}/{}", share.name, share.current, share.desired));
-            match is_shunned {
-                true => Badge::new(Tone::Bad, &format!("{text}, shunned")),
-                false => Badge::new(if share.current == share.desired { Tone::Good } else { Tone::Caution }, &text),
-            }
+/// A section, unless there are none. Those that are off their split come first.
+pub fn add_splits<'a>(sight: &Sight, page: &mut Page, heading: &str, rows: impl Iterator<Item = &'a SplitRow>) {
+    let mut rows = Vec::from_iter(rows.filter(|row| sight.viewer.sees_pods_in(&row.namespace)));
+    rows.sort_by_key(|row| Tone::of(row.severity()));
+    let pager = Pager::of_splits(sight.path, sight.filters, rows.len());
+    let cells = pager.of(&rows).iter().map(|row| {
+        let shares = row.subsets.0.iter().map(|share| match row.shunned.contains(&share.name) {
+            true => Badge::new(Tone::Bad, &format!("{share}, shunned")),
+            false if share.pending > 0 => Badge::new(Tone::Bad, &share.to_string()),
+            false => Badge::new(if share.current == share.desired { Tone::Good } else { Tone::Caution }, &share.to_string()),
         });
-        let name = row.owner.split_once('/').map_or(&*row.owner, |(_, name)| name);
-        let search = links::with_query("/workloads", &[("namespace", &row.namespace), ("q", &crate::parts::cut(name))]);
-        [Link::new(search, &row.owner).into(), links::namespace(&row.namespace).into(), Cell::Badges(shares.collect())]
+        let (workload, namespace) = (search_for(&row.namespace, &row.owner), links::namespace(&row.namespace));
+        [workload.into(), namespace.into(), Cell::Badges(shares.collect())]
     });
-    Table::new(["Workload", "Namespace", "Pods now/wanted"], cells)
+    if !rows.is_empty() {
+        page.section(heading).add(Table::new(["Workload", "Namespace", "Pods now/wanted"], cells)).add(pager);
+    }
 }
 
 pub fn node_moves<'a>(sight: &Sight, moves: impl Iterator<Item = &'a NodeMove>) -> Table {
@@ -99,28 +102,26 @@ pub fn node_moves<'a>(sight: &Sight, moves: impl Iterator<Item = &'a NodeMove>) 
     Table::new(["When", "What"], cells)
 }
 
-/// Why some of a workload's pods are Pending, and why some are misplaced.
-pub fn troubles(sight: &Sight, row: &WorkloadRow, is_named: bool) -> Vec<Finding> {
-    let namespace = &row.workload.namespace;
-    let finding = |state, mut lines: Vec<Sentence>| {
-        let first = row.pods.iter().find(|pod| pod.state == state)?;
-        if let Some((drift, prospect)) = first.drifted.as_deref() {
-            lines.extend(
-                sight.drift(drift, namespace).into_iter().chain([sight.sentence(&prospect.to_string(), namespace)]),
-            );
-        }
-        if lines.is_empty() {
-            lines.push(Link::plain("the scheduler has not placed it yet").into());
-        }
-        let pods = links::pod(namespace, &first.pod.name).named(&count(row.count(state), "pod"));
-        let named =
-            [Link::plain(" of "), links::workload(&row.workload), Link::plain(" in "), links::namespace(namespace)];
-        let subject = match &*row.workload.kind {
-            "Pod" => named[1..].to_vec(),
-            _ => [pods].into_iter().chain(named.into_iter().filter(|_| is_named)).collect(),
-        };
-        Some(Finding { badge: Badge::of_pod(state), subject: Some(Sentence(subject)), lines })
-    };
-    let causes = row.causes.iter().take(3).map(|cause| sight.cause(cause, namespace)).collect();
-    [finding(PodState::Pending, causes), finding(PodState::Misplaced, Vec::new())].into_iter().flatten().collect()
+/// The pods' moves that are under way, or that have failed.
+pub fn pod_moves<'a>(records: impl IntoIterator<Item = &'a PodMove>) -> Table {
+    let rows = records.into_iter().map(|it| {
+        let node = |name: &Option<String>| name.as_deref().map_or("".into(), |name| links::node(name).into());
+        let why = it.failure.map_or(why_moved(it).to_owned(), |failure| format!("{}: {failure:?}", why_moved(it)));
+        [
+            search_for(&it.namespace, &it.workload).into(),
+            links::namespace(&it.namespace).into(),
+            (*it.pod).into(),
+            node(&it.from),
+            node(&it.to),
+            (*why).into(),
+            Cell::Time(it.time.parse().ok().map(Time)),
+        ]
+    });
+    Table::new(["Workload", "Namespace", "Old pod", "From", "To", "Why", "Since"], rows)
+}
+
+/// For a workload that is known only as `kind/name`.
+fn search_for(namespace: &str, workload: &str) -> Link {
+    let name = workload.split_once('/').map_or(workload, |(_, name)| name);
+    Link::new(links::with_query("/workloads", &[("namespace", namespace), ("q", &cut(name))]), workload)
 }

@@ -2,7 +2,7 @@
 
 use valet_planner::cluster::Workload;
 
-use super::{Page, Rendered, notice, tables};
+use super::{Page, Rendered, notice, tables, troubles};
 use crate::parts::Link;
 use crate::{links, sight::Sight};
 
@@ -14,10 +14,10 @@ pub fn page(sight: &Sight, workload: &Workload) -> Rendered {
     let mut page = Page::new(sight, &name);
     page.above = vec![Link::new("/workloads".into(), "Workloads"), links::namespace(&workload.namespace)];
     page.badge = tables::states(row).into_iter().next();
-    page.findings("", tables::troubles(sight, row, false));
+    page.findings("", troubles::of(sight, row, false));
     let splits =
         sight.snapshot.inventory.splits.iter().filter(|it| it.namespace == workload.namespace && it.owner == name);
-    page.table("Its split", tables::splits(sight, splits));
+    tables::add_splits(sight, &mut page, "Its split", splits);
     page.table("Where its pods are", tables::occupants(&sight.occupants_among(row.pods.iter())));
     let mut pods = Vec::from_iter(&row.pods);
     pods.sort_by_key(|pod| pod.state);

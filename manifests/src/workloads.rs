@@ -4,7 +4,7 @@ use serde_json::Value;
 use valet_planner::Problem;
 use valet_planner::admission::{PodManifest, TemplatePath, custom_templates, template_pointer};
 
-use valet_manifests::{Diagnostic, Object, Severity};
+use crate::{Diagnostic, Object, Severity};
 
 pub struct WorkloadManifest<'a> {
     pub object: Object<'a>,
