@@ -33,8 +33,8 @@ test: export RUST_TEST_THREADS ?= $(shell cores=$$(nproc); echo $$((cores < 4 ? 
 test: build-tests tools ## Run the unit, property and end-to-end tests
 	$(CARGO) test --locked --workspace --no-fail-fast
 
-test-scheduler: build-tests tools ## Hold the model of the scheduler against the real one, on 20,000 drawn pods
-	$(CARGO) test --locked --workspace --test scheduler -- --ignored --nocapture
+test-scheduler: build-tests tools ## Hold the model of the scheduler against the real one, on 20,000 drawn pods and 84 losses
+	$(CARGO) test --locked --workspace --test scheduler --test simulate -- --ignored --nocapture
 
 test-cluster: build-tests $(ARCHIVE) ## Install the chart on a cluster with containers (root)
 	scripts/cluster.sh $(ARCHIVE) $(CARGO) test --frozen --workspace --test cluster -- --ignored --nocapture --skip upgrade::

@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::AsyncBufRead;
+use tokio::sync::watch;
 
 use crate::deadline::{self, Streamed};
+use crate::history::History;
 use crate::oidc::Login;
 use crate::{error::CallError, query::BuiltRequest, resource::Resource, watch_metrics::WatchMetrics};
 
@@ -22,6 +24,10 @@ pub struct Client {
     pub(crate) field_manager: Option<String>,
     pub(crate) list_progress: Option<ListProgress>,
     pub(crate) watch_metrics: WatchMetrics,
+    /// `None` if a watch that is cut off lists again.
+    pub(crate) history: Option<Arc<History>>,
+    /// How often [`Self::catch_up`] has been called.
+    pub(crate) catch_ups: watch::Sender<u64>,
 }
 
 impl Client {
@@ -46,7 +52,13 @@ impl Client {
     }
 
     pub(crate) fn from_kube(kube: kube::Client, server: String) -> Self {
-        Self { kube, server, field_manager: None, list_progress: None, watch_metrics: WatchMetrics::default() }
+        let (field_manager, list_progress, watch_metrics, history, catch_ups) = Default::default();
+        Self { kube, server, field_manager, list_progress, watch_metrics, history, catch_ups }
+    }
+
+    /// Its watches go on where they were cut off, as long as it runs [`Self::follow_leader`] and etcd has not been restored.
+    pub fn with_resuming_watches(self) -> Self {
+        Self { history: Some(Arc::default()), ..self }
     }
 
     /// Names the author of this client's writes in `managedFields`.

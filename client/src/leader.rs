@@ -32,9 +32,13 @@ impl Client {
                 None => events.next().await,
             };
             match event {
-                Some(Event::Applied(_, lease)) if seen.as_ref().is_none_or(|seen| version(seen) != version(&lease)) => {
+                Some(Event::Applied(key, lease))
+                    if seen.as_ref().is_none_or(|seen| version(seen) != version(&lease)) =>
+                {
+                    self.history.iter().for_each(|history| history.note_lease(&key, &lease));
                     let is_renewal = seen.is_some_and(|it| it["spec"]["renewTime"] != lease["spec"]["renewTime"]);
-                    until = time_left(&lease, is_renewal, Timestamp::now()).and_then(|left| Instant::now().checked_add(left));
+                    until = time_left(&lease, is_renewal, Timestamp::now())
+                        .and_then(|left| Instant::now().checked_add(left));
                     seen = Some(lease);
                 }
                 Some(Event::Applied(..) | Event::Listing) => continue,
@@ -82,7 +86,9 @@ mod tests {
                 "metadata": {"annotations": {LIFTS_GATES_ANNOTATION: announcer}},
                 "spec": {"holderIdentity": holder, "leaseDurationSeconds": 15, "renewTime": format!("2030-01-01T{renewed}Z")},
             });
-            time_left(&lease, is_renewal, "2030-01-01T12:00:00Z".parse().unwrap()).filter(|_| lifts_gates(&lease)).map(|left| left.as_secs())
+            time_left(&lease, is_renewal, "2030-01-01T12:00:00Z".parse().unwrap())
+                .filter(|_| lifts_gates(&lease))
+                .map(|left| left.as_secs())
         };
         assert_eq!(left("a", "a", "11:59:50", false), Some(5));
         assert_eq!(left("a", "a", "11:00:00", false), None);

@@ -19,6 +19,7 @@ mod error;
 mod event;
 pub mod followed;
 mod gates;
+mod history;
 mod kubeconfig;
 mod leader;
 mod list;

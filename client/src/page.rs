@@ -23,6 +23,8 @@ pub(crate) struct Page {
     time_left: Duration,
     buffer: Vec<u8>,
     decoded: usize,
+    /// Of the value that was decoded last.
+    length: usize,
     largest: usize,
     position: Position,
     metadata: Option<ListMeta>,
@@ -40,7 +42,7 @@ enum Position {
 impl Page {
     pub(crate) fn new(body: Body, time_left: Duration) -> Self {
         let (body, buffer) = (Some(body), Vec::new());
-        Self { body, time_left, buffer, decoded: 0, largest: 0, position: Position::Start, metadata: None }
+        Self { body, time_left, buffer, decoded: 0, length: 0, largest: 0, position: Position::Start, metadata: None }
     }
 
     /// `None` at the end of the page.
@@ -60,6 +62,16 @@ impl Page {
                 Position::AfterItem => self.expect(b',').await.map(|()| Position::BeforeItem)?,
             };
         }
+    }
+
+    /// The JSON of the item that [`Self::next`] has just returned.
+    pub(crate) fn text(&self) -> &[u8] {
+        &self.buffer[self.decoded - self.length..self.decoded]
+    }
+
+    /// Where the next page begins, if this one has said so yet. Kubernetes' own kinds say it before their items.
+    pub(crate) fn continue_token(&self) -> Option<&str> {
+        self.metadata.as_ref()?.continue_.as_deref().filter(|token| !token.is_empty())
     }
 
     /// For a page that has ended: in a list of custom resources, `metadata` follows `items`. The last page has no
@@ -122,7 +134,7 @@ impl Page {
             }
             match first_value(text) {
                 Ok((value, length)) => {
-                    self.decoded += length;
+                    (self.decoded, self.length) = (self.decoded + length, length);
                     self.largest = self.largest.max(length);
                     return Ok(value);
                 }

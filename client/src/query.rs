@@ -1,6 +1,6 @@
 //! Which objects to list or watch, and the requests that do it.
 
-use kube::api::{ListParams, WatchParams};
+use kube::api::{ListParams, VersionMatch, WatchParams};
 
 use valet_planner::cluster::Kind;
 
@@ -89,6 +89,13 @@ impl Query {
             true => requests.list_metadata(&params),
             false => requests.list(&params),
         }
+    }
+
+    /// For the objects as they were at this revision.
+    pub(crate) fn request_at(&self, revision: u64) -> BuiltRequest {
+        let params = ListParams { field_selector: self.fields.clone(), ..ListParams::default() };
+        let params = params.at(&revision.to_string()).matching(VersionMatch::Exact);
+        self.resource.requests(self.namespace.as_deref()).list(&params)
     }
 
     pub(crate) fn watch_request(&self, version: &str, seconds: u32) -> BuiltRequest {

@@ -26,10 +26,12 @@ impl Retry {
 
     /// A request failed.
     pub(crate) fn failed(&mut self) -> Duration {
-        match self.last_away {
-            Some(away) if away.elapsed() < STARTUP => short_pause(),
-            _ => self.failures.pause(),
-        }
+        if self.is_starting() { short_pause() } else { self.failures.pause() }
+    }
+
+    /// Whether the API server has lately been away.
+    pub(crate) fn is_starting(&self) -> bool {
+        self.last_away.is_some_and(|away| away.elapsed() < STARTUP)
     }
 
     /// A list or a watch had begun, and cannot go on. Each loss costs a list, so only the first in a row has no pause.

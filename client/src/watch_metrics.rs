@@ -36,6 +36,8 @@ pub(crate) struct WatchStats {
     heard_after_millis: AtomicU64,
     /// 0 unless it has failed since it was last current.
     failed_after_millis: AtomicU64,
+    /// The last call of `catch_up` that it has answered. The highest number while it lists.
+    pub(crate) caught_up: AtomicU64,
     pub(crate) lists: Counter,
     pub(crate) errors: Counter,
 }
@@ -61,6 +63,11 @@ impl WatchMetrics {
         watches.iter().filter_map(Weak::upgrade).map(gap).max().unwrap_or_default()
     }
 
+    pub(crate) fn have_all_caught_up(&self, call: u64) -> bool {
+        let watches = self.ages.0.lock().unwrap_or_else(PoisonError::into_inner);
+        watches.iter().filter_map(Weak::upgrade).all(|stats| stats.caught_up.load(Relaxed) >= call)
+    }
+
     /// Logs and counts an object that cannot be decoded.
     pub(crate) fn skipped(&self, resource: &str, key: &Key, error: &serde_json::Error) {
         tracing::warn!(resource, %key, %error, "skipping an object that cannot be decoded");
@@ -80,6 +87,7 @@ impl WatchMetrics {
             began: Instant::now(),
             heard_after_millis: AtomicU64::new(0),
             failed_after_millis: AtomicU64::new(0),
+            caught_up: AtomicU64::new(u64::MAX),
             lists: self.lists.get_or_create_owned(&labels),
             errors: self.errors.get_or_create_owned(&labels),
         });

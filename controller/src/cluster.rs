@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,7 +28,7 @@ const POD_CHURN_DELAY: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub struct Cluster {
-    pub state: FollowedCluster,
+    pub state: Rc<FollowedCluster>,
     pub policies: AssumeCache<Arc<Policy>>,
     /// There is no such kind, or it may not be read.
     has_no_policies: Cell<bool>,
@@ -44,17 +45,26 @@ pub struct Cluster {
     pub recheck_pods: Requeue,
     /// How long the last plan took. Delays grow with it, so that churn cannot keep a large cluster's leader planning.
     pub plan_time: Cell<Duration>,
-    moves_plan_time: Cell<Duration>,
+    pub moves_plan_time: Cell<Duration>,
     /// From plans of evictions. Rules have their own, so that a new one is judged at once in a busy cluster.
     churn_rest: Rest,
     rule_rest: Rest,
 }
 
 impl Cluster {
+    /// For one term. The `state` may have been followed for long, so every loop is woken.
+    pub fn new(state: Rc<FollowedCluster>) -> Self {
+        state.set_needed_by(Reader::Standby, false);
+        let cluster = Self { state, ..Self::default() };
+        [Changed::Group, Changed::Rule, Changed::Listed(Kind::Pod)]
+            .into_iter()
+            .for_each(|change| cluster.react(change));
+        cluster
+    }
+
     /// `namespace` is valet's own.
     pub async fn follow(&self, client: &Client, namespace: &str) {
         tokio::join!(
-            self.state.follow(client, |changed| self.react(changed)),
             self.follow_drains(client, namespace),
             self.unscheduled.follow(client, |pod| {
                 if let Some(gated) = GatedReplacement::of(pod) {
@@ -94,7 +104,7 @@ impl Cluster {
     }
 
     /// Wakes the loops that the change bears on.
-    fn react(&self, changed: Changed) {
+    pub fn react(&self, changed: Changed) {
         self.pods_changed();
         match changed {
             Changed::Node => self.nodes_or_groups_changed(),

@@ -140,7 +140,9 @@ impl<'a> Evictor<'a> {
     /// `None` if the API server does not say.
     async fn may_evict(&self) -> Option<bool> {
         let granted = self.rights.ask(self.client).await?;
-        self.cluster.recheck_pods.within(granted.ask_again_at.saturating_duration_since(Instant::now()));
+        // That takes a whole plan, which at rest gets a hundredth of the leader's time at most.
+        let wait = granted.ask_again_at.saturating_duration_since(Instant::now());
+        self.cluster.recheck_pods.within(wait.max(100 * self.cluster.moves_plan_time.get()));
         Some(granted.evicts)
     }
 

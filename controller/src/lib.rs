@@ -25,6 +25,7 @@ mod run;
 mod split_metrics;
 mod splits;
 mod splitter;
+mod standby;
 mod unscheduled;
 mod writer;
 

@@ -26,6 +26,6 @@ pub use files::MAX_BYTES;
 pub use findings::Findings;
 pub use input::Input;
 pub use object_name::ObjectName;
-pub use workloads::WorkloadManifest;
 pub use text::printable;
 pub use valet_planner::count;
+pub use workloads::WorkloadManifest;

@@ -12,7 +12,8 @@ const MAX_PODS: &str = "110";
 pub(crate) fn add(state: &mut ClusterState, object: &Object) -> Result<(), Diagnostic> {
     let error = |field, message: &str| object.diagnostic(Severity::Error, field, message);
     let (mut node, status) = (object.value.clone(), &object.value["status"]);
-    let Some(mut allocatable) = ["allocatable", "capacity"].iter().find_map(|field| status[field].as_object().cloned()) else {
+    let Some(mut allocatable) = ["allocatable", "capacity"].iter().find_map(|field| status[field].as_object().cloned())
+    else {
         return Err(error("status.allocatable", "must say what the node offers, such as {cpu: 8, memory: 32Gi}"));
     };
     if object.name().is_empty() {

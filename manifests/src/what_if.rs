@@ -8,7 +8,8 @@ use crate::{Findings, Input, ObjectName, Severity, WorkloadManifest, nodes, over
 
 /// From `KIND/NAME=REPLICAS`.
 pub fn scale(text: &str, namespace: &str) -> Result<Scale, String> {
-    let (workload, replicas) = text.trim().rsplit_once('=').ok_or("write it as KIND/NAME=REPLICAS, or KIND/NAME=max")?;
+    let (workload, replicas) =
+        text.trim().rsplit_once('=').ok_or("write it as KIND/NAME=REPLICAS, or KIND/NAME=max")?;
     let ObjectName { kind, name } = ObjectName::parse(workload)?;
     Ok(Scale { workload: Workload { namespace: namespace.to_owned(), kind, name }, replicas: replicas.parse()? })
 }
@@ -28,7 +29,8 @@ pub fn add_files(
     let (workloads, faults) = WorkloadManifest::all(input.objects(), namespace, true);
     findings.extend(faults);
     for workload in &workloads {
-        let is_countable = ["", "/spec/template"].contains(&&*workload.template.pointer) || workload.object.kind == "CronJob";
+        let is_countable =
+            ["", "/spec/template"].contains(&&*workload.template.pointer) || workload.object.kind == "CronJob";
         if is_countable {
             question.workloads.push(NewWorkload { pod: workload.pod.clone(), object: workload.object.value.clone() });
         } else {

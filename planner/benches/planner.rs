@@ -8,7 +8,8 @@ use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
 
 fn planner(criterion: &mut Criterion) {
     for pair in cases::pairs() {
-        let mut group = criterion.benchmark_group(format!("{} (within {}x)", pair.name, pair.limit));
+        let limit = pair.limit.map(|limit| format!(" (within {limit}x)")).unwrap_or_default();
+        let mut group = criterion.benchmark_group(format!("{}{limit}", pair.name));
         group.sample_size(20);
         for size in pair.sizes {
             // A case that is filtered out is not built.

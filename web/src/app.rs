@@ -33,6 +33,7 @@ pub enum Access {
 
 impl App {
     pub fn start(client: Client, access: Access, namespace: Option<String>) -> Result<Arc<Self>> {
+        let client = client.with_resuming_watches();
         let [pages, previews] = [PAGES_AT_ONCE, 1].map(|permits| Arc::new(Semaphore::new(permits)));
         let (follower, sessions) = (Follower::start(client.clone(), namespace)?, Sessions::default());
         Ok(Arc::new(Self { follower, client, access, sessions, pages, previews }))

@@ -102,9 +102,13 @@ async fn follow_leader(
     since: watch::Sender<Option<Timestamp>>,
 ) {
     let Ok(Some(first)) = snapshots.wait_for(Option::is_some).await.map(|first| first.clone()) else { return };
-    let Some(namespace) = namespace.or_else(|| first.state.catalog.scope.own_namespace().map(Into::into)) else { return };
+    let Some(namespace) = namespace.or_else(|| first.state.catalog.scope.own_namespace().map(Into::into)) else {
+        return;
+    };
     drop(first);
-    let tell = |leader| since.send_modify(|since| *since = since.or(Some(Timestamp::now())).filter(|_| leader == Leader::Nobody));
+    let tell = |leader| {
+        since.send_modify(|since| *since = since.or(Some(Timestamp::now())).filter(|_| leader == Leader::Nobody))
+    };
     client.follow_leader(&namespace, "the notices that no controller runs", tell).await;
 }
 

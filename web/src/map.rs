@@ -97,7 +97,8 @@ impl Sum {
     fn of<'a>(nodes: impl Iterator<Item = &'a NodeFacts>) -> Self {
         let mut sum = Self::default();
         for node in nodes {
-            (sum.nodes, sum.pods, sum.misplaced) = (sum.nodes + 1, sum.pods + node.pods, sum.misplaced + node.misplaced);
+            (sum.nodes, sum.pods, sum.misplaced) =
+                (sum.nodes + 1, sum.pods + node.pods, sum.misplaced + node.misplaced);
             node.row.unavailable.into_iter().for_each(|cause| *sum.unavailable.entry(cause).or_default() += 1);
         }
         sum
@@ -106,13 +107,7 @@ impl Sum {
 
 impl<'a> Map<'a> {
     /// `listed` are the pools that come first, even if they have no node. `beside` is the number of maps on the page.
-    pub fn new(
-        group: Option<&str>,
-        listed: &[&str],
-        nodes: &[&'a NodeFacts],
-        notes: &'a Notes,
-        beside: usize,
-    ) -> Self {
+    pub fn new(group: Option<&str>, listed: &[&str], nodes: &[&'a NodeFacts], notes: &'a Notes, beside: usize) -> Self {
         let size = match nodes.len() * beside {
             _ if nodes.len() <= MOST_CARDS => Size::Cards,
             ..=MOST_TILES => Size::Tiles,
@@ -135,8 +130,7 @@ impl<'a> Map<'a> {
             let zone = |(zone, mut nodes): (&str, Vec<&'a NodeFacts>)| {
                 let sum = Sum::of(nodes.iter().copied());
                 if size == Size::Marks {
-                    let is_plain =
-                        |it: &NodeFacts| it.misplaced == 0 && it.row.available && notes.of(it).is_empty();
+                    let is_plain = |it: &NodeFacts| it.misplaced == 0 && it.row.available && notes.of(it).is_empty();
                     nodes.sort_by_cached_key(|it| (is_plain(it), std::cmp::Reverse(it.row.full_percent)));
                     nodes.truncate(marks_in_zone(nodes.len()));
                 }

@@ -15,7 +15,9 @@ use valet_client::Resource;
 use valet_planner::catalog::RuleId;
 use valet_planner::cluster::{Pod, Workload};
 
-use crate::pages::{Rendered, group, node, notice, overview, plan, pod, policy, rule, rules, simulate, workload, workloads};
+use crate::pages::{
+    Rendered, group, node, notice, overview, plan, pod, policy, rule, rules, simulate, workload, workloads,
+};
 use crate::parts::Filters;
 use crate::{app::App, guard, sight::Sight, snapshot::Snapshot, viewer::Viewer};
 
@@ -61,7 +63,9 @@ pub fn all(app: Arc<App>) -> Router {
         .route("/simulate", get(simulation).post(simulation).layer(DefaultBodyLimit::max(MAX_PASTED)))
         .fallback(async |it: Visit| it.show(|sight| notice::not_found(sight, "page")).await)
         .layer(from_fn_with_state(app.clone(), guard::signed_in));
-    let open = Router::new().route("/sign-in", get(guard::sign_in_form).post(guard::sign_in)).route("/sign-out", post(guard::sign_out));
+    let open = Router::new()
+        .route("/sign-in", get(guard::sign_in_form).post(guard::sign_in))
+        .route("/sign-out", post(guard::sign_out));
     let open = ASSETS.into_iter().fold(open, |open, (path, kind, content)| {
         open.route(path, get(async move || ([(CONTENT_TYPE, kind)], content)))
     });

@@ -12,8 +12,8 @@ use valet_planner::catalog::{RuleId, Source};
 use valet_planner::cluster::Pod;
 use valet_planner::drift::{Attribution, Drift, Violation};
 use valet_planner::k8s::Operator;
-use valet_planner::scheduler::FilterFailure;
 use valet_planner::report::{self, Cause, OccupantRow, PodRow, PodState, RuleRow, WorkloadRow};
+use valet_planner::scheduler::FilterFailure;
 
 use crate::follower::Outages;
 use crate::parts::{Badge, Filters, Finding, Link, Pager, Sentence, Time, cut};

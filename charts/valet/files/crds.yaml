@@ -4566,6 +4566,30 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              delayed:
+                description: Workloads whose next move waits for afterSeconds, or after a refusal. At most 100.
+                items:
+                  description: A workload that is left alone until a time.
+                  properties:
+                    namespace:
+                      description: Its namespace.
+                      type: string
+                    refusal:
+                      description: What the API server said, if it has refused a move.
+                      type: string
+                    until:
+                      description: When its first pod may be moved, in RFC 3339.
+                      format: date-time
+                      type: string
+                    workload:
+                      description: As kind/name.
+                      type: string
+                  required:
+                  - namespace
+                  - until
+                  - workload
+                  type: object
+                type: array
               failedMoves:
                 description: The moves that have stopped their workloads. One goes when its workload recovers, and all when the spec is edited.
                 items:

@@ -106,7 +106,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [valet-controller]
-    verbs: [get, update]
+    verbs: [get, list, watch, update]
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [valet-drains]

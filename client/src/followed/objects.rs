@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
 use futures::StreamExt;
-use serde_json::value::RawValue;
 use tokio::time::timeout;
 use valet_planner::cluster::{Change, Gap, Kind};
 
@@ -22,6 +21,8 @@ pub enum Reader {
     Policies,
     Splits,
     Pages,
+    /// A controller that stands by, and would need them as soon as it led.
+    Standby,
     /// The rules that select pods by their device claims.
     DeviceRules,
     /// The pods that run outside their ReplicaSet.
@@ -41,6 +42,12 @@ impl FollowedCluster {
     pub fn set_needed_by(&self, reader: Reader, is_needed: bool) {
         self.readers
             .send_if_modified(|readers| if is_needed { readers.insert(reader) } else { readers.remove(&reader) });
+    }
+
+    /// In place of all other readers.
+    pub fn set_needed_only_by(&self, reader: Reader, is_needed: bool) {
+        let only = BTreeSet::from_iter(is_needed.then_some(reader));
+        self.readers.send_if_modified(|readers| std::mem::replace(readers, only.clone()) != only);
     }
 
     pub fn is_needed_by(&self, reader: Reader) -> bool {
@@ -75,7 +82,7 @@ impl FollowedCluster {
             }
         };
         let query = client.once_readable(Query::of_kind(kind, None), "judgements of pods", refused).await;
-        let mut events = client.watch::<Box<RawValue>>(query);
+        let mut events = client.watch_with(query, |json| Ok(json.to_owned()));
         // While a list is under way, the objects that it has brought.
         let mut listed = None::<HashSet<Key>>;
         while let Some(event) = events.next().await {
@@ -105,9 +112,9 @@ impl FollowedCluster {
     }
 
     /// An object that cannot be decoded counts as absent.
-    fn store(&self, client: &Client, kind: Kind, key: &Key, object: Option<&RawValue>) -> Change {
+    fn store(&self, client: &Client, kind: Kind, key: &Key, object: Option<&str>) -> Change {
         let state = &mut *self.state.borrow_mut();
-        state.set(kind, key, object.map(RawValue::get)).unwrap_or_else(|error| {
+        state.set(kind, key, object).unwrap_or_else(|error| {
             client.watch_metrics.skipped(kind.plural(), key, &error);
             state.remove(kind, key)
         })

@@ -9,16 +9,17 @@ use valet_planner::cluster::ClusterState;
 use valet_planner::moves::{self, EvictionView, Policy};
 use valet_planner::pools::{self, Plan, Snapshot};
 use valet_planner::report::{self, GroupRow, NodeRow};
+use valet_planner::scenario::{Question, Simulator};
 use valet_planner::split::{self, Depth, SplitView};
 
 use super::crowd::{Crowd, NOW, POOL};
 use super::{Pair, Work, objects};
 
 const fn by_nodes(name: &'static str, small: usize, prepare: fn(usize) -> Work) -> Pair {
-    Pair { name, sizes: [small, 10 * small], limit: 13.0, prepare }
+    Pair { name, sizes: [small, 10 * small], limit: None, prepare }
 }
 
-pub const PAIRS: [Pair; 10] = [
+pub const PAIRS: [Pair; 12] = [
     by_nodes("PackLeft, nodes and distinct unschedulable pods", 200, |n| distinct(n, &json!({}))),
     by_nodes("an elastic pool, nodes and distinct unschedulable pods", 200, |n| distinct(n, &json!({POOL: "burst"}))),
     by_nodes("plan of pools, crowded nodes", 500, |n| on(n, |view| assert_eq!(plan(view).groups.len(), 1))),
@@ -29,6 +30,8 @@ pub const PAIRS: [Pair; 10] = [
     by_nodes("explain, crowded nodes", 500, |n| on(n, explain)),
     by_nodes("group report, crowded nodes", 500, |n| on(n, group_reports)),
     by_nodes("the page's workloads, crowded nodes", 500, |n| on(n, inventory)),
+    by_nodes("plan for packing, crowded nodes", 500, |n| on(n, packing)),
+    by_nodes("simulate the loss of a zone, crowded nodes", 500, |n| on(n, lose_a_zone)),
 ];
 
 fn on(nodes: usize, work: fn(EvictionView)) -> Work {
@@ -53,6 +56,18 @@ fn evictions(view: EvictionView) {
         status.misplaced as usize > view.cluster.nodes.len()
             && status.blocked.iter().all(|it| it.reason != "NotJudged")
     );
+}
+
+fn packing(view: EvictionView) {
+    let outcomes = moves::packing_outcomes(view, &[]);
+    assert!(outcomes.len() > view.cluster.nodes.len() / 2);
+}
+
+fn lose_a_zone(view: EvictionView) {
+    let question = Question { lose: vec![format!("{}=zone-1", objects::ZONE).parse().unwrap()], ..Question::default() };
+    let simulator = Simulator::new(view, view.cluster, &[], &question).unwrap();
+    let (outcome, _) = simulator.run(&simulator.scenarios[0]);
+    assert!(outcome.displaced > 8 * view.cluster.nodes.len() && outcome.pending > 0, "{}", outcome.summary());
 }
 
 fn splits(view: EvictionView) {

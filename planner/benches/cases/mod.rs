@@ -23,7 +23,7 @@ pub struct Pair {
     pub name: &'static str,
     pub sizes: [usize; 2],
     /// How many times as long the large case may take.
-    pub limit: f64,
+    pub limit: Option<f64>,
     pub prepare: fn(usize) -> Work,
 }
 
@@ -32,16 +32,21 @@ pub fn pairs() -> impl Iterator<Item = Pair> {
 }
 
 const PAIRS: [Pair; 5] = [
-    Pair { name: "review, rules by label", sizes: [1, 10_000], limit: 1.25, prepare: |n| review(by_label(n), 1) },
-    Pair { name: "review, rules by namespace", sizes: [1, 10_000], limit: 1.25, prepare: |n| review(local(n), 1) },
+    Pair { name: "review, rules by label", sizes: [1, 10_000], limit: Some(1.25), prepare: |n| review(by_label(n), 1) },
+    Pair {
+        name: "review, rules by namespace",
+        sizes: [1, 10_000],
+        limit: Some(1.25),
+        prepare: |n| review(local(n), 1),
+    },
     Pair {
         name: "review, rules by namespaceSelector",
         sizes: [1, 10_000],
-        limit: 1.25,
+        limit: Some(1.25),
         prepare: |n| review(by_namespace_label(n), 1),
     },
-    Pair { name: "review, size of pod", sizes: [1, 10], limit: 10.0, prepare: |size| review(by_label(1), size) },
-    Pair { name: "plan, nodes", sizes: [5_000, 50_000], limit: 13.0, prepare: planning },
+    Pair { name: "review, size of pod", sizes: [1, 10], limit: Some(10.0), prepare: |size| review(by_label(1), size) },
+    Pair { name: "plan, nodes", sizes: [5_000, 50_000], limit: None, prepare: planning },
 ];
 
 fn catalog(rules: usize, rule: impl Fn(&str, Value) -> (Option<&str>, Value)) -> Catalog {

@@ -1,6 +1,5 @@
 //! The decision on one new pod.
 
-
 use valet_api::keys;
 
 use super::budget::{self, Budget};
@@ -87,7 +86,8 @@ fn decide(catalog: &Catalog, pod: &IncomingPod, request: &Request, budget: &mut 
         budget.spend(budget::of_writing(&result).saturating_sub(budget::of_writing(&incoming))).map_err(too_much)?;
         if let Some(split) = &plan.split {
             is_gated = !catalog.is_leaderless && split.gates(&attributes, &result, budget).map_err(too_much)?;
-            if is_gated {
+            // A manifest may be saved without the undo annotation, and would lose the field for good.
+            if is_gated && !pod.is_from_manifest {
                 split.take_over_min_domains(&attributes, &mut result);
             }
         }

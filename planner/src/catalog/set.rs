@@ -238,6 +238,11 @@ impl Catalog {
         self.rules().flat_map(|rule| rule.pools()).map(|pool| &*pool.group).collect()
     }
 
+    /// Whether a leader would watch the pods for its pools or its splits.
+    pub fn needs_pods(&self) -> bool {
+        self.has_splits() || self.groups().any(Group::needs_pods)
+    }
+
     /// The node label of a group's pools. A group that does not exist yet has the usual one, so that pods which
     /// require it wait for it.
     pub fn key_of_group(&self, name: &str) -> String {

@@ -254,7 +254,9 @@ impl Pod {
     /// Whether the two are Pending for the same causes, as far as they tell themselves.
     pub(crate) fn waits_like(&self, other: &Self) -> bool {
         fn said(pod: &Pod) -> Option<impl PartialEq> {
-            pod.not_scheduled.as_ref().map(|it| (&it.reasons, &it.foreign_gate, it.is_unschedulable, it.awaits_nomination))
+            pod.not_scheduled
+                .as_ref()
+                .map(|it| (&it.reasons, &it.foreign_gate, it.is_unschedulable, it.awaits_nomination))
         }
         (self.phase, self.is_gated(), said(self)) == (other.phase, other.is_gated(), said(other))
             && (&self.class, &self.requests) == (&other.class, &other.requests)

@@ -106,7 +106,7 @@ impl<'a> Replacement<'a> {
             class,
             made: made.clone(),
             admitted_class: OnceCell::new(),
-created_class: OnceCell::new(),
+            created_class: OnceCell::new(),
             history,
             incoming,
             certainty,
@@ -202,7 +202,7 @@ created_class: OnceCell::new(),
                     .cloned()
                     .map(Arc::new),
                 admitted_class: OnceCell::new(),
-created_class: OnceCell::new(),
+                created_class: OnceCell::new(),
                 by_subset: RefCell::default(),
                 ..Self::clone(self)
             })

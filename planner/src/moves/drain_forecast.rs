@@ -39,7 +39,8 @@ pub(crate) fn drain_effects<'p>(
             return blocker.map(DrainEffect::Blocked);
         }
         let workload = workloads.position_of(pod, view).map(|at| &workloads.all[at]);
-        let mut surge = workload.map_or(Err(NoSurge::NoDeployment), |workload| surge::check(pod, workload, view.cluster));
+        let mut surge =
+            workload.map_or(Err(NoSurge::NoDeployment), |workload| surge::check(pod, workload, view.cluster));
         let minds_old_pod = pod.class.spec.pod_constraints().next().is_some();
         if surge.is_ok()
             && minds_old_pod
@@ -49,7 +50,8 @@ pub(crate) fn drain_effects<'p>(
             surge = Err(NoSurge::Room);
         }
         let namespace = view.cluster.namespaces.labels_of(&pod.class.namespace);
-        let is_held = view.cluster.skips(pod).is_none() && Hold::policy(pod, &namespace, policies.iter().copied()).is_some();
+        let is_held =
+            view.cluster.skips(pod).is_none() && Hold::policy(pod, &namespace, policies.iter().copied()).is_some();
         let method = if is_held && surge.is_ok() { Method::ReplaceFirst } else { Method::EvictFirst };
         // An earlier eviction only delays this one, so the budget counts as it is today.
         match checker.check_budget(pod, method) {

@@ -63,7 +63,9 @@ impl fmt::Display for Prospect {
             Self::Waiting(policy, Wait::AfterSeconds(seconds, _)) => {
                 write!(f, "pep/{policy} moves a pod only once it has been out of place for {seconds} s (afterSeconds)")
             }
-            Self::Waiting(policy, Wait::Pace(_)) => write!(f, "pep/{policy} has made as many moves as maxPerMinute allows"),
+            Self::Waiting(policy, Wait::Pace(_)) => {
+                write!(f, "pep/{policy} has made as many moves as maxPerMinute allows")
+            }
             Self::Moving(policy) => write!(f, "pep/{policy} is moving it"),
         }
     }

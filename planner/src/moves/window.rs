@@ -1,8 +1,8 @@
 //! A time of the week in which moves may begin.
 
-use jiff::{Timestamp, ToSpan};
 use jiff::civil::Weekday;
 use jiff::tz::TimeZone;
+use jiff::{Timestamp, ToSpan};
 use valet_api::v1alpha1::{self, Day};
 
 use crate::validation::{minute_of_day, time_zone};

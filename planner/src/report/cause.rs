@@ -136,7 +136,9 @@ impl Cause {
                 SchedulerReason::Insufficient(resource) => {
                     return format!("add nodes that it may use, or request less {resource}");
                 }
-                SchedulerReason::VolumeOutOfReach => "give it a node that reaches the volume, or restore its data elsewhere",
+                SchedulerReason::VolumeOutOfReach => {
+                    "give it a node that reaches the volume, or restore its data elsewhere"
+                }
                 SchedulerReason::VolumeUnavailable => "see the Events of its claims",
                 SchedulerReason::Ports => "add nodes, or do without the hostPort",
                 SchedulerReason::PodAffinity => "add nodes, or make that affinity preferred",
@@ -154,9 +156,9 @@ impl Cause {
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Gate(name) if name == SPLIT_GATE => {
-                f.write_str("it waits for the controller to give it a subset, or for the domains that its minDomains asks for")
-            }
+            Self::Gate(name) if name == SPLIT_GATE => f.write_str(
+                "it waits for the controller to give it a subset, or for the domains that its minDomains asks for",
+            ),
             Self::Gate(name) if name == MOVE_GATE => f.write_str("it replaces a pod, and waits to be nominated"),
             Self::Gate(name) => write!(f, "it waits at the scheduling gate {name}, which is not valet's"),
             Self::NoNodes => f.write_str("the cluster has no node"),

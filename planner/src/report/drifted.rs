@@ -81,7 +81,8 @@ impl DriftReport {
     pub fn stranded(&self) -> String {
         let pods = self.pending.iter().map(|it| it.pods.len()).sum::<usize>();
         let pending = (pods > 0).then(|| format!(", {pods} Pending because of the rules"));
-        let idle = (!self.idle.is_empty()).then(|| format!(", {} with nowhere to go", count(self.idle.len(), "idle workload")));
+        let idle = (!self.idle.is_empty())
+            .then(|| format!(", {} with nowhere to go", count(self.idle.len(), "idle workload")));
         pending.into_iter().chain(idle).collect()
     }
 

@@ -32,7 +32,8 @@ impl Diagnosis {
     pub fn event(&self, pod: &Pod) -> Option<(String, String)> {
         self.is_held_by_placement.then(|| {
             let message = Vec::from_iter(self.causes.iter().take(MAX_NAMED).map(Cause::to_string)).join("; ");
-            let message = self.causes.iter().take(1).fold(message, |all, it| format!("{all}. Next: {}", it.next_step()));
+            let message =
+                self.causes.iter().take(1).fold(message, |all, it| format!("{all}. Next: {}", it.next_step()));
             let start = pod.name[..pod.name.floor_char_boundary(200)].trim_end_matches(['.', '-']);
             (format!("{start}.{:016x}", stable_hash((pod.uid, &message))), text::line(&message, MAX_MESSAGE))
         })

@@ -141,7 +141,9 @@ impl PoolRow {
     fn fullness(&self, available: &[&Node], pods: &Pods) -> Option<Finding> {
         let has_place = |node: &&Node| pods.on(node).free_of(node).get("pods").is_positive();
         let message = match (self.full_percent?, &self.scarcest_resource) {
-            (percent @ FULL_PERCENT.., Some(resource)) => format!("{percent}% of its available {resource} is requested"),
+            (percent @ FULL_PERCENT.., Some(resource)) => {
+                format!("{percent}% of its available {resource} is requested")
+            }
             (_, Some(_)) if !available.iter().any(has_place) => "its available members take no further pod".into(),
             _ => return None,
         };

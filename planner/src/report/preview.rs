@@ -58,7 +58,11 @@ impl Preview {
         let (made, misplaced) = (self.moves.iter().filter(|it| !it.held), &self.drift.misplaced);
         let paced = Some(made.clone().filter(|it| it.paced).count()).filter(|paced| *paced > 0);
         let paced = paced.map(|paced| format!(" ({paced} paced)")).unwrap_or_default();
-        let mut text = format!("{}{paced}, {} left misplaced", count(made.count(), "move"), count(pods_in(misplaced), "running pod"));
+        let mut text = format!(
+            "{}{paced}, {} left misplaced",
+            count(made.count(), "move"),
+            count(pods_in(misplaced), "running pod")
+        );
         text += &self.drift.stranded();
         for source in self.selecting_nothing.iter().take(MOST_NAMED) {
             text += &format!("; {source} selects no {}", if let Source::Group(_) = source { "node" } else { "pod" });

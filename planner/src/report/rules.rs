@@ -128,7 +128,8 @@ impl RuleRow {
             let severity = if self.state == "Invalid" { Severity::Critical } else { Severity::Warning };
             return Some(Finding::new(severity, self.state, condition::summary(&self.problems), "correct the rule"));
         }
-        let is_unused = !self.is_selecting && self.last_matched.is_none_or(|time| now.duration_since(time) > UNUSED_AFTER);
+        let is_unused =
+            !self.is_selecting && self.last_matched.is_none_or(|time| now.duration_since(time) > UNUSED_AFTER);
         let message = "it selects no pod and no idle workload, and has matched no pod for a week";
         is_unused.then(|| Finding::new(Severity::Info, "Unused", message, "check its selectors, or delete it"))
     }

@@ -53,7 +53,8 @@ pub(super) fn all(view: EvictionView, policies: &[&Policy], scenario: &Scenario,
 fn ready_pods<'w>(run: &Run, workloads: impl Iterator<Item = &'w Workload>) -> BTreeMap<Workload, usize> {
     let mut counts = BTreeMap::new();
     for namespace in BTreeSet::from_iter(workloads.map(|workload| &workload.namespace)) {
-        let pods = Vec::from_iter(run.before.pods.in_namespace(namespace).filter(|pod| pod.is_active() && pod.is_ready));
+        let pods =
+            Vec::from_iter(run.before.pods.in_namespace(namespace).filter(|pod| pod.is_active() && pod.is_ready));
         for alike in pods.chunk_by(|a, b| Arc::ptr_eq(&a.class, &b.class)) {
             *counts.entry(run.workload_of(alike[0])).or_default() += alike.len();
         }
@@ -98,10 +99,17 @@ impl<'r> Remarks<'r> {
         }
     }
 
-    fn note_drain(&mut self, view: EvictionView, policies: &[&Policy], scenario: &Scenario, ready: &BTreeMap<Workload, usize>) {
+    fn note_drain(
+        &mut self,
+        view: EvictionView,
+        policies: &[&Policy],
+        scenario: &Scenario,
+        ready: &BTreeMap<Workload, usize>,
+    ) {
         let run = self.run;
         let is_drained = |pod: &Pod| pod.node.as_deref().is_some_and(|node| scenario.drained.contains(node));
-        let has_node = |old: &Pod, name| run.cluster.pods.get(&old.class.namespace, name).is_some_and(|it| it.node.is_some());
+        let has_node =
+            |old: &Pod, name| run.cluster.pods.get(&old.class.namespace, name).is_some_and(|it| it.node.is_some());
         let replaced = run.replaced.iter().map(|(old, name)| (&**old, has_node(old, name)));
         let evicted = replaced.chain(run.lost.iter().map(|(old, _)| (old, false))).filter(|(old, _)| is_drained(old));
         let cordoned = ClusterState { nodes: run.cluster.nodes.clone(), ..view.cluster.clone() };

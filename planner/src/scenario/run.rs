@@ -70,9 +70,9 @@ impl<'a> Run<'a> {
     /// Lost nodes are deleted. Drained ones stay, and have been cordoned for longer than any pool's grace.
     pub fn take_away(&mut self, Scenario { lost, drained, .. }: &Scenario) {
         let is_affected = |pod: &&Arc<Pod>| {
-            pod.node.as_deref().is_some_and(|node| {
-                lost.contains(node) || (drained.contains(node) && !pod.class.belongs_to_its_node())
-            })
+            pod.node
+                .as_deref()
+                .is_some_and(|node| lost.contains(node) || (drained.contains(node) && !pod.class.belongs_to_its_node()))
         };
         let affected = self.cluster.pods.iter().filter(is_affected).cloned();
         let (own, others): (Vec<_>, Vec<_>) = affected.partition(|pod| pod.class.belongs_to_its_node());
@@ -135,7 +135,8 @@ impl<'a> Run<'a> {
             for pod in &self.cluster.pods.on(node).bound {
                 let allows = |node| Fit::new(&pod.exact_class().spec).ignoring_taints(&|_| true).fits(node);
                 let evicts = |taint: &Taint| pod.class.spec.is_evicted_by(taint);
-                let is_evicted = node.taints.iter().any(|it| evicts(it) && !old.is_some_and(|old| old.taints.contains(it)));
+                let is_evicted =
+                    node.taints.iter().any(|it| evicts(it) && !old.is_some_and(|old| old.taints.contains(it)));
                 if pod.class.belongs_to_its_node() {
                     unwanted.extend((is_evicted || (!allows(node) && old.is_some_and(allows))).then(|| pod.clone()));
                 } else if is_evicted {

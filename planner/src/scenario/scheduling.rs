@@ -49,7 +49,10 @@ impl Coming {
     }
 
     pub fn daemon(template: &Pod, node: &Node) -> Self {
-        Self::new(template.named(&format!("{} on {}", template.name, node.name)), Origin::DaemonSet(node.name.as_str().into()))
+        Self::new(
+            template.named(&format!("{} on {}", template.name, node.name)),
+            Origin::DaemonSet(node.name.as_str().into()),
+        )
     }
 
     /// Whether it is held against the scenario if it gets no node.
@@ -68,7 +71,13 @@ pub(super) struct Round {
     pub taken: Taken,
 }
 
-pub(super) fn round(cluster: &ClusterState, now: Timestamp, mut pods: Vec<Coming>, taken: Taken, may_fall_back: bool) -> Round {
+pub(super) fn round(
+    cluster: &ClusterState,
+    now: Timestamp,
+    mut pods: Vec<Coming>,
+    taken: Taken,
+    may_fall_back: bool,
+) -> Round {
     pods.sort_by(|a, b| {
         let is_late = |it: &Coming| matches!(it.origin, Origin::New | Origin::Probe);
         let first = |it: &Coming| (Reverse(it.pod.class.priority), is_late(it));
@@ -181,7 +190,8 @@ impl<'a> Scheduler<'a> {
     fn queue_for(&mut self, pod: &Pod) -> u64 {
         let spec = &pod.class.spec;
         let hash = || (spec.clone(), stable_hash((spec.node_constraints(), &spec.affinity.node.preferred)));
-        let key = self.hashes.entry(Arc::as_ptr(spec)).or_insert_with(hash).1 ^ reach_hash(&self.cluster.storage.limiting(pod));
+        let key = self.hashes.entry(Arc::as_ptr(spec)).or_insert_with(hash).1
+            ^ reach_hash(&self.cluster.storage.limiting(pod));
         if self.queues.len() >= MOST_QUEUES && !self.queues.contains_key(&key) {
             self.queues.clear();
         }

@@ -49,7 +49,8 @@ impl<'a> Verdicts<'a> {
         }
         // If labels and taints rule out every node too, those are named instead.
         reasons.extend(nodes.is_empty().then_some(SchedulerReason::VolumeOutOfReach));
-        let mut causes = self.diagnoser.diagnose(&pod.unschedulable(reasons.iter().cloned().collect(), self.now)).causes;
+        let mut causes =
+            self.diagnoser.diagnose(&pod.unschedulable(reasons.iter().cloned().collect(), self.now)).causes;
         if causes == [Cause::PackLeft] {
             causes = reasons.into_iter().map(|reason| Cause::Scheduler { reason, narrowed_by: Vec::new() }).collect();
         }
@@ -90,7 +91,11 @@ pub(super) fn outcome(
             Ok(causes) => causes.iter().map(Cause::finding).collect(),
             Err(refusal) => vec![Loss::Refused(refusal).finding()],
         });
-        why.extend(limit.map(|it| Finding { severity: Severity::Info, message: format!("one more: {}", it.message), ..it }));
+        why.extend(limit.map(|it| Finding {
+            severity: Severity::Info,
+            message: format!("one more: {}", it.message),
+            ..it
+        }));
     }
     let running = running(run, &tallies);
     let row = |(workload, Tally { missing, unknown, why }): (Workload, Tally)| {
@@ -126,7 +131,8 @@ pub(super) fn outcome(
 fn count_pending(run: &Run, tallies: &mut BTreeMap<Workload, Tally>) -> (usize, Vec<Shortage>) {
     let mut pending = Vec::from_iter(run.waiting.iter().filter(|(coming, _)| coming.counts()));
     pending.sort_by_key(|(_, pod)| (&pod.class.namespace, Arc::as_ptr(&pod.class)));
-    let (mut verdicts, mut lacking) = (std::cell::LazyCell::new(|| Verdicts::new(run)), BTreeMap::<_, (usize, Resources)>::new());
+    let (mut verdicts, mut lacking) =
+        (std::cell::LazyCell::new(|| Verdicts::new(run)), BTreeMap::<_, (usize, Resources)>::new());
     for alike in pending.chunk_by(|(_, a), (_, b)| Arc::ptr_eq(&a.class, &b.class) && !a.has_claims()) {
         let ((coming, pod), verdicts) = (alike[0], &mut *verdicts);
         let causes = match &coming.origin {
@@ -137,9 +143,17 @@ fn count_pending(run: &Run, tallies: &mut BTreeMap<Workload, Tally>) -> (usize, 
         tally.missing += alike.len();
         tally.why.extend(causes.iter().map(|cause| Finding { severity: Severity::Critical, ..cause.finding() }));
         if causes.is_empty() {
-            tally.why.insert(Finding::new(Severity::Critical, "NoNode", "no available node would take it", "add nodes"));
+            tally.why.insert(Finding::new(
+                Severity::Critical,
+                "NoNode",
+                "no available node would take it",
+                "add nodes",
+            ));
         }
-        if causes.iter().any(|cause| matches!(cause.kind(), CauseKind::Room | CauseKind::EmptyPool | CauseKind::NoNodes)) {
+        if causes
+            .iter()
+            .any(|cause| matches!(cause.kind(), CauseKind::Room | CauseKind::EmptyPool | CauseKind::NoNodes))
+        {
             let (pods, requests) = lacking.entry(pool_of(pod, &run.cluster.catalog)).or_default();
             *pods += alike.len();
             alike.iter().for_each(|(_, pod)| requests.add(&pod.requests));

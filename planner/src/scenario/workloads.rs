@@ -171,7 +171,8 @@ impl Wanted {
 
     /// Without end. A StatefulSet's have the names that their claims go by, and the others names that no pod can have.
     fn new_pods<'a>(&'a self, replica: &'a Pod) -> impl Iterator<Item = Pod> + 'a {
-        let (Workload { kind, name, .. }, is_stateful) = (&self.workload, self.workload.kind == Kind::StatefulSet.name());
+        let (Workload { kind, name, .. }, is_stateful) =
+            (&self.workload, self.workload.kind == Kind::StatefulSet.name());
         let stem = if is_stateful { name.clone() } else { format!("{kind} {name}") };
         let taken = BTreeSet::from_iter(self.kept().iter().filter_map(|pod| pod.ordinal()));
         let ordinals = (self.first_ordinal..u32::MAX).filter(move |ordinal| !taken.contains(ordinal));
@@ -199,7 +200,8 @@ fn owned_by(workload: &Workload, mut pod: Pod) -> Pod {
 /// In the order in which their controller would keep them.
 fn pods_of(workload: &Workload, cluster: &ClusterState) -> Vec<Arc<Pod>> {
     let is_it = |kind: &str, name: &str| kind.eq_ignore_ascii_case(&workload.kind) && name == workload.name;
-    let is_own = |pod: &&Arc<Pod>| is_it("Pod", &pod.name) || cluster.owners_of(pod).any(|it| is_it(&it.kind, &it.name));
+    let is_own =
+        |pod: &&Arc<Pod>| is_it("Pod", &pod.name) || cluster.owners_of(pod).any(|it| is_it(&it.kind, &it.name));
     let pods = cluster.pods.in_namespace(&workload.namespace).filter(|pod| pod.is_active() && pod.replaced.is_none());
     let mut pods = Vec::from_iter(pods.filter(is_own).cloned());
     pods.sort_by_key(|pod| (pod.node.is_none(), pod.ordinal(), Reverse(pod.is_ready), pod.slot, pod.created()));

@@ -104,8 +104,8 @@ impl fmt::Display for FilterFailure {
             Self::Taint(taint) => write!(f, "untolerated taint {taint}"),
             Self::Insufficient { resource, .. } if resource == "pods" => f.write_str("no room for another pod"),
             Self::Insufficient { resource, requested } => {
- write!(f, "less than {} of {resource} free", requested.of(resource))
-}
+                write!(f, "less than {} of {resource} free", requested.of(resource))
+            }
             Self::HostPort(port) => write!(f, "host port {port} is taken"),
             Self::PodAffinity(key) => write!(f, "pod affinity per {}", short(key)),
             Self::PodAntiAffinity(key) => write!(f, "pod anti-affinity per {}", short(key)),

@@ -179,7 +179,9 @@ impl<'a> Simulation<'a> {
     /// The node as it would be after [`Self::relabel`].
     pub(crate) fn as_relabelled(&self, node: NodeId, relabelled: Node) -> Option<NodeInfo<'a>> {
         let (before, mut pods) = self.info(node).map(|info| (&*info.node, info.pods.clone()))?;
-        self.daemon_pods_gained(node, Some(before), &relabelled).into_iter().for_each(|pod| pods.to_mut().bind(Arc::new(pod)));
+        self.daemon_pods_gained(node, Some(before), &relabelled)
+            .into_iter()
+            .for_each(|pod| pods.to_mut().bind(Arc::new(pod)));
         Some(NodeInfo { id: node, node: Cow::Owned(relabelled), pods })
     }
 

@@ -42,7 +42,8 @@ impl<'a> Subsets<'a> {
             let siblings = all.into_iter().filter(|pod| owner_of(pod).is_some_and(|owner| theirs.contains(owner)));
             owners.extend(by_owner(view, classes, siblings.chain(coming), &HashMap::default()));
         }
-        let members = owners.iter().enumerate().flat_map(|(at, owner)| owner.members.iter().map(move |it| (it.pod, at)));
+        let members =
+            owners.iter().enumerate().flat_map(|(at, owner)| owner.members.iter().map(move |it| (it.pod, at)));
         let positions = members.filter(|(pod, _)| pod.node.is_none()).map(|(pod, at)| (pod.uid, at)).collect();
         Self { view, owners, positions, narrowed: HashMap::default() }
     }
@@ -55,7 +56,8 @@ impl<'a> Subsets<'a> {
         let mut others = owner.choices(pod, counts, &allowed, &vec![false; counts.len()])?;
         let (wanted, split) = (others.remove(0), &class.split.split);
         others.retain(|_| !class.prefers);
-        let below_max = others.iter().copied().filter(|&at| split.fallback.is_some() && counts[at] < split.subsets[at].max);
+        let below_max =
+            others.iter().copied().filter(|&at| split.fallback.is_some() && counts[at] < split.subsets[at].max);
         Some(Choice { wanted, fallbacks: below_max.collect(), others })
     }
 
@@ -65,7 +67,8 @@ impl<'a> Subsets<'a> {
         let narrow = || {
             let (split, spec) = (&class.split, &pod.class.spec);
             let mut narrowed = PodClass::clone(&pod.class);
-            narrowed.spec = Arc::new(if class.prefers { split.prefer(spec, subset) } else { split.narrow(spec, subset) });
+            narrowed.spec =
+                Arc::new(if class.prefers { split.prefer(spec, subset) } else { split.narrow(spec, subset) });
             narrowed.before_subset = Some(spec.clone()).filter(|_| !spec.spread.is_empty() && !class.prefers);
             narrowed.subset = Some(split.name(subset).to_owned());
             Arc::new(narrowed)

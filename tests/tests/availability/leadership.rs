@@ -5,8 +5,8 @@ use std::time::Instant;
 use serde_json::{Value, json};
 use valet_tests::{NAMESPACE, Options, Program, group, node};
 
-use crate::proxy::Proxy;
 use crate::support::SHARED;
+use valet_tests::Proxy;
 
 fn leads(controller: &Program) -> bool {
     controller.metric("valet_leader", &[]) == Some(1.0)

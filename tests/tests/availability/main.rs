@@ -4,7 +4,6 @@
 mod certificates;
 mod floods;
 mod leadership;
-mod proxy;
 mod requests;
 mod restore;
 mod support;

@@ -3,10 +3,10 @@
 use std::time::Instant;
 
 use serde_json::{Value, json};
-use valet_tests::{Cluster, Options, group, node};
+use valet_tests::{Cluster, Options, Program, cluster_rule, group, node, pod, policy};
 
-use crate::proxy::Proxy;
 use crate::support::{applies, marking_rule, side_webhook};
+use valet_tests::Proxy;
 
 fn pool_of(size: usize) -> Value {
     json!({"assignments": [{"name": "p", "numDesired": size}]})
@@ -70,4 +70,75 @@ fn after_a_restore_the_webhook_has_the_restored_rules_and_the_controller_the_res
     let mended = Instant::now();
     late.wait_until("has the restored rules", || applies(&late, "restored") && !applies(&late, "lost"));
     println!("with etcd past the watch, the rules were right after {:.2?}", mended.elapsed());
+}
+
+fn lists_of_pods(controller: &Program) -> f64 {
+    controller.metric("valet_watch_lists_total", &[("resource", "pods")]).unwrap_or_default()
+}
+
+/// A leader behind a proxy, and a policy that counts the pods on the node `a` as misplaced.
+fn counting_pods() -> (Cluster, Proxy, Program) {
+    let cluster = Options::new().without_webhook().without_controller().start();
+    let rule = json!({"enforced": true, "scheduling": {"nodeSelector": {"disk": "ssd"}}});
+    cluster.create_all([node("a").json(), cluster_rule("ssd", rule), policy("all", json!({}))]);
+    let proxy = Proxy::start(&cluster, "valet-controller");
+    let controller = cluster.spawn_controller(&[&proxy.flag]);
+    add_pod(&cluster, "first");
+    wait_misplaced(&cluster, 1);
+    (cluster, proxy, controller)
+}
+
+fn add_pod(cluster: &Cluster, name: &str) {
+    cluster.eventually("pods are served", || cluster.try_create(pod(name).on_node("a")));
+}
+
+#[track_caller]
+fn wait_misplaced(cluster: &Cluster, count: u64) {
+    cluster.eventually(&format!("{count} pods are misplaced"), || {
+        let counted = cluster.try_get("PodEvictionPolicy", "all").map(|it| it["status"]["misplaced"].clone());
+        if counted.as_ref().is_ok_and(|counted| *counted == count) { Ok(()) } else { Err(counted) }
+    });
+}
+
+#[test]
+fn the_controller_goes_on_after_a_cut_with_no_list_and_so_does_the_next_leader() {
+    let (cluster, proxy, controller) = counting_pods();
+    proxy.cut();
+    add_pod(&cluster, "second");
+    proxy.mend();
+    wait_misplaced(&cluster, 2);
+    assert_eq!(lists_of_pods(&controller), 1.0);
+
+    let standby = cluster.spawn_controller(&[]);
+    standby.wait_ready();
+    standby.wait_until("has the pods", || lists_of_pods(&standby) == 1.0);
+    assert_eq!(standby.metric("valet_leader", &[]), Some(0.0));
+    controller.stop();
+    add_pod(&cluster, "third");
+    wait_misplaced(&cluster, 3);
+    assert_eq!(lists_of_pods(&standby), 1.0);
+}
+
+#[test]
+fn the_controller_notices_a_restore_though_etcd_has_passed_its_watches_again() {
+    let (cluster, proxy, controller) = counting_pods();
+    cluster.api_server().kill();
+    cluster.back_up_etcd();
+    cluster.start_api_server();
+    (0..100).for_each(|_| _ = write(&cluster));
+    ["lost", "also-lost"].into_iter().for_each(|name| add_pod(&cluster, name));
+    wait_misplaced(&cluster, 3);
+
+    proxy.cut();
+    let lost_revision = write(&cluster);
+    cluster.api_server().kill();
+    cluster.restore_etcd();
+    cluster.start_api_server();
+    add_pod(&cluster, "restored");
+    while write(&cluster) <= lost_revision {}
+    proxy.mend();
+    let mended = Instant::now();
+    wait_misplaced(&cluster, 2);
+    println!("the restore was noticed after {:.2?}", mended.elapsed());
+    assert!(controller.log().contains("etcd may have been restored"));
 }

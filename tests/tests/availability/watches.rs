@@ -5,8 +5,8 @@ use std::time::Instant;
 use serde_json::json;
 use valet_tests::{Options, Program, cluster_rule, namespace};
 
-use crate::proxy::Proxy;
 use crate::support::{SHARED, answer, applies, decoded, marking_rule, marking_spec, pod_for, review, side_webhook};
+use valet_tests::Proxy;
 
 const RULES: [(&str, &str); 1] = [("resource", "clusterpodassignmentrules")];
 

@@ -99,7 +99,8 @@ fn sigterm_finishes_every_request_and_asks_clients_to_leave() {
 
 #[test]
 fn what_is_no_review_gets_a_plain_answer_and_an_error_ends_the_connection() {
-    let (wrong_method, wrong_path) = ("POST an AdmissionReview", "the paths are /mutate, /validate, /evict and /healthz");
+    let (wrong_method, wrong_path) =
+        ("POST an AdmissionReview", "the paths are /mutate, /validate, /evict and /healthz");
     for (request, code, text) in [
         ("GET /healthz", 200, "ok"),
         ("POST /healthz", 200, "ok"),

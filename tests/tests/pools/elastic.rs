@@ -70,7 +70,7 @@ fn a_pod_whose_port_is_taken_gets_a_node_and_one_that_fits_nowhere_gets_none() {
 
 #[test]
 fn a_pool_grows_in_the_zone_that_its_pods_spread_needs() {
-    let site = Site::new("apart");
+    let site = Site::new("two-zones");
     site.create_all([("a", "x"), ("b", "x"), ("c", "x"), ("d", "y")].map(|(name, zone)| site.node(name).zone(zone)));
     elastic(&site, 300);
     site.wait_pools("p - - -");

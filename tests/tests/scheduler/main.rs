@@ -1,6 +1,5 @@
 //! valet's model of the scheduler, held against the real one on drawn clusters.
 
-mod dice;
 mod oracle;
 mod pods;
 mod world;

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use valet_planner::k8s::REQUIRED;
 
-use crate::dice::Dice;
 use crate::world::{CLAIMS, DEVICE_CLAIMS, HOST, NAMESPACES, WAITING_CLASSES, ZONE, ZONES, node_name};
+use valet_tests::Dice;
 
 /// Marks a pod whose devices are more than a count of one class, so that valet may call a node unknown.
 pub const SUBTLE: &str = "example.com/subtle";

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use valet_tests::{Cluster, namespace, node, text, with};
 
-use crate::dice::Dice;
 use crate::pods::{self, Role};
+use valet_tests::Dice;
 
 pub const HOST: &str = "kubernetes.io/hostname";
 pub const ZONE: &str = "topology.kubernetes.io/zone";

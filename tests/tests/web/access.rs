@@ -5,7 +5,7 @@ use valet_tests::{Endpoint, Options, cluster_rule, group, namespace, node, pod, 
 
 use crate::site::{SITE, Site, words};
 
-const PATHS: [&str; 9] = [
+const PATHS: [&str; 10] = [
     "/",
     "/nodes",
     "/groups/workloads",
@@ -14,6 +14,7 @@ const PATHS: [&str; 9] = [
     "/workloads",
     "/pods/research/train",
     "/plan",
+    "/simulate",
     "/nowhere",
 ];
 
@@ -158,7 +159,7 @@ fn a_viewer_of_one_namespace_finds_no_name_of_another_and_loses_access_with_the_
             page.code,
             if is_anothers {
                 404
-            } else if path == "/plan" {
+            } else if path == "/plan" || path.starts_with("/simulate") {
                 403
             } else {
                 200

@@ -16,14 +16,10 @@ pub struct Browser<'a> {
 }
 
 impl<'a> Browser<'a> {
-    /// `None` on a machine that has no chromedriver.
-    pub fn start(cluster: &'a Cluster) -> Option<Self> {
+    pub fn start(cluster: &'a Cluster) -> Self {
         let folders = std::env::var_os("PATH").unwrap_or_default();
-        let Some(path) = std::env::split_paths(&folders).map(|it| it.join("chromedriver")).find(|it| it.is_file())
-        else {
-            println!("skipped: install Chromium and its chromedriver");
-            return None;
-        };
+        let path = std::env::split_paths(&folders).map(|it| it.join("chromedriver")).find(|it| it.is_file());
+        let path = path.expect("these tests need Chromium and its chromedriver on the PATH");
         let port = cluster.sandbox().port();
         let program = Program::start(
             cluster.sandbox(),
@@ -46,7 +42,7 @@ impl<'a> Browser<'a> {
         let session = text(&serde_json::from_str::<Value>(&answer.body).unwrap()["value"]["sessionId"]).to_owned();
         let browser = Self { cluster, driver, session, _program: program };
         browser.resize(1280, 900);
-        Some(browser)
+        browser
     }
 
     fn try_call(&self, path: &str, body: Value) -> Result<Value, String> {
@@ -116,6 +112,12 @@ impl<'a> Browser<'a> {
     pub fn press(&self, keys: &str) {
         let presses = keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key})));
         self.call("actions", json!({"actions": [{"type": "key", "id": "keys", "actions": Vec::from_iter(presses)}]}));
+    }
+
+    /// Its value, though scripts may not read it.
+    pub fn cookie(&self, name: &str) -> String {
+        let all = self.devtools("Network.getCookies", json!({}))["cookies"].take();
+        text(&all.as_array().unwrap().iter().find(|cookie| cookie["name"] == name).unwrap()["value"]).to_owned()
     }
 
     pub fn resize(&self, width: u32, height: u32) {

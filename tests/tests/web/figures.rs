@@ -44,7 +44,7 @@ fn every_figure_equals_valetctls() {
             says(
                 "/",
                 &format!(
-                    "{} of {} {full} {}",
+                    "{} of {}, {} {full}",
                     pool["current"],
                     counted(&pool["desired"], "node"),
                     counted(&pods.into(), "pod")

@@ -3,5 +3,7 @@
 mod access;
 mod browser;
 mod figures;
+mod findings;
+mod forms;
 mod site;
 mod walks;

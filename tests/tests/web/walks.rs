@@ -6,19 +6,19 @@ use valet_tests::{Options, cluster_rule, group, namespace, node, pod, text};
 use crate::browser::{Browser, ENTER, TAB};
 use crate::site::SITE;
 
-fn signed_in(token: &str, path: &str) -> Option<Browser<'static>> {
-    let browser = Browser::start(&SITE.cluster)?;
+pub fn signed_in(token: &str, path: &str) -> Browser<'static> {
+    let browser = Browser::start(&SITE.cluster);
     browser.open(&SITE.url(path));
     browser.sees("Sign in");
     browser.screenshot("sign-in");
     browser.fill("[name=token]", &format!("{token}{ENTER}"));
     browser.sees("Sign out");
-    Some(browser)
+    browser
 }
 
 #[test]
 fn an_operator_finds_why_a_pod_is_pending_and_why_another_is_not_yet_moved() {
-    let Some(browser) = signed_in(&SITE.reader, "/") else { return };
+    let browser = signed_in(&SITE.reader, "/");
     assert_eq!(browser.evaluate("document.cookie"), "");
     browser.follow("pod/train");
     browser.sees_in(".findings", "cpar/training requires the pool accelerators/gpu, which has no node");
@@ -51,7 +51,7 @@ fn an_operator_finds_why_a_pod_is_pending_and_why_another_is_not_yet_moved() {
 
 #[test]
 fn an_edit_is_previewed_with_the_map_before_and_after_and_nothing_is_written() {
-    let Some(browser) = signed_in(&SITE.reader, "/plan") else { return };
+    let browser = signed_in(&SITE.reader, "/plan");
     let stored = SITE.cluster.get("NodeAssignmentGroup", "workloads");
     let mut edited = group("workloads", stored["spec"].clone());
     edited["spec"]["assignments"][0]["numDesired"] = 4.into();
@@ -62,9 +62,9 @@ fn an_edit_is_previewed_with_the_map_before_and_after_and_nothing_is_written() {
     browser.fill("textarea", &edited.to_string());
     browser.click(".paste button");
     let planned = SITE.cluster.valetctl_with_input(&["plan", "-f", "-"], &edited.to_string()).stdout;
-    let summary = planned.lines().last().unwrap().replace(" (2 paced)", "");
+    let summary = planned.lines().last().unwrap();
     assert!(summary.starts_with("2 moves") && !summary.contains(" 0 running"), "{planned}");
-    browser.sees(&summary);
+    browser.sees(summary);
     browser.sees_in(".pair > :first-child", "jobs 2 nodes");
     browser.sees_in(".pair > :last-child", "jobs 4 nodes");
     browser.sees("Pods that would have to move");
@@ -74,7 +74,7 @@ fn an_edit_is_previewed_with_the_map_before_and_after_and_nothing_is_written() {
 
 #[test]
 fn every_page_fits_a_phone_and_a_desktop_in_light_and_dark() {
-    let Some(browser) = signed_in(&SITE.reader, "/") else { return };
+    let browser = signed_in(&SITE.reader, "/");
     let pages = [
         ("overview", "/"),
         ("group", "/groups/workloads"),
@@ -86,6 +86,7 @@ fn every_page_fits_a_phone_and_a_desktop_in_light_and_dark() {
         ("pod", "/pods/research/train"),
         ("policy", "/policies/active-shop"),
         ("paste", "/plan"),
+        ("simulate", "/simulate?lose=topology.kubernetes.io/zone%3Db&scale=deploy/cache%3D40&namespace=shop"),
     ];
     let mut backgrounds = Vec::new();
     for (device, width, scheme) in [("desktop", 1280, "light"), ("phone", 360, "dark")] {
@@ -107,7 +108,7 @@ fn every_page_fits_a_phone_and_a_desktop_in_light_and_dark() {
 fn a_pool_changes_without_a_reload_markup_stays_text_and_stale_data_says_so() {
     const MARKUP: &str = "<img src=x id=injected>\"'</td>";
     let cluster = Options::new().start();
-    let Some(browser) = Browser::start(&cluster) else { return };
+    let browser = Browser::start(&cluster);
     let (ui, url) = cluster.start_ui();
     let at = |path: &str| format!("http://127.0.0.1:{}{path}", ui.port());
     browser.open(&url);
@@ -128,7 +129,7 @@ fn a_pool_changes_without_a_reload_markup_stays_text_and_stale_data_says_so() {
     cluster.apply(of_size(1));
     browser.follow("work");
     browser.sees_in(".map", "jobs 1 node,");
-    browser.evaluate("window.kept = document.querySelector('.pools a'), kept.focus()");
+    browser.evaluate("window.kept = document.querySelector('.pools .name > a'), kept.focus()");
     cluster.apply(of_size(3));
     browser.sees_in(".map", "jobs 3 nodes");
     browser.sees("from rest to jobs: the assignment was short");

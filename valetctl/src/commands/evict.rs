@@ -13,10 +13,10 @@ use valet_planner::moves::{Method, Policy};
 use valet_planner::report::{self, DriftedPod, DriftedWorkload};
 
 use crate::exit_status::ExitStatus;
-use valet_manifests::ObjectName;
 use crate::options::Global;
 use crate::output::{self, Tone, count, paint, printable, some_of, table};
 use crate::{confirm, eviction_run, load};
+use valet_manifests::ObjectName;
 
 #[derive(Args)]
 #[command(

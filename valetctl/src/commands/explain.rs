@@ -16,9 +16,9 @@ use valet_planner::report::{self, Cause, Explanation, HELD_BY_PLACEMENT, PodSpli
 use crate::exit_status::ExitStatus;
 use crate::options::Global;
 use crate::output::{Tone, count, paint, printable, some_of, table};
-use valet_manifests::WorkloadManifest;
 use crate::{advice, load, output};
 use valet_manifests::Input;
+use valet_manifests::WorkloadManifest;
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("subject").required(true))]

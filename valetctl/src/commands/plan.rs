@@ -12,9 +12,9 @@ use valet_planner::report::{self, GroupPreview, Override, SplitRow, UnlabelledPo
 use crate::drifted::{self, WorkloadEntry};
 use crate::exit_status::ExitStatus;
 use crate::load;
-use valet_manifests::ObjectName;
 use crate::options::Global;
 use crate::output::{Tone, count, paint, printable, some_of, table};
+use valet_manifests::ObjectName;
 use valet_manifests::{Input, overlay};
 
 #[derive(Args)]

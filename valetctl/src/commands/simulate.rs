@@ -72,7 +72,8 @@ impl Simulate {
         }
         let policies = load::policies(&cluster).await?;
         let policies = Vec::from_iter(&policies);
-        let simulator = Simulator::new(load::view(&today), &changed, &policies, &question).map_err(anyhow::Error::msg)?;
+        let simulator =
+            Simulator::new(load::view(&today), &changed, &policies, &question).map_err(anyhow::Error::msg)?;
         let report = Report { scenarios: simulator.scenarios.iter().map(|it| simulator.run(it).0).collect() };
         global.output.report(&report, render)?;
         Ok(ExitStatus::findings_if(report.scenarios.iter().any(Outcome::needs_attention)))
@@ -103,9 +104,11 @@ fn details(outcome: &Outcome) -> String {
             let next = it.next.iter().map(|next| [" ".into(), " ".into(), " ".into(), format!("next: {next}")]);
             [[it.workload.namespace.clone(), it.workload.to_string(), placed, why]].into_iter().chain(next)
         });
-        text += &format!("\n{}{}", table(["NAMESPACE", "WORKLOAD", "PLACED", "WHY"], rows), more(outcome.workloads.len()));
+        text +=
+            &format!("\n{}{}", table(["NAMESPACE", "WORKLOAD", "PLACED", "WHY"], rows), more(outcome.workloads.len()));
     }
-    let shortages = outcome.shortages.iter().map(|it| format!("{} {}\n", paint(Tone::Bad, "Lacking:"), printable(&it.to_string())));
+    let shortages =
+        outcome.shortages.iter().map(|it| format!("{} {}\n", paint(Tone::Bad, "Lacking:"), printable(&it.to_string())));
     let moves = outcome.moves.iter().map(|it| format!("Pools: {}\n", printable(&it.to_string())));
     let findings = outcome.findings.iter().map(|it| {
         let (label, workload) = (paint(it.finding.severity.into(), format!("{}:", it.finding.reason)), &it.workload);

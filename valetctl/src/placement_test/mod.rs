@@ -13,9 +13,9 @@ use valet_planner::admission;
 use valet_planner::cluster::ClusterState;
 use valet_planner::validation::TEST_KIND;
 
-use valet_manifests::WorkloadManifest;
 use crate::{load, output};
 use expectation::Expectation;
+use valet_manifests::WorkloadManifest;
 use valet_manifests::{Diagnostic, Input, Object, Severity};
 
 pub struct PlacementTest<'a> {

@@ -20,7 +20,13 @@ struct Pair<'a>(Map<'a>, Map<'a>);
 impl HtmlSafe for Pair<'_> {}
 
 /// A section for each of the first few groups, which come with their pools. With no group, one of all nodes.
-pub fn add<'a>(sight: &Sight<'a>, page: &mut Page<'a>, groups: Vec<(&str, Vec<&str>)>, after: &'a [NodeFacts], notes: &'a Notes) {
+pub fn add<'a>(
+    sight: &Sight<'a>,
+    page: &mut Page<'a>,
+    groups: Vec<(&str, Vec<&str>)>,
+    after: &'a [NodeFacts],
+    notes: &'a Notes,
+) {
     let mut groups = Vec::from_iter(groups.into_iter().take(MOST_MAPS).map(|(name, pools)| (Some(name), pools)));
     if groups.is_empty() {
         groups.push((None, Vec::new()));

@@ -17,7 +17,8 @@ pub fn not_found(sight: &Sight, what: &str) -> Rendered {
 
 pub fn needs_everything(sight: &Sight, title: &str) -> Rendered {
     let mut page = Page::new(sight, title);
-    let advice = "This needs the right to list groups, rules, pods, namespaces and nodes. Ask for the ClusterRole valet-reader.";
+    let advice =
+        "This needs the right to list groups, rules, pods, namespaces and nodes. Ask for the ClusterRole valet-reader.";
     page.section("").add(Empty(advice, ""));
     Ok((StatusCode::FORBIDDEN, page.render()?))
 }

@@ -97,15 +97,18 @@ fn totals(sight: &Sight) -> Totals {
 fn attention(sight: &Sight) -> (Vec<Finding>, usize) {
     let mut groups = Vec::from_iter(sight.snapshot.groups.iter().flat_map(|group| pools::findings(sight, group)));
     groups.sort_by_key(|finding| finding.badge.tone);
-    let rules = sight.rules().filter(|rule| !rule.problems.is_empty()).filter_map(|rule| {
-        Some(sight.finding(&rules::finding(sight, rule)?, "").about(links::source(&rule.name)))
-    });
+    let rules = sight
+        .rules()
+        .filter(|rule| !rule.problems.is_empty())
+        .filter_map(|rule| Some(sight.finding(&rules::finding(sight, rule)?, "").about(links::source(&rule.name))));
     let policies = sight.snapshot.policies.iter().filter(|_| sight.viewer.sees_policies());
     let policies = policies.filter_map(|it| Some(sight.finding(&it.finding()?, "").about(links::policy(&it.name))));
     let troubled =
         tables::by_urgency(sight.workloads().filter(|row| row.pods.iter().any(|pod| pod.state <= PodState::Misplaced)));
-    let workloads = troubled.iter().take(MOST_OF_A_KIND).flat_map(|row| troubles::of(sight, row, true).into_iter().take(3));
-    let others = groups.into_iter().take(MOST_OF_A_KIND).chain(rules.take(MOST_OF_A_KIND)).chain(policies.take(MOST_OF_A_KIND));
+    let workloads =
+        troubled.iter().take(MOST_OF_A_KIND).flat_map(|row| troubles::of(sight, row, true).into_iter().take(3));
+    let others =
+        groups.into_iter().take(MOST_OF_A_KIND).chain(rules.take(MOST_OF_A_KIND)).chain(policies.take(MOST_OF_A_KIND));
     let mut all = Vec::from_iter(others.chain(workloads));
     all.sort_by_key(|finding| finding.badge.tone);
     (all, troubled.len().saturating_sub(MOST_OF_A_KIND))

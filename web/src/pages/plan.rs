@@ -50,7 +50,8 @@ pub(super) fn diagnostics(found: &valet_manifests::Findings) -> Vec<Finding> {
     let mut kept = found.kept();
     kept.sort_by_key(|it| it.severity);
     let finding = |it: &Diagnostic| {
-        let (tone, label) = if it.severity == Severity::Error { (Tone::Bad, "Error") } else { (Tone::Caution, "Warning") };
+        let (tone, label) =
+            if it.severity == Severity::Error { (Tone::Bad, "Error") } else { (Tone::Caution, "Warning") };
         let separator = if it.field.is_empty() { "" } else { ": " };
         Finding::plain(tone, label, &format!("line {}: {}{separator}{}", it.line, it.field, it.message))
     };
@@ -81,7 +82,8 @@ pub fn outcome(before: &ClusterState, pasted: &Pasted) -> Outcome {
     } else if let Some(problem) = overlay::obstacle_to_preview(before, &after, &input, &given) {
         return failed(&problem);
     }
-    let preview = report::preview(EvictionView::new(before, Timestamp::now()), &after.catalog, &after.namespaces, &given);
+    let preview =
+        report::preview(EvictionView::new(before, Timestamp::now()), &after.catalog, &after.namespaces, &given);
     let mut misplaced = HashMap::<_, usize>::new();
     preview
         .drift
@@ -129,14 +131,20 @@ fn verdicts(sight: &Sight, Change { preview, given, .. }: &Change) -> Vec<Findin
     for stranded in preview.drift.pending.iter().chain(&preview.drift.idle).take(MOST_STRANDED) {
         let Some(obstacle) = &stranded.obstacle else { continue };
         let (workload, finding) = (&stranded.workload, obstacle.finding());
-        all.push(sight.finding(&finding, &workload.namespace).about(Link::plain(&format!("{workload} in {}", workload.namespace))));
+        all.push(
+            sight
+                .finding(&finding, &workload.namespace)
+                .about(Link::plain(&format!("{workload} in {}", workload.namespace))),
+        );
     }
     if !preview.left_without_label.is_empty() {
         let pods = count(preview.left_without_label.len(), "pod");
         let text = format!("{pods} would be left without their pool's label, which releaseNodes: Idle would prevent");
         all.push(Finding::plain(Tone::Caution, "Label", &text));
     }
-    for group in preview.groups.iter().filter(|it| given.contains(&Source::Group(it.name.as_str().into()))).take(MOST_FINDINGS) {
+    for group in
+        preview.groups.iter().filter(|it| given.contains(&Source::Group(it.name.as_str().into()))).take(MOST_FINDINGS)
+    {
         all.extend(group.finding().map(|it| sight.finding(&it, "").about(Link::plain(&format!("nag/{}", group.name)))));
     }
     all
@@ -145,7 +153,8 @@ fn verdicts(sight: &Sight, Change { preview, given, .. }: &Change) -> Vec<Findin
 fn show<'a>(sight: &Sight<'a>, page: &mut Page<'a>, Change { preview, given, after }: &'a Change, notes: &'a Notes) {
     let drift = &preview.drift;
     let is_changed = |group: &&GroupPreview| {
-        given.contains(&Source::Group(group.name.as_str().into())) || preview.moves.iter().any(|it| it.group == group.name)
+        given.contains(&Source::Group(group.name.as_str().into()))
+            || preview.moves.iter().any(|it| it.group == group.name)
     };
     let mut groups = Vec::from_iter(preview.groups.iter().filter(is_changed));
     if groups.is_empty() {

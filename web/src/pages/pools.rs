@@ -43,7 +43,11 @@ impl PoolCards {
 }
 
 /// For those of the groups' pools that the viewer may see.
-pub fn cards<'a>(sight: &Sight, groups: impl IntoIterator<Item = &'a GroupRow>, occupants: &[OccupantRow]) -> Vec<Card> {
+pub fn cards<'a>(
+    sight: &Sight,
+    groups: impl IntoIterator<Item = &'a GroupRow>,
+    occupants: &[OccupantRow],
+) -> Vec<Card> {
     let mut sums = HashMap::<_, (usize, usize)>::new();
     for row in occupants {
         let (pods, waiting) = sums.entry((&row.group, &row.pool)).or_default();
@@ -51,7 +55,8 @@ pub fn cards<'a>(sight: &Sight, groups: impl IntoIterator<Item = &'a GroupRow>, 
     }
     let pools = groups.into_iter().flat_map(|group| group.pools.iter().map(move |pool| (group, pool)));
     let cards = pools.filter_map(|(group, pool)| {
-        let (pods, waiting) = sums.get(&(&group.name, &pool.name)).copied().or(sight.viewer.cluster.then_some((0, 0)))?;
+        let (pods, waiting) =
+            sums.get(&(&group.name, &pool.name)).copied().or(sight.viewer.cluster.then_some((0, 0)))?;
         let access = (pool.access != Access::Open).then(|| format!("{:?}", pool.access));
         Some(Card {
             group: links::group(&group.name),
@@ -76,16 +81,23 @@ fn troubles(pool: &PoolRow, waiting: usize) -> Vec<Badge> {
         amounts => Some(format!("lacks {amounts}")),
     };
     let unavailable = pool.unavailable.iter().map(|(cause, nodes)| Badge::new(Tone::Bad, &format!("{nodes} {cause}")));
-    waiting.into_iter().chain(unavailable).chain(is_full).chain(short.map(|it| Badge::new(Tone::Caution, &it))).collect()
+    waiting
+        .into_iter()
+        .chain(unavailable)
+        .chain(is_full)
+        .chain(short.map(|it| Badge::new(Tone::Caution, &it)))
+        .collect()
 }
 
 /// Those of the group itself, and of each of its pools. Only for someone who may list nodes and groups.
 pub fn findings(sight: &Sight, group: &GroupRow) -> Vec<Finding> {
-    let own = group.finding().map(|it| sight.finding(&it, "").about(links::group(&group.name).named(&format!("nag/{}", group.name))));
+    let own = group
+        .finding()
+        .map(|it| sight.finding(&it, "").about(links::group(&group.name).named(&format!("nag/{}", group.name))));
     let of_pools = group.pools.iter().flat_map(|pool| {
         pool.findings.iter().map(|it| sight.finding(it, "").about(links::whole_pool(&group.name, &pool.name)))
     });
-    let mut all = Vec::from_iter(own.into_iter().chain(of_pools).filter(|_| sight.viewer.cluster));
+    let mut all = Vec::from_iter(of_pools.chain(own).filter(|_| sight.viewer.cluster));
     all.sort_by_key(|finding| finding.badge.tone);
     all
 }

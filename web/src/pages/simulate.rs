@@ -1,5 +1,6 @@
 //! `/simulate`: what would happen if nodes were lost or drained, or a workload were scaled.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use askama::Template;
@@ -12,7 +13,7 @@ use valet_planner::moves::EvictionView;
 use valet_planner::report::NodeRow;
 use valet_planner::scenario::{Outcome, Question, Scenario, Simulator, tally};
 
-use super::{Page, Rendered, comparison, plan};
+use super::{Page, Remark, Rendered, comparison, plan};
 use crate::map::Notes;
 use crate::parts::{Badge, Cell, Finding, Link, Sentence, Table, Tone};
 use crate::snapshot::NodeFacts;
@@ -61,8 +62,13 @@ impl Asked {
             return Ok((question, changed, Vec::new()));
         }
         let input = Input::from_text("the text", &self.yaml).map_err(|cause| error(&cause.to_string()))?;
-        let found = what_if::add_files(&mut changed, &mut question, &input, namespace).map_err(|cause| error(&cause))?;
-        if found.errors() > 0 { Err(plan::diagnostics(&found)) } else { Ok((question, changed, plan::diagnostics(&found))) }
+        let found =
+            what_if::add_files(&mut changed, &mut question, &input, namespace).map_err(|cause| error(&cause))?;
+        if found.errors() > 0 {
+            Err(plan::diagnostics(&found))
+        } else {
+            Ok((question, changed, plan::diagnostics(&found)))
+        }
     }
 
     fn is_empty(&self) -> bool {
@@ -74,7 +80,10 @@ impl Asked {
         let lose = scenario.own_loss.iter().chain([&self.lose]).filter(|nodes| !nodes.is_empty());
         let lose = Vec::from_iter(lose.map(String::as_str)).join(";");
         let fields = [("lose", &*lose), ("drain", &self.drain), ("scale", &self.scale), ("namespace", &self.namespace)];
-        Link { href: self.yaml.trim().is_empty().then(|| links::with_query("/simulate", &fields)), ..Link::plain(&scenario.name) }
+        Link {
+            href: self.yaml.trim().is_empty().then(|| links::with_query("/simulate", &fields)),
+            ..Link::plain(&scenario.name)
+        }
     }
 }
 
@@ -89,7 +98,9 @@ pub fn page(sight: &Sight, asked: &Asked) -> Rendered {
     match Simulator::new(today, &changed, &policies, &question) {
         Err(cause) => unanswered(sight, asked, error(&cause)),
         Ok(simulator) if simulator.scenarios.len() == 1 => of_one(sight, asked, &simulator, warnings),
-        Ok(simulator) if simulator.scenarios.len() * (changed.nodes.len() + changed.pods.iter().count()) > MOST_WORK => {
+        Ok(simulator)
+            if simulator.scenarios.len() * (changed.nodes.len() + changed.pods.iter().count()) > MOST_WORK =>
+        {
             let scenarios = simulator.scenarios.len();
             unanswered(sight, asked, error(&format!("{scenarios} scenarios are too many here; use valetctl simulate")))
         }
@@ -117,8 +128,12 @@ fn of_one(sight: &Sight, asked: &Asked, simulator: &Simulator, warnings: Vec<Fin
     page.section("").add(asked);
     let groups = after.catalog.groups().map(|group| (&*group.name, group.pools.iter().map(String::as_str).collect()));
     let mut groups = Vec::from_iter(groups);
-    groups.sort_by_key(|(name, _)| !outcome.moves.iter().any(|made| made.group == *name));
+    let has_moves = |name: &str| outcome.moves.iter().any(|made| made.group == name);
+    let members = |name: &str| nodes.iter().filter(|node| node.row.pools.contains_key(name)).count();
+    groups.sort_by_cached_key(|(name, _)| Reverse((has_moves(name), members(name))));
+    groups.truncate(groups.iter().filter(|(name, _)| has_moves(name)).count().max(1));
     comparison::add(sight, &mut page, groups, &nodes, &notes);
+    page.add(Remark(Link::plain("Misplaced pods are marked only on the map of today.").into()));
     page.finish()
 }
 
@@ -160,9 +175,17 @@ fn findings(sight: &Sight, outcome: &Outcome, name: Link) -> impl Iterator<Item 
 fn workloads(sight: &Sight, outcome: &Outcome) -> Table {
     let rows = outcome.workloads.iter().map(|it| {
         let (namespace, is_whole) = (&it.workload.namespace, it.placed == it.replicas);
-        let placed = Badge::new(Tone::of(Some(it.severity).filter(|_| !is_whole)), &format!("{} of {}", it.placed, it.replicas));
-        let [cause, next] = [&it.cause, &it.next].map(|text| sight.sentence(text.as_deref().unwrap_or_default(), namespace));
-        [workload(sight, &it.workload).into(), links::namespace(namespace).into(), placed.into(), Cell::Words(cause), Cell::Words(next)]
+        let placed =
+            Badge::new(Tone::of(Some(it.severity).filter(|_| !is_whole)), &format!("{} of {}", it.placed, it.replicas));
+        let [cause, next] =
+            [&it.cause, &it.next].map(|text| sight.sentence(text.as_deref().unwrap_or_default(), namespace));
+        [
+            workload(sight, &it.workload).into(),
+            links::namespace(namespace).into(),
+            placed.into(),
+            Cell::Words(cause),
+            Cell::Words(next),
+        ]
     });
     Table::new(["Workload", "Namespace", "Placed", "Why", "Next"], rows)
 }

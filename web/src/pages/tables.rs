@@ -80,7 +80,9 @@ pub fn add_splits<'a>(sight: &Sight, page: &mut Page, heading: &str, rows: impl 
         let shares = row.subsets.0.iter().map(|share| match row.shunned.contains(&share.name) {
             true => Badge::new(Tone::Bad, &format!("{share}, shunned")),
             false if share.pending > 0 => Badge::new(Tone::Bad, &share.to_string()),
-            false => Badge::new(if share.current == share.desired { Tone::Good } else { Tone::Caution }, &share.to_string()),
+            false => {
+                Badge::new(if share.current == share.desired { Tone::Good } else { Tone::Caution }, &share.to_string())
+            }
         });
         let (workload, namespace) = (search_for(&row.namespace, &row.owner), links::namespace(&row.namespace));
         [workload.into(), namespace.into(), Cell::Badges(shares.collect())]

@@ -15,7 +15,8 @@ const MOST_CAUSES: usize = 3;
 pub fn of(sight: &Sight, row: &WorkloadRow, is_named: bool) -> Vec<Finding> {
     let (mut reasons, mut others) = (Vec::<(&PodRow, usize)>::new(), 0);
     for pod in row.pods.iter().filter(|pod| pod.state <= PodState::Misplaced) {
-        let is_like = |other: &PodRow| (other.state, &other.causes, &other.drifted) == (pod.state, &pod.causes, &pod.drifted);
+        let is_like =
+            |other: &PodRow| (other.state, &other.causes, &other.drifted) == (pod.state, &pod.causes, &pod.drifted);
         match reasons.iter().position(|(first, _)| is_like(first)) {
             Some(known) => reasons[known].1 += 1,
             None if reasons.len() < MOST_REASONS => reasons.push((pod, 1)),
@@ -26,7 +27,8 @@ pub fn of(sight: &Sight, row: &WorkloadRow, is_named: bool) -> Vec<Finding> {
     let namespace = &row.workload.namespace;
     let finding = |(first, pods): (&PodRow, usize)| {
         let pods = links::pod(namespace, &first.pod.name).named(&count(pods, "pod"));
-        let named = [Link::plain(" of "), links::workload(&row.workload), Link::plain(" in "), links::namespace(namespace)];
+        let named =
+            [Link::plain(" of "), links::workload(&row.workload), Link::plain(" in "), links::namespace(namespace)];
         let subject = match &*row.workload.kind {
             "Pod" => named[1..].to_vec(),
             _ => [pods].into_iter().chain(named.into_iter().filter(|_| is_named)).collect(),

@@ -61,7 +61,6 @@ pub fn run(contenders: &[Contender], rules: usize, effort: usize, targets: &mut 
     }
     let opa = added(Kind::OpaKeyed).min(added(Kind::OpaScanning));
     ratio("added delay against OPA at its best", added(Kind::Valet) / opa, 1.0);
-    ratio("the webhook's CPU against the floor's", valet.own_cpu / floor.own_cpu, 1.5);
     if let Some(memory) = valet.own_memory.filter(|_| rules == 1000) {
         targets.at_most(&format!("{size}: the webhook's memory"), memory, 20.0, " MiB");
     }

@@ -3,6 +3,8 @@
 mod admission;
 #[path = "../../../../planner/benches/cases/mod.rs"]
 mod cases;
+mod descheduler;
+mod download;
 mod elastic;
 mod etcd;
 mod load;
@@ -28,7 +30,7 @@ enum Command {
     /// The webhook beside its peers, under direct load, and the planner
     Webhook(Webhook),
     /// The controller on a large cluster
-    Scale(population::Size),
+    Scale(scale::Flags),
     /// The page on a large cluster
     Web(web::Flags),
     /// PackLeft beside the scheduler's own scoring, and a policy's moves after churn, on the openb trace in VALET_DATA
@@ -74,7 +76,7 @@ fn main() -> anyhow::Result<()> {
     let mut targets = Targets::default();
     match command {
         Command::Webhook(flags) => webhook(&flags, &mut targets)?,
-        Command::Scale(size) => scale::run(&size, &mut targets)?,
+        Command::Scale(flags) => scale::run(&flags, &mut targets)?,
         Command::Web(flags) => web::run(&flags, &mut targets)?,
         Command::Packing(flags) => packing::run(&flags, &mut targets)?,
         Command::Elastic(flags) => elastic::run(&flags, &mut targets)?,

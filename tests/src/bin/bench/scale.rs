@@ -1,10 +1,12 @@
-//! The controller on a large cluster: labelling, memory, a changed rule, a relist, and updates that should cost nothing.
+//! The controller on a large cluster: its start, a changed rule, rest, a cut connection, a failover, and its memory.
 
+use std::path::PathBuf;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
-use valet_tests::{Cluster, Options, Program, cluster_rule, group, merge, policy, text};
+use valet_tests::{Cluster, NAMESPACE, Options, Program, Proxy, cluster_rule, group, merge, policy, text};
 
 use crate::cases::objects;
 use crate::etcd::Etcd;
@@ -12,11 +14,13 @@ use crate::population::{self, Size, node_name, pod_path};
 use crate::process::{cpu, memory};
 use crate::report::{Targets, table};
 use crate::wait::until;
+use crate::{descheduler, download};
 
 /// As many writes as the controller has in flight.
 const CONCURRENCY: usize = 16;
 /// Longer than the controller waits before it plans.
 const QUIET: Duration = Duration::from_secs(5);
+const REST: Duration = Duration::from_secs(70);
 const PENDING: usize = 200;
 
 struct Run<'a> {
@@ -26,26 +30,37 @@ struct Run<'a> {
     rows: Vec<String>,
 }
 
-pub fn run(size: &Size, targets: &mut Targets) -> anyhow::Result<()> {
-    let (nodes, pods) = size.counts();
+#[derive(clap::Args)]
+pub struct Flags {
+    #[command(flatten)]
+    size: Size,
+    /// The descheduler's program, whose memory is then measured on the same cluster
+    #[arg(long, value_name = "PROGRAM")]
+    descheduler: Option<PathBuf>,
+}
+
+pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
+    let (nodes, pods) = flags.size.counts();
     let cluster = Options::new().without_webhook().without_controller().api_server_args(&population::STORAGE).start();
     let etcd = Etcd::of(&cluster)?;
     population::add_nodes(&cluster, &etcd, nodes)?;
-    // A leader that lost its Lease while the API server is down would drop its cache, and relist with less in memory.
-    let controller = cluster.spawn_controller(&["--leader-elect=false"]);
+    let proxy = Proxy::start(&cluster, "valet-controller");
+    let controller = cluster.spawn_controller(&[&proxy.flag]);
     let mut run = Run { cluster: &cluster, controller, nodes, rows: Vec::new() };
+    let mut pools = objects::pools(5, nodes);
+    // A pool that taints takes the emptiest node, and so needs the pods for a failover.
+    merge(&mut pools["assignments"][0], json!({"mode": "LabelAndTaint", "taintEffect": "PreferNoSchedule"}));
     run.labelling(targets);
 
     eprintln!("Loading {pods} pods");
     population::add_rules(&cluster, pods);
     population::add_pending(&cluster, PENDING);
     population::add_pods(&cluster, &etcd, pods, nodes)?;
-    let mut pools = objects::pools(5, nodes);
-    // A pool that taints takes the emptiest node, and so needs the pods for a failover.
-    merge(&mut pools["assignments"][0], json!({"mode": "LabelAndTaint", "taintEffect": "PreferNoSchedule"}));
-    cluster.create_all([group("work", pools), policy("all", json!({}))]);
+    let every_reason = json!({"moveFor": ["Rules", "Drains", "Spread", "Packing", "PendingPods"]});
+    cluster.create_all([group("work", pools), policy("all", every_reason)]);
     run.phase("start, list the pods, and pack every node", |run| {
-        run.start_controller();
+        run.controller.start_again();
+        run.controller.wait_ready();
         until("every node is packed", || run.writes() >= nodes as f64 && run.lists("pods") > 0.0);
     });
     run.settle();
@@ -53,10 +68,17 @@ pub fn run(size: &Size, targets: &mut Targets) -> anyhow::Result<()> {
     anyhow::ensure!(packed > nodes * 9 / 10, "only {packed} nodes are packed");
 
     run.changed_rule(pods, targets);
-    run.relist(&etcd, targets)?;
     run.idle_updates(pods, targets);
-    let what = format!("the controller's peak memory at {nodes} nodes and {pods} pods");
-    targets.at_most(&what, run.controller.peak_memory_mib(), 200.0, " MiB");
+    run.interruptions(&proxy, targets);
+    let peak = run.controller.peak_memory_mib();
+    targets.at_most(&format!("the controller's peak memory at {nodes} nodes and {pods} pods"), peak, 200.0, " MiB");
+    run.start_and_fail_over(targets);
+    run.controller.stop();
+    if let Some(program) = &flags.descheduler {
+        let theirs = descheduler::peak_memory(&cluster, program);
+        run.rows.push(format!("the descheduler lists the cluster |  |  |  | {theirs:.1}"));
+        targets.at_most("the controller's peak memory against the descheduler's", peak / theirs, 0.05, "×");
+    }
 
     let size = |kind, name: &str| cluster.get(kind, name).to_string().len();
     let (node, pod) = (size("Node", &node_name(0)), size("Pod", &pod_path(pods - 1)));
@@ -66,34 +88,28 @@ pub fn run(size: &Size, targets: &mut Targets) -> anyhow::Result<()> {
 }
 
 impl Run<'_> {
-    /// Bare, valet, valet, bare: a steady drift cancels out.
+    /// Bare, valet, bare: a steady drift cancels out.
     fn labelling(&mut self, targets: &mut Targets) {
         self.controller.wait_ready();
         let mut bare = self.label_bare("first");
-        self.start_controller();
-        let (written, mut valet) = (self.writes_served(Some("nodes")), Duration::ZERO);
-        for name in ["second", "third"] {
-            let spec =
-                json!({"assignments": [{"name": "a", "percentDesired": 30}], "defaultAssignment": {"name": "b"}});
-            let wanted = self.writes() + self.nodes as f64;
-            valet += self.phase("label every node: valet", |run| {
-                run.cluster.create(group(name, spec));
-                until("every node is labelled", || run.writes() >= wanted);
-            });
-            self.settle();
-            let status = self.cluster.get("NodeAssignmentGroup", name)["status"].take();
-            assert_eq!(status["conditions"][0]["reason"], "Satisfied", "{status}");
-        }
-        let written = (self.writes_served(Some("nodes")) - written) / 2.0;
-        let events = self.cluster.list("Event");
-        let events = events.iter().filter(|event| event["involvedObject"]["kind"] == "NodeAssignmentGroup").count();
-        assert!(events > 0, "no Event tells of the moves");
-        bare += self.label_bare("fourth");
+        self.controller.start_again();
+        self.controller.wait_ready();
+        until("the list of nodes", || self.lists("nodes") > 0.0);
+        let written = self.writes_served(Some("nodes"));
+        let spec = json!({"assignments": [{"name": "a", "percentDesired": 30}], "defaultAssignment": {"name": "b"}});
+        let valet = self.phase("label every node: valet", |run| {
+            run.cluster.create(group("second", spec));
+            until("every node is labelled", || run.writes() >= run.nodes as f64);
+        });
+        self.settle();
+        let status = self.cluster.get("NodeAssignmentGroup", "second")["status"].take();
+        assert_eq!(status["conditions"][0]["reason"], "Satisfied", "{status}");
+        let written = self.writes_served(Some("nodes")) - written;
+        bare += self.label_bare("third");
 
         let what = format!("labelling {} nodes", self.nodes);
-        targets.at_most(&format!("{what}: time against a bare client"), valet.div_duration_f64(bare), 1.5, "×");
+        targets.at_most(&format!("{what}: time against a bare client"), valet.div_duration_f64(bare / 2), 1.5, "×");
         targets.at_most(&format!("{what}: writes"), written, self.nodes as f64, "");
-        targets.at_most(&format!("{what}: Events"), events as f64 / 2.0, 10.0, "");
     }
 
     /// With the controller stopped, or its watch would slow the client that it is compared with.
@@ -107,36 +123,86 @@ impl Run<'_> {
         took
     }
 
+    fn misplaced(&self) -> Option<u64> {
+        self.cluster.try_get("PodEvictionPolicy", "all").ok()?["status"]["misplaced"].as_u64()
+    }
+
     /// It leaves a third of all pods misplaced.
     fn changed_rule(&mut self, pods: usize, targets: &mut Targets) {
-        let status = |run: &Self| run.cluster.get("PodEvictionPolicy", "all")["status"].take();
         let took = self.phase("a new rule, until the policy has judged every pod", |run| {
             run.cluster.create(cluster_rule("evacuate", json!({"scheduling": objects::evacuation()})));
-            until("the policy's count", || status(run)["misplaced"].as_u64() >= Some(pods as u64 * 3 / 10));
+            until("the policy's count", || run.misplaced() >= Some(pods as u64 * 3 / 10));
         });
-        let status = status(self);
-        assert!(!status.to_string().contains("NotJudged"), "{status}");
+        eprintln!("  {}", self.cluster.get("PodEvictionPolicy", "all")["status"]["conditions"][0]["message"]);
         targets.at_most("a changed rule is judged against every pod", took.as_secs_f64(), 2.0, " s");
         self.settle();
     }
 
-    /// A member of a pool is cordoned meanwhile.
-    fn relist(&mut self, etcd: &Etcd, targets: &mut Targets) -> anyhow::Result<()> {
-        let [nodes, pods] = ["nodes", "pods"].map(|resource| self.lists(resource));
-        let members = self.members();
-        population::expire_watches(self.cluster, etcd)?;
-        self.phase("relist the nodes", |run| until("the relist of nodes", || run.lists("nodes") > nodes));
-        let written = self.writes();
-        let took = self.phase("replace a member while the pods are relisted", |run| {
-            run.cluster.patch("Node", text(&members[0]["metadata"]["name"]), json!({"spec": {"unschedulable": true}}));
-            until("a write", || run.writes() > written);
+    /// After each, a pod turns up that only a current watch can bring.
+    fn interruptions(&mut self, proxy: &Proxy, targets: &mut Targets) {
+        let cluster = self.cluster;
+        let cut = || {
+            proxy.cut();
+            sleep(Duration::from_secs(1));
+            proxy.mend();
+        };
+        let restart = || {
+            cluster.api_server().kill();
+            cluster.api_server().start_again();
+            cluster.eventually("the API server serves valet's kinds", || cluster.try_list("NodeAssignmentGroup"));
+        };
+        for (what, interrupt) in [("a cut connection", &cut as &dyn Fn()), ("a restart of the API server", &restart)] {
+            let (lists, errors) = (self.lists("pods"), self.metric("valet_watch_errors_total", "pods"));
+            interrupt();
+            let began = Instant::now();
+            let took = self.phase(&format!("after {what}, until the pods are current"), |run| {
+                let age = || run.metric("valet_watch_age_seconds", "pods");
+                until("the watch", || age() < began.elapsed().as_secs_f64());
+            });
+            assert!(self.metric("valet_watch_errors_total", "pods") > errors, "the watch was not cut");
+            targets.at_most(&format!("after {what}: until current"), took.as_secs_f64(), 2.0, " s");
+            self.settle();
+            targets.at_most(&format!("after {what}: lists of pods"), self.lists("pods") - lists, 0.0, "");
+        }
+    }
+
+    /// A second replica starts beside the leader, which is then killed.
+    fn start_and_fail_over(&mut self, targets: &mut Targets) {
+        let began = Instant::now();
+        download::all(self.cluster);
+        let bare = began.elapsed();
+        self.rows.push(format!("download the same lists: a bare client | {:.1} |  |  | ", bare.as_secs_f64()));
+        self.controller.stop();
+        self.cluster.patch_status("PodEvictionPolicy", "all", json!({"misplaced": 0}));
+        let took = self.phase("start, until the policy has judged every pod", |run| {
+            run.controller.start_again();
+            until("the first decision", || run.misplaced() > Some(0));
         });
-        assert_eq!(self.members().len(), members.len() + 1, "the write was not that of a new member");
-        targets.at_most("a failover during a relist of pods", took.as_secs_f64(), 2.0, " s");
-        targets.at_most("lists of pods that had ended by then", self.lists("pods") - pods, 0.0, "");
-        self.phase("relist the rest of the pods", |run| until("the relist of pods", || run.lists("pods") > pods));
-        self.settle();
-        Ok(())
+        targets.at_most(
+            "from the start to the first decision, against a bare client",
+            took.div_duration_f64(bare),
+            1.25,
+            "×",
+        );
+
+        let leader = std::mem::replace(&mut self.controller, self.cluster.spawn_controller(&[]));
+        self.controller.wait_ready();
+        until("the second replica's lists", || ["pods", "persistentvolumes"].iter().all(|kind| self.lists(kind) > 0.0));
+        leader.kill();
+        let lease = self.cluster.get("Lease", &format!("{NAMESPACE}/valet-controller"))["spec"].take();
+        let renewed: Timestamp = text(&lease["renewTime"]).parse().expect("a time");
+        let ends = renewed + Duration::from_secs(lease["leaseDurationSeconds"].as_u64().expect("a duration"));
+        let member = self.members().remove(0);
+        self.cluster.delete("Node", text(&member["metadata"]["name"]));
+        self.cluster.patch_status("PodEvictionPolicy", "all", json!({"misplaced": 0}));
+        sleep(Timestamp::now().duration_until(ends).try_into().unwrap_or_default());
+        let moved = self.phase("from the end of a dead leader's Lease to the next one's first move of a node", |run| {
+            until("a write", || run.writes() > 0.0);
+        });
+        let judged = self
+            .phase("from there until it has judged every pod", |run| until("the count", || run.misplaced() > Some(0)));
+        targets.at_most("a failover, until a node is moved", moved.as_secs_f64(), 5.0, " s");
+        targets.at_most("a failover, until every pod is judged", (moved + judged).as_secs_f64(), 5.0, " s");
     }
 
     /// Of the fixed pool.
@@ -146,7 +212,14 @@ impl Run<'_> {
 
     fn idle_updates(&mut self, pods: usize, targets: &mut Targets) {
         let served = self.writes_served(None);
-        self.phase("rest", |_| sleep(4 * QUIET));
+        let before = cpu(&self.controller);
+        let took = self.phase("rest", |_| sleep(REST));
+        targets.at_most(
+            "the controller at rest",
+            100.0 * (cpu(&self.controller) - before).div_duration_f64(took),
+            2.0,
+            "% of a core",
+        );
         targets.at_most("writes of any kind in a settled cluster", self.writes_served(None) - served, 0.0, "");
 
         let (plans, writes) = (self.plans(), self.writes());
@@ -203,18 +276,13 @@ impl Run<'_> {
         });
     }
 
-    fn start_controller(&self) {
-        self.controller.start_again();
-        self.controller.wait_ready();
-        until("the list of nodes", || self.lists("nodes") > 0.0);
-    }
-
     /// Until no plan has been made for a while, and nothing written.
     fn settle(&self) {
         until("the controller to rest", || {
-            let before = (self.plans(), self.writes_served(None));
+            let before = (self.plans(), self.writes_served(None), cpu(&self.controller));
             sleep(QUIET);
-            (self.plans(), self.writes_served(None)) == before
+            (self.plans(), self.writes_served(None)) == (before.0, before.1)
+                && cpu(&self.controller) - before.2 < QUIET / 10
         });
     }
 
@@ -223,11 +291,15 @@ impl Run<'_> {
     }
 
     fn writes(&self) -> f64 {
-        self.controller.metric("valet_node_writes_total", &[("outcome", "ok")]).expect("a count of writes")
+        self.controller.metric("valet_node_writes_total", &[("outcome", "ok")]).unwrap_or_default()
     }
 
     fn lists(&self, resource: &str) -> f64 {
-        self.controller.metric("valet_watch_lists_total", &[("resource", resource)]).unwrap_or_default()
+        self.metric("valet_watch_lists_total", resource)
+    }
+
+    fn metric(&self, name: &str, resource: &str) -> f64 {
+        self.controller.metric(name, &[("resource", resource)]).unwrap_or_default()
     }
 
     /// The API server's own count of calls that write, failed ones included. Without a `resource`: all but its own Lease

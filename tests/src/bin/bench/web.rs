@@ -72,6 +72,12 @@ pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
     let preview_took = millis(began.elapsed());
     phases.push(phase("preview a change of a pool", began));
 
+    let (began, lose) = (Instant::now(), format!("/simulate?lose={}%3Dzone-1", objects::ZONE));
+    let simulated = web.http().send_with("GET", &lose, &headers[..1], "").expect("a simulation");
+    anyhow::ensure!(simulated.body.contains("would have to be replaced"), "no simulation: {}", simulated.body);
+    targets.at_most("simulating the loss of a zone", began.elapsed().as_secs_f64(), 3.0, " s");
+    phases.push(phase("simulate the loss of a zone", began));
+
     let lists = || web.metric("valet_watch_lists_total", &[("resource", "pods")]);
     let (before, began) = (lists(), Instant::now());
     population::expire_watches(&cluster, &etcd)?;

@@ -5,21 +5,23 @@
 //! a dead link. It also lists again only for a 410 inside the stream, and otherwise retries the same
 //! `resourceVersion` for ever.
 //!
-//! After etcd is restored from a backup, a watch from a `resourceVersion` of the lost history draws no error: it is
-//! silent until the revisions reach that number again, and then goes on as if nothing had happened. No comparison of
-//! versions can tell. But a restore stops the API servers, so a watch resumes only if it ran for its whole time and the
-//! next one opens. After any other end the objects are listed again.
+//! A restore of etcd stops the API servers. So a watch that ran for its whole time goes on as soon as the next one opens.
+//! After any other end it goes on only if `history` finds that etcd has not been restored. Otherwise it lists again.
 
-use std::{ops::Range, sync::Arc, time::Duration};
+use std::sync::{Arc, atomic::Ordering::Relaxed};
+use std::{ops::Range, time::Duration};
 
 use futures::{AsyncBufReadExt, StreamExt, stream::BoxStream};
 use kube::core::Status;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
+use tokio::sync::watch;
 use tokio::time::{Instant, error::Elapsed, sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::deadline::{SentOnce, once};
 use crate::event::{Event, Key};
+use crate::history::{Change, Outcome};
 use crate::page::{Body, Page};
 use crate::query::Query;
 use crate::{client::Client, error::describe, retry::Retry, watch_metrics::WatchStats};
@@ -27,12 +29,15 @@ use crate::{client::Client, error::describe, retry::Retry, watch_metrics::WatchS
 /// The API server is asked to end each watch after this long, which makes a
 /// heartbeat: a connection that says nothing for longer is dead. Resuming is cheap.
 const WATCH_SECONDS: u32 = 20;
+/// A watch that is to catch up. By its end it has brought all that the API server had at its start.
+const CATCH_UP_SECONDS: u32 = 1;
 const IDLE_DEADLINE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
 /// For a watch's headers, which the API server sends at once.
 const OPEN_DEADLINE: Duration = Duration::from_secs(10);
 /// When a watch that ran for its whole time ends. An end that is read later may be older than a restore.
 const ON_TIME: Range<Duration> =
     Duration::from_secs(WATCH_SECONDS as u64 - 1)..Duration::from_secs(WATCH_SECONDS as u64 + 10);
+const CAUGHT_UP: Range<Duration> = Duration::from_millis(900)..Duration::from_secs(10);
 /// The loss of a watch that is older than this is no sign of a loop.
 const SETTLED: Duration = Duration::from_secs(5);
 const PROBE_DEADLINE: Duration = Duration::from_secs(5);
@@ -46,22 +51,56 @@ const LINE_BYTES: usize = 64 << 10;
 /// is cancel-safe. Dropping it closes the connection and ends its age metric.
 pub type Watch<T> = BoxStream<'static, Event<T>>;
 
+type Decoder<T> = fn(&str) -> serde_json::Result<T>;
+
 impl Client {
     /// Lists `query` page by page, then follows its changes. `T` is decoded from each object's whole JSON.
     pub fn watch<T: DeserializeOwned + Send + 'static>(&self, query: Query) -> Watch<T> {
-        let watcher = Watcher::new(self.clone(), query);
+        self.watch_with(query, |json| serde_json::from_str(json))
+    }
+
+    /// The same with a decoder of one's own.
+    pub(crate) fn watch_with<T: Send + 'static>(&self, query: Query, decoder: Decoder<T>) -> Watch<T> {
+        let watcher = Watcher::new(self.clone(), query, decoder);
         futures::stream::unfold(watcher, |mut watcher| async move { Some((watcher.next().await, watcher)) }).boxed()
+    }
+
+    /// Returns once every watch that is not listing has brought all that happened before the call.
+    pub async fn catch_up(&self) {
+        self.catch_ups.send_modify(|calls| *calls += 1);
+        let call = *self.catch_ups.borrow();
+        while !self.watch_metrics.have_all_caught_up(call) {
+            sleep(Duration::from_millis(20)).await;
+        }
     }
 }
 
 enum WatchState {
     /// Waits for the API server with a call that costs it nothing, and that finds a dead connection sooner than a list.
     Probe,
+    /// Decides between going on and listing again.
+    Check,
     List,
     OpenPage(Option<String>),
     ReadPage(Box<Page>),
     Open,
-    Follow(Body, Instant),
+    Follow(Body, Stream),
+}
+
+#[derive(Clone, Copy)]
+struct Stream {
+    opened: Instant,
+    /// The call of `catch_up` that it answers.
+    catches_up: Option<u64>,
+}
+
+/// What a watch needs to go on after it was cut off.
+struct Resumption {
+    /// Of its list, or of the last change since.
+    revision: u64,
+    last_change: Option<Change>,
+    /// The breaks in the history that were known when it was last sure to be connected.
+    breaks: u64,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -112,10 +151,16 @@ impl Meta {
 struct Watcher<T> {
     client: Client,
     query: Query,
+    decoder: Decoder<T>,
     stats: Arc<WatchStats>,
     state: WatchState,
+    /// The API server makes it while the one before is decoded.
+    next_page: Option<AbortOnDropHandle<kube::Result<Page>>>,
     /// Where the next watch resumes.
     version: String,
+    /// `None` while it has to list.
+    resumption: Option<Resumption>,
+    catch_ups: watch::Receiver<u64>,
     event: Option<Event<T>>,
     line: Vec<u8>,
     page_size: u32,
@@ -123,10 +168,14 @@ struct Watcher<T> {
     reported: Option<Instant>,
 }
 
-impl<T: DeserializeOwned> Watcher<T> {
-    fn new(client: Client, query: Query) -> Self {
+impl<T> Watcher<T> {
+    fn new(client: Client, query: Query, decoder: Decoder<T>) -> Self {
         Self {
             stats: client.watch_metrics.track(query.reported_as.unwrap_or(query.resource.plural())),
+            catch_ups: client.catch_ups.subscribe(),
+            resumption: None,
+            next_page: None,
+            decoder,
             client,
             query,
             state: WatchState::List,
@@ -146,7 +195,10 @@ impl<T: DeserializeOwned> Watcher<T> {
             }
             self.state = match std::mem::replace(&mut self.state, WatchState::Probe) {
                 WatchState::Probe => self.probe().await,
+                WatchState::Check => self.check().await,
                 WatchState::List => {
+                    (self.resumption, self.next_page) = (None, None);
+                    self.stats.caught_up.store(u64::MAX, Relaxed);
                     self.event = Some(Event::Listing);
                     WatchState::OpenPage(None)
                 }
@@ -166,7 +218,7 @@ impl<T: DeserializeOwned> Watcher<T> {
                     Ok(state) => state,
                     Err(error) => self.recover(error, Some(WatchState::Open)).await,
                 },
-                WatchState::Follow(lines, opened) => match self.follow(lines, opened).await {
+                WatchState::Follow(lines, stream) => match self.follow(lines, stream).await {
                     Ok(state) => state,
                     Err(error) => self.recover(error, None).await,
                 },
@@ -178,9 +230,9 @@ impl<T: DeserializeOwned> Watcher<T> {
         let request = http::Request::get("/version").extension(SentOnce).body(Vec::new());
         let answer = async { self.client.kube.request_text(request.map_err(kube::Error::HttpError)?).await };
         let error: WatchError = match timeout(PROBE_DEADLINE, answer).await {
-            Ok(Ok(_)) => return WatchState::List,
+            Ok(Ok(_)) => return WatchState::Check,
             // A refusal comes from an API server. A 5xx may come from a load balancer that has none.
-            Ok(Err(kube::Error::Api(status))) if status.code < 500 => return WatchState::List,
+            Ok(Err(kube::Error::Api(status))) if status.code < 500 => return WatchState::Check,
             Ok(Err(error)) => error.into(),
             Err(elapsed) => elapsed.into(),
         };
@@ -191,14 +243,51 @@ impl<T: DeserializeOwned> Watcher<T> {
         WatchState::Probe
     }
 
+    async fn check(&mut self) -> WatchState {
+        let Some((history, resumption)) = self.client.history.clone().zip(self.resumption.as_ref()) else {
+            return WatchState::List;
+        };
+        let Some(lease) = history.lease().filter(|_| history.breaks() == resumption.breaks) else {
+            return WatchState::List;
+        };
+        // A bookmark may lie beyond what can be checked.
+        let from = resumption.revision.max(lease.revision.min(self.version.parse().unwrap_or(0)));
+        let newer = resumption.last_change.clone().filter(|change| change.revision > lease.revision);
+        for change in [lease].iter().chain(&newer) {
+            match self.client.has_in_its_history(change).await {
+                Ok(true) => continue,
+                // It has only just started, or is gone again.
+                Err(error) if self.retry.is_starting() && is_passing(&error) => {
+                    sleep(self.retry.failed()).await;
+                    return WatchState::Probe;
+                }
+                Ok(false) | Err(_) => history.note_break(),
+            }
+            tracing::info!(resource = self.query.resource.plural(), "etcd may have been restored; listing again");
+            return WatchState::List;
+        }
+        self.version = from.to_string();
+        self.stats.mark_current();
+        WatchState::Open
+    }
+
     async fn open_page(&mut self, token: Option<String>) -> Result<WatchState, WatchError> {
-        let page = self.client.page(once(self.query.list_request(self.page_size, token))).await?;
+        let asked = self.next_page.take().unwrap_or_else(|| self.ask_for_page(token));
+        let page = asked.await.map_err(std::io::Error::other)??;
         Ok(WatchState::ReadPage(Box::new(page)))
     }
 
+    fn ask_for_page(&self, token: Option<String>) -> AbortOnDropHandle<kube::Result<Page>> {
+        let (client, request) = (self.client.clone(), once(self.query.list_request(self.page_size, token)));
+        AbortOnDropHandle::new(tokio::spawn(async move { client.page(request).await }))
+    }
+
     async fn read_page(&mut self, mut page: Box<Page>) -> Result<WatchState, WatchError> {
-        if let Some(object) = page.next::<Box<RawValue>>().await? {
-            self.decode(Meta::of(&object)?.key(), &object);
+        if let Some(Object { metadata }) = page.next().await? {
+            if let (None, Some(token)) = (&self.next_page, page.continue_token()) {
+                self.next_page = Some(self.ask_for_page(Some(token.to_owned())));
+            }
+            self.decode(metadata.key(), str::from_utf8(page.text()).map_err(std::io::Error::other)?);
             return Ok(WatchState::ReadPage(page));
         }
         let metadata = page.into_metadata()?;
@@ -206,6 +295,9 @@ impl<T: DeserializeOwned> Watcher<T> {
             return Ok(WatchState::OpenPage(metadata.continue_));
         }
         self.version = metadata.resource_version.unwrap_or_default();
+        let (revision, breaks) = (self.version.parse().ok(), self.breaks());
+        self.resumption = revision.map(|revision| Resumption { revision, last_change: None, breaks });
+        self.stats.caught_up.store(*self.catch_ups.borrow_and_update(), Relaxed);
         self.event = Some(Event::Listed);
         self.page_size = PAGE_SIZE;
         self.stats.lists.inc();
@@ -214,24 +306,40 @@ impl<T: DeserializeOwned> Watcher<T> {
     }
 
     async fn open(&mut self) -> Result<WatchState, WatchError> {
-        let (request, opened) = (once(self.query.watch_request(&self.version, WATCH_SECONDS)), Instant::now());
+        let catches_up =
+            Some(*self.catch_ups.borrow_and_update()).filter(|call| *call > self.stats.caught_up.load(Relaxed));
+        let seconds = if catches_up.is_some() { CATCH_UP_SECONDS } else { WATCH_SECONDS };
+        let (request, opened) = (once(self.query.watch_request(&self.version, seconds)), Instant::now());
         let lines = timeout(OPEN_DEADLINE, self.client.stream(request)).await??;
         self.retry.answered();
-        Ok(WatchState::Follow(Box::pin(lines), opened))
+        Ok(WatchState::Follow(Box::pin(lines), Stream { opened, catches_up }))
     }
 
-    async fn follow(&mut self, mut lines: Body, opened: Instant) -> Result<WatchState, WatchError> {
+    fn breaks(&self) -> u64 {
+        self.client.history.as_ref().map_or(0, |history| history.breaks())
+    }
+
+    async fn follow(&mut self, mut lines: Body, stream: Stream) -> Result<WatchState, WatchError> {
         let mut text = std::mem::take(&mut self.line);
-        let read = timeout(IDLE_DEADLINE, lines.read_until(b'\n', &mut text)).await;
-        let age = opened.elapsed();
+        let read = tokio::select! {
+            read = timeout(IDLE_DEADLINE, lines.read_until(b'\n', &mut text)) => read,
+            // The connection may be dead without a sign.
+            Ok(()) = self.catch_ups.changed() => return Ok(WatchState::Check),
+        };
+        let age = stream.opened.elapsed();
         if age >= SETTLED {
             self.retry.settled();
         }
         read??;
         let next = if text.ends_with(b"\n") {
             self.handle_line(serde_json::from_slice(&text)?)?;
-            WatchState::Follow(lines, opened)
+            WatchState::Follow(lines, stream)
+        } else if let Some(call) = stream.catches_up.filter(|_| CAUGHT_UP.contains(&age)) {
+            self.stats.caught_up.store(call, Relaxed);
+            WatchState::Open
         } else if ON_TIME.contains(&age) {
+            let breaks = self.breaks();
+            self.resumption.iter_mut().for_each(|resumption| resumption.breaks = breaks);
             WatchState::Open
         } else if age < Duration::from_secs(1) {
             return Err(WatchError::CutShort);
@@ -251,17 +359,29 @@ impl<T: DeserializeOwned> Watcher<T> {
             return Err(kube::Error::Api(status.boxed()).into());
         }
         let meta = Meta::of(line.object)?;
-        match line.r#type {
-            "ADDED" | "MODIFIED" => self.decode(meta.key(), line.object),
-            "DELETED" => self.event = Some(Event::Deleted(meta.key())),
-            _bookmark => {}
+        let outcome = match line.r#type {
+            "ADDED" | "MODIFIED" => {
+                self.decode(meta.key(), line.object.get());
+                Some(Outcome::Stored)
+            }
+            "DELETED" => {
+                self.event = Some(Event::Deleted(meta.key()));
+                Some(Outcome::Deleted)
+            }
+            _bookmark => None,
+        };
+        if let (Some(resumption), Some(outcome), Ok(revision)) =
+            (&mut self.resumption, outcome, meta.resource_version.parse())
+        {
+            resumption.revision = revision;
+            resumption.last_change = Some(Change { resource: self.query.resource, key: meta.key(), revision, outcome });
         }
         self.version = meta.resource_version;
         Ok(())
     }
 
-    fn decode(&mut self, key: Key, object: &RawValue) {
-        let event = match serde_json::from_str(object.get()) {
+    fn decode(&mut self, key: Key, json: &str) {
+        let event = match (self.decoder)(json) {
             Ok(record) => Event::Applied(key, record),
             Err(error) => {
                 self.client.watch_metrics.skipped(&self.stats.resource, &key, &error);
@@ -278,8 +398,11 @@ impl<T: DeserializeOwned> Watcher<T> {
             WatchError::Call(kube::Error::Api(status)) => Some(status.code),
             _ => None,
         };
+        if code == Some(410) || matches!(error, WatchError::Malformed(_)) {
+            self.resumption = None;
+        }
         if code == Some(410) || matches!(error, WatchError::Interrupted) {
-            tracing::info!(resource = self.query.resource.plural(), "the watch has expired; listing again");
+            tracing::info!(resource = self.query.resource.plural(), "the watch has ended early, or expired");
         } else {
             self.report(&error);
         }
@@ -302,123 +425,10 @@ impl<T: DeserializeOwned> Watcher<T> {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use kube::client::Body;
-    use serde_json::json;
-
-    use super::{Event::*, *};
-    use crate::resource::Resource;
-
-    #[derive(Debug, Deserialize, PartialEq)]
-    struct Record {
-        size: u8,
-    }
-
-    /// A real API server stores nothing that valet's own records cannot decode, hence the script.
-    #[tokio::test]
-    async fn an_undecodable_object_counts_as_absent_and_the_watch_goes_on() {
-        let object = |name, size| json!({"metadata": {"name": name, "resourceVersion": "2"}, "size": size});
-        let page = json!({"metadata": {"resourceVersion": "1"}, "items": [object("a", -1), object("b", 1)]});
-        let lines = [("b", -1), ("a", 2)]
-            .map(|(name, size)| format!("{}\n", json!({"type": "MODIFIED", "object": object(name, size)})));
-        let mut answers = [page.to_string(), lines.concat()].into_iter();
-        let server = tower::service_fn(move |_| {
-            let body = Body::from(answers.next().expect("no third request").into_bytes());
-            std::future::ready(Ok::<_, tower::BoxError>(http::Response::new(body)))
-        });
-        let client = Client::from_kube(kube::Client::new(server, "default"), String::new());
-        let mut watcher = Watcher::new(client, Query::all(Resource::NODES));
-
-        let key = |name| Key::new(None, name);
-        let applied = |name, size| Applied(key(name), Record { size });
-        for expected in [Listing, Deleted(key("a")), applied("b", 1), Listed, Deleted(key("b")), applied("a", 2)] {
-            assert_eq!(timeout(IDLE_DEADLINE, watcher.next()).await.unwrap(), expected);
-        }
-        assert_eq!(watcher.client.watch_metrics.undecodable_of("nodes").get(), 2);
-    }
-
-    #[derive(Clone, Copy)]
-    enum Answer {
-        Fine,
-        Code(u16),
-        Refused,
-        /// A watch that ends cleanly after so many seconds.
-        Ends(u64),
-        Breaks(u64),
-        Expires,
-    }
-    use Answer::*;
-
-    /// The requests that `script` draws, the one after it included, and the milliseconds before each.
-    async fn requests(script: &[Answer]) -> (String, Vec<u128>) {
-        let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
-        let mut answers = Vec::from(script).into_iter();
-        let server = tower::service_fn(move |request: http::Request<Body>| {
-            let uri = request.uri().to_string();
-            let verb = ["version", "watch"].into_iter().find(|verb| uri.contains(verb)).unwrap_or("list");
-            sender.send((verb, Instant::now())).ok();
-            let answer = answers.next().unwrap_or(Refused);
-            async move {
-                let (code, body) = match answer {
-                    Fine => (200, r#"{"metadata": {"resourceVersion": "1"}}"#),
-                    Code(code) => (code, "no"),
-                    Refused => return Err(tower::BoxError::from("refused")),
-                    Expires => (200, "{\"type\": \"ERROR\", \"object\": {\"code\": 410}}\n"),
-                    Ends(seconds) | Breaks(seconds) => {
-                        tokio::time::advance(Duration::from_secs(seconds)).await;
-                        (200, if matches!(answer, Ends(_)) { "" } else { "{\n" })
-                    }
-                };
-                let response = http::Response::builder().status(code).header("Retry-After", "1");
-                Ok(response.body(Body::from(body.as_bytes().to_vec()))?)
-            }
-        });
-        let kube = crate::deadline::on_every_call(kube::Client::new(server, "default"), OPEN_DEADLINE);
-        let mut watcher = Watcher::<Record>::new(Client::from_kube(kube, String::new()), Query::all(Resource::NODES));
-        let (mut verbs, mut pauses, mut last) = (Vec::new(), Vec::new(), Instant::now());
-        let watching = tokio::spawn(async move {
-            loop {
-                watcher.next().await;
-            }
-        });
-        for _ in 0..=script.len() {
-            let (verb, at) = receiver.recv().await.unwrap();
-            verbs.push(verb);
-            pauses.push((at - std::mem::replace(&mut last, at)).as_millis());
-        }
-        watching.abort();
-        (verbs.join(" "), pauses)
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn a_watch_resumes_only_if_it_ended_on_time_and_the_api_server_is_still_there() {
-        assert_eq!(requests(&[Fine, Ends(20), Code(429), Ends(21)]).await.0, "list watch watch watch watch");
-        for end in [Ends(0), Ends(9), Ends(60), Breaks(20), Refused, Code(503)] {
-            assert_eq!(requests(&[Fine, Ends(20), end, Fine]).await.0, "list watch watch version list");
-        }
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn only_a_410_that_repeats_is_followed_by_a_pause() {
-        let (verbs, pauses) = requests(&[Fine, Expires, Fine].repeat(8)).await;
-        assert!(verbs.starts_with("list watch version list watch"), "{verbs}");
-        assert_eq!(pauses[..5], [0; 5]);
-        assert!(pauses[5] >= 50 && pauses[23] >= 1500, "{pauses:?}");
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn no_pause_grows_while_the_api_server_is_away_or_starting() {
-        let starting = [Fine, Code(404), Fine, Code(503), Fine, Code(429), Fine, Code(429), Expires, Fine];
-        let (_, pauses) = requests(&[&[Fine, Ends(0)][..], &[Refused; 200], &starting].concat()).await;
-        assert!(pauses[3..210].iter().all(|pause| *pause <= 251), "{pauses:?}");
-        assert!(pauses[3..203].iter().all(|pause| *pause >= 100), "{pauses:?}");
-        assert_eq!(pauses[211..], [0, 0]);
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn a_refusal_that_lasts_is_retried_slowly() {
-        let (_, pauses) = requests(&[&[Refused, Refused, Fine][..], &[Code(429); 320]].concat()).await;
-        assert!(pauses.last() >= Some(&1500), "{pauses:?}");
-    }
+/// An API server that has just started refuses calls until it has loaded its roles and its caches.
+fn is_passing(error: &kube::Error) -> bool {
+    !matches!(error, kube::Error::Api(status) if ![401, 403, 404, 429, 502, 503].contains(&status.code))
 }
+
+#[cfg(test)]
+mod tests;

@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use serde_json::Value;
-use valet_tests::{Cluster, NAMESPACE};
+
+use crate::{Cluster, NAMESPACE};
 
 pub struct Proxy {
     state: Arc<Mutex<State>>,
