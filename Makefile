@@ -17,7 +17,7 @@ TOOLS := .tools/k8s-$(K8S)
 ARCHIVE ?= $(OUT)/debug/valet.tar
 
 .PHONY: bench bench-scale bench-web bench-packing bench-elastic bench-splits build-bench
-.PHONY: fuzz help demo dev test test-cluster test-upgrade test-tenant test-scheduler image lint crds build build-tests tools $(OUT)/debug/valet.tar
+.PHONY: units fuzz help demo dev playground test test-cluster test-upgrade test-tenant test-scheduler image lint crds build build-tests tools $(OUT)/debug/valet.tar
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -28,10 +28,28 @@ demo: build tools ## Show valet at work on a real control plane
 dev: build tools ## The same, and stay up with the page until Ctrl-C
 	@$(OUT)/debug/demo --stay
 
-# The end-to-end tests spend much of their time waiting, so a small machine runs more of them at once than it has cores.
-test: export RUST_TEST_THREADS ?= $(shell cores=$$(nproc); echo $$((cores < 4 ? 4 : cores)))
+playground: build tools ## An empty cluster with valet and six nodes, until Ctrl-C
+	@$(OUT)/debug/demo --empty
+
+# The end-to-end tests spend most of their time waiting, so several suites run side by side, the longest first.
+SUITES_AT_ONCE ?= 4
+LONGEST := eviction pods web splits availability simulate valetctl pools chart
+SUITES := $(LONGEST) $(filter-out $(LONGEST),$(sort $(notdir $(wildcard */tests/*))))
+TEST := $(CARGO) test --locked --workspace --no-fail-fast
+export RUST_TEST_THREADS ?= 4
+
 test: build-tests tools ## Run the unit, property and end-to-end tests
-	$(CARGO) test --locked --workspace --no-fail-fast
+ifneq ($(K8S),1.34)
+	@echo "Leaving out the tests of devices and resizes, named from_1_34_*: Kubernetes $(K8S) lacks what they need"
+endif
+	@$(MAKE) --no-print-directory --jobs=$(SUITES_AT_ONCE) --keep-going --output-sync $(SUITES:%=suite-%) units
+
+suite-%:
+	$(TEST) --test $* -- $(if $(filter-out 1.34,$(K8S)),--skip from_1_34_)
+
+units:
+	$(TEST) --lib --bins
+	$(TEST) --doc
 
 test-scheduler: build-tests tools ## Hold the model of the scheduler against the real one, on 20,000 drawn pods and 84 losses
 	$(CARGO) test --locked --workspace --test scheduler --test simulate -- --ignored --nocapture

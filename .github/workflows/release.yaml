@@ -1,5 +1,5 @@
 # A tag such as v0.1.0 publishes the image and the chart to the repository's packages, and valetctl
-# to its releases.
+# to its releases, once every check has passed.
 name: release
 
 on:
@@ -10,6 +10,17 @@ permissions:
   contents: read
 
 jobs:
+  test:
+    runs-on: ubuntu-24.04
+    env:
+      RUSTUP_TOOLCHAIN: "1.95"
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
+      - run: sudo --preserve-env=RUSTUP_TOOLCHAIN env "PATH=$PATH" "HOME=$HOME" .ci/run
+
   build:
     strategy:
       matrix:
@@ -40,7 +51,7 @@ jobs:
           path: dist/
 
   publish:
-    needs: build
+    needs: [test, build]
     runs-on: ubuntu-24.04
     permissions:
       contents: write

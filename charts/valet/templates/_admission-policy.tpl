@@ -14,11 +14,16 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    {{- /* The API server's defaults are spelt out, or GitOps tools would take them for drift. */}}
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: [""]
         apiVersions: ["*"]
         resources: [{{ .resource }}]
         operations: [{{ .operation }}]
+        scope: "*"
   matchConditions:
     - name: by-valet
       expression: {{ include "valet.isAccount" (list .root .account) | toJson }}

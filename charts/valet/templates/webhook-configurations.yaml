@@ -49,6 +49,7 @@ metadata:
 webhooks:
   - name: pods.kube-valet.io
     admissionReviewVersions: [v1]
+    matchPolicy: Equivalent
     sideEffects: None
     failurePolicy: {{ $webhook.failurePolicy }}
     timeoutSeconds: {{ $webhook.timeoutSeconds }}
@@ -61,9 +62,7 @@ webhooks:
         operations: [CREATE]
         scope: Namespaced
     {{- include "valet.namespacesInScope" $scope | nindent 4 }}
-    {{- with $scope.objectSelector }}
-    objectSelector: {{ toJson . }}
-    {{- end }}
+    objectSelector: {{ $scope.objectSelector | default dict | toJson }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -75,6 +74,7 @@ metadata:
 webhooks:
   - name: validate.kube-valet.io
     admissionReviewVersions: [v1]
+    matchPolicy: Equivalent
     sideEffects: None
     failurePolicy: Fail
     timeoutSeconds: {{ $webhook.timeoutSeconds }}
@@ -84,6 +84,9 @@ webhooks:
         apiVersions: [v1alpha1]
         resources: [nodeassignmentgroups, podassignmentrules, clusterpodassignmentrules, podevictionpolicies]
         operations: [CREATE, UPDATE]
+        scope: "*"
+    namespaceSelector: {}
+    objectSelector: {}
     # Finalizers and labels can be edited while the webhook is down.
     matchConditions:
       - name: spec-changes
@@ -94,6 +97,7 @@ webhooks:
   # It only warns, so a group can be deleted while the webhook is down.
   - name: deletions.kube-valet.io
     admissionReviewVersions: [v1]
+    matchPolicy: Equivalent
     sideEffects: None
     failurePolicy: Ignore
     timeoutSeconds: {{ min 2 $webhook.timeoutSeconds }}
@@ -103,10 +107,14 @@ webhooks:
         apiVersions: [v1alpha1]
         resources: [nodeassignmentgroups]
         operations: [DELETE]
+        scope: "*"
+    namespaceSelector: {}
+    objectSelector: {}
   {{- if and .Values.controller.enabled (include "valet.dryRunPods" .) }}
   # A second lock on the controller's right to create pods, in every namespace. No other request is sent.
   - name: creations.kube-valet.io
     admissionReviewVersions: [v1]
+    matchPolicy: Equivalent
     sideEffects: None
     failurePolicy: Fail
     timeoutSeconds: {{ $webhook.timeoutSeconds }}
@@ -116,6 +124,9 @@ webhooks:
         apiVersions: [v1]
         resources: [pods]
         operations: [CREATE]
+        scope: "*"
+    namespaceSelector: {}
+    objectSelector: {}
     matchConditions:
       - name: really-by-the-controller
         expression: {{ include "valet.isAccount" (list . .Values.controller.serviceAccount.name) | printf "%s && !request.?dryRun.orValue(false)" | toJson }}
@@ -124,6 +135,7 @@ webhooks:
   # It holds an eviction only under a policy with Drains, and never while it is down.
   - name: evictions.kube-valet.io
     admissionReviewVersions: [v1]
+    matchPolicy: Equivalent
     sideEffects: NoneOnDryRun
     failurePolicy: Ignore
     timeoutSeconds: 5
@@ -133,6 +145,8 @@ webhooks:
         apiVersions: [v1]
         resources: [pods/eviction]
         operations: [CREATE]
+        scope: "*"
+    objectSelector: {}
     {{- include "valet.namespacesInScope" $scope | nindent 4 }}
   {{- end }}
 {{- end }}

@@ -122,3 +122,15 @@ fn bad_values_are_refused_by_name() {
         }
     }
 }
+
+#[test]
+fn the_api_server_adds_no_default_to_the_admission_objects_so_gitops_tools_see_no_drift() {
+    let mut objects = render_chart(&json!({}));
+    objects.retain(|object| object["apiVersion"] == "admissionregistration.k8s.io/v1");
+    assert!(objects.len() >= 8, "{objects:?}");
+    for mut rendered in objects {
+        rendered["metadata"]["name"] = "as-rendered".into();
+        let stored = crate::VALET_DOWN.dry_run(rendered.clone()).unwrap().object;
+        assert_eq!([&stored["spec"], &stored["webhooks"]], [&rendered["spec"], &rendered["webhooks"]]);
+    }
+}

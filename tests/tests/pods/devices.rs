@@ -18,18 +18,9 @@ fn claiming(name: &str, field: &str) -> Value {
     pod(name).spec(json!({"resourceClaims": [{"name": "device", field: name}]})).json()
 }
 
-/// `None` before Kubernetes 1.34.
-fn cluster_with_dra() -> Option<LockedCluster> {
-    let cluster = Some(cluster()).filter(|it| it.request("GET", "/apis/resource.k8s.io/v1", &Value::Null).is_ok());
-    cluster.or_else(|| {
-        println!("skipped: this Kubernetes does not serve resource.k8s.io/v1");
-        None
-    })
-}
-
 #[test]
-fn the_gpu_recipe_sends_a_pod_with_a_claim_to_a_gpu_node_and_drift_agrees() {
-    let Some(cluster) = cluster_with_dra() else { return };
+fn from_1_34_the_gpu_recipe_sends_a_pod_with_a_claim_to_a_gpu_node_and_drift_agrees() {
+    let cluster = cluster();
     cluster.create(node("gpu").label("karpenter.sh/nodepool", "gpu").taint("nvidia.com/gpu", "true", "NoSchedule"));
     cluster.create(node("cpu").label("karpenter.sh/nodepool", "general"));
     cluster.apply(dra("DeviceClass", CLASS, json!({})));
@@ -46,8 +37,8 @@ fn the_gpu_recipe_sends_a_pod_with_a_claim_to_a_gpu_node_and_drift_agrees() {
 }
 
 #[test]
-fn a_claim_or_a_template_that_is_created_in_the_instant_before_its_pod_is_seen() {
-    let Some(cluster) = cluster_with_dra() else { return };
+fn from_1_34_a_claim_or_a_template_that_is_created_in_the_instant_before_its_pod_is_seen() {
+    let cluster = cluster();
     cluster.enact([cluster_rule(
         "gpu",
         json!({"targetDeviceClasses": [CLASS], "scheduling": {"nodeSelector": {"gpu": "yes"}}}),

@@ -42,7 +42,7 @@ trait ClusterExt {
     fn place(&self, pod: impl Into<Value>) -> Option<String>;
     /// The nodes of the `count` pods that a workload makes.
     fn nodes_of(&self, workload: &str, count: usize) -> Vec<String>;
-    /// The assignment that a node has in a group.
+    /// The pool that a node has in a group.
     fn pool_of(&self, node: &str, group: &str) -> String;
 }
 
