@@ -90,7 +90,7 @@ impl Collector for LastPlan {
     fn encode(&self, mut encoder: DescriptorEncoder) -> std::fmt::Result {
         let (groups, packed) = &*self.lock();
 
-        let help = "Nodes that an assignment wants, has, and has available.";
+        let help = "Nodes that a pool wants, has, and has available.";
         let mut family = encoder.encode_descriptor("valet_pool_nodes", help, None, MetricType::Gauge)?;
         for group in groups {
             for pool in &group.status.assignments {

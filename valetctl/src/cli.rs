@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    assignment_create::AssignmentCreate, assignment_report, cleanup::Cleanup, drift::Drift, evict::Evict,
-    explain::Explain, group_create::GroupCreate, group_report::GroupReport, lint::Lint, mutate::Mutate, plan::Plan,
+    cleanup::Cleanup, drift::Drift, evict::Evict, explain::Explain, group_create::GroupCreate,
+    group_report::GroupReport, lint::Lint, mutate::Mutate, plan::Plan, rule_create::RuleCreate, rule_report,
     simulate::Simulate, test::Test, ui::Ui, ungate::Ungate,
 };
 use crate::{exit_status::ExitStatus, options::Global, output};
@@ -49,8 +49,8 @@ pub enum Command {
     #[command(subcommand, after_help = "Example:\n  valetctl group report nags")]
     Group(GroupCommand),
     /// Create pod rules, and report on them
-    #[command(subcommand, after_help = "Example:\n  valetctl assignment report")]
-    Assignment(AssignmentCommand),
+    #[command(subcommand, visible_alias = "assignment", after_help = "Example:\n  valetctl rule report")]
+    Rule(RuleCommand),
     /// After uninstalling valet, remove its labels, taints and finalizers
     Cleanup(Cleanup),
     /// Print valet's CustomResourceDefinitions
@@ -75,11 +75,11 @@ pub enum GroupCommand {
 }
 
 #[derive(Subcommand)]
-pub enum AssignmentCommand {
+pub enum RuleCommand {
     /// Create a rule
-    Create(AssignmentCreate),
+    Create(RuleCreate),
     /// List the rules, each with the number of running pods that it matches
-    #[command(after_help = "Without -n, every namespace is counted.\n\nExample:\n  valetctl assignment report")]
+    #[command(after_help = "Without -n, every namespace is counted.\n\nExample:\n  valetctl rule report")]
     Report,
 }
 
@@ -96,9 +96,9 @@ pub async fn run(Cli { command, global }: Cli) -> Result<ExitStatus> {
         Command::Test(test) => test.run(&global),
         Command::Lint(lint) => lint.run(&global),
         Command::Group(GroupCommand::Create(create)) => create.run(&global).await,
-        Command::Assignment(AssignmentCommand::Create(create)) => create.run(&global).await,
+        Command::Rule(RuleCommand::Create(create)) => create.run(&global).await,
         Command::Group(GroupCommand::Report(report)) => report.run(&global).await,
-        Command::Assignment(AssignmentCommand::Report) => assignment_report::run(&global).await,
+        Command::Rule(RuleCommand::Report) => rule_report::run(&global).await,
         Command::Mutate(mutate) => mutate.run(&global),
         Command::Explain(explain) => explain.run(&global).await,
         Command::Plan(plan) => plan.run(&global).await,

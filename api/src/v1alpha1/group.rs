@@ -38,7 +38,7 @@ use crate::keys;
     "fieldPath": ".existingLabel",
 }, {
     "rule": "!has(self.defaultAssignment) || !has(self.assignments) || self.assignments.all(a, a.name != self.defaultAssignment.name)",
-    "message": "an assignment has this name already; choose another",
+    "message": "a pool has this name already; choose another",
     "fieldPath": ".defaultAssignment.name",
 }, {
     "rule": "!has(self.existingLabel) || !has(self.defaultAssignment) && !has(self.startupTaint)",
@@ -46,7 +46,7 @@ use crate::keys;
     "fieldPath": ".existingLabel",
 }, {
     "rule": "!has(self.existingLabel) || !has(self.assignments) || self.assignments.all(a, a.mode == 'LabelOnly' && a.taintEffect == 'NoSchedule' && a.numDesired == 0 && a.percentDesired == 0 && a.takeNodes == 'Any' && !has(a.capacityDesired) && !has(a.maxDesired) && !has(a.spreadBy) && !has(a.schedulingMode) && !has(a.packLeft) && !has(a.targetSelector) && !has(a.elastic) && !has(a.releaseNodes) && !has(a.releaseTimeoutSeconds))",
-    "message": "with existingLabel, an assignment may set only name and access",
+    "message": "with existingLabel, a pool may set only name and access",
     "fieldPath": ".assignments",
 }]))]
 pub struct GroupSpec {
@@ -57,7 +57,7 @@ pub struct GroupSpec {
     /// A selector that a node's labels must match as well.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target_selector: Option<LabelSelector>,
-    /// Takes the members from this node label, which something else keeps, and writes no node. Each assignment names one of its values. Cannot be changed.
+    /// Takes the members from this node label, which something else keeps, and writes no node. Each pool names one of its values. Cannot be changed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(transform = schema::label_key)]
     pub existing_label: Option<String>,
@@ -67,19 +67,19 @@ pub struct GroupSpec {
     /// Reports, but writes no node.
     #[serde(default)]
     pub paused: bool,
-    /// How long a member that is not Ready still counts toward its assignment's size.
+    /// How long a member that is not Ready still counts toward its pool's size.
     #[serde(default = "default_not_ready_grace")]
     pub not_ready_grace_seconds: u32,
-    /// How long a cordoned member still counts toward its assignment's size.
+    /// How long a cordoned member still counts toward its pool's size.
     #[serde(default)]
     pub cordon_grace_seconds: u32,
-    /// Paces the moves that can hurt: out of an assignment other than the default, or into a NoExecute taint. 0 is no limit.
+    /// Paces the moves that can hurt: out of a pool other than the default, or into a NoExecute taint. 0 is no limit.
     #[serde(default = "default_moves_per_minute")]
     pub max_moves_per_minute: u32,
     /// What deleting the group does to its labels and taints: Clean removes them, Orphan leaves them.
     #[serde(default)]
     pub deletion_policy: DeletionPolicy,
-    /// The key of a taint that new nodes register with. It is removed once the node is Ready, in the write that gives it its assignments.
+    /// The key of a taint that new nodes register with. It is removed once the node is Ready, in the write that gives it its pools.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(transform = schema::label_key)]
     pub startup_taint: Option<String>,
@@ -102,7 +102,7 @@ impl GroupSpec {
         self.existing_label.clone().unwrap_or_else(|| keys::assignment_key(name))
     }
 
-    /// The assignments by falling priority, the default last.
+    /// The pools by falling priority, the default last.
     pub fn all_assignments(&self) -> impl Iterator<Item = &Assignment> {
         self.assignments.iter().chain(&self.default_assignment)
     }
@@ -186,7 +186,7 @@ pub struct Assignment {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(transform = schema::label_key)]
     pub spread_by: Option<String>,
-    /// Which nodes the pool may take. Any: also those of lower assignments. Free: only those with no assignment or the default. Empty: free nodes that run only DaemonSet and mirror pods.
+    /// Which nodes the pool may take. Any: also those of lower pools. Free: only those with no pool or the default. Empty: free nodes that run only DaemonSet and mirror pods.
     #[serde(default)]
     pub take_nodes: TakeNodes,
     /// Open to all pods; Exclusive to those that a cluster rule sends or allows here; or Audit, which only records the pods that Exclusive would keep out.

@@ -16,16 +16,16 @@ pub struct GroupStatus {
     /// How many nodes the group selects.
     #[serde(default)]
     pub num_matched: u32,
-    /// The size of each assignment, the default last.
+    /// The size of each pool, the default last.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub assignments: Vec<AssignmentStatus>,
-    /// Assignments that were removed or renamed, for as long as a node has their label.
+    /// Pools that were removed or renamed, for as long as a node has their label.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub former_assignments: Vec<AssignmentStatus>,
     /// The group keeps off autoscaled nodes unless ignoreAutoscalers is true. A group from before valet 0.2 lacks this, and does so only if ignoreAutoscalers is false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub heeds_autoscalers: bool,
-    /// The first few assignments on one line, each as name=current/desired.
+    /// The first few pools on one line, each as name=current/desired.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub summary: String,
     /// The latest moves that count toward maxMovesPerMinute. They are recorded before they are made, so that a restart keeps the pace.
@@ -37,11 +37,11 @@ pub struct GroupStatus {
     pub conditions: Vec<Condition>,
 }
 
-/// The size of one assignment.
+/// The size of one pool.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AssignmentStatus {
-    /// The assignment's name.
+    /// The pool's name.
     pub name: String,
     /// How many nodes it wants.
     pub desired: u32,
@@ -49,10 +49,10 @@ pub struct AssignmentStatus {
     pub current: u32,
     /// How many of those are Ready, schedulable and not being removed.
     pub available: u32,
-    /// Exclusive, if the assignment is. Its nodes stay so after it is removed or renamed, until they are relabelled.
+    /// Exclusive, if the pool is. Its nodes stay so after it is removed or renamed, until they are relabelled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub access: Option<Access>,
-    /// As the assignment has it, for its nodes after it is removed.
+    /// As the pool has it, for its nodes after it is removed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub release_nodes: Option<ReleaseNodes>,
 }

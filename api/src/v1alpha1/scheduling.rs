@@ -162,7 +162,7 @@ pub struct NodeAntiAffinity {
     pub values: Vec<String>,
 }
 
-/// Some assignments of one group, and how the pod stands to them.
+/// Some pools of one group, and how the pod stands to them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{
@@ -174,11 +174,11 @@ pub struct PoolRef {
     /// The name of the NodeAssignmentGroup.
     #[schemars(transform = schema::group_name)]
     pub group: String,
-    /// Its assignments. With none named, any member of the group is meant.
+    /// Its pools. With none named, any member of the group is meant.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1024), transform = schema::assignment_name)]
     pub assignments: Vec<String>,
-    /// The label of the pod's namespace that names the assignment. A pod whose namespace lacks it is refused.
+    /// The label of the pod's namespace that names the pool. A pod whose namespace lacks it is refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(transform = schema::label_key)]
     pub assignment_from_namespace_label: Option<String>,

@@ -64,13 +64,13 @@ pub struct Subset {
     pub max: Option<u32>,
 }
 
-/// Some assignments of one group.
+/// Some pools of one group.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SubsetPool {
     /// The name of the NodeAssignmentGroup.
     #[schemars(transform = schema::group_name)]
     pub group: String,
-    /// Its assignments. With none named, any member of the group is meant.
+    /// Its pools. With none named, any member of the group is meant.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1024), transform = schema::assignment_name)]
     pub assignments: Vec<String>,

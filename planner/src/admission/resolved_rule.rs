@@ -78,7 +78,7 @@ impl<'a> ResolvedRule<'a> {
         Ok(Self { rule, injection, node_selector, spread, reach, may_grant, splits: false, pools })
     }
 
-    /// The exclusive assignments of `group` that this rule opens to the pod.
+    /// The exclusive pools of `group` that this rule opens to the pod.
     pub fn grants(&self, group: &str) -> impl Iterator<Item = &str> {
         let opened =
             self.pools.iter().filter(move |pool| self.may_grant && pool.named.group == group && pool.lets_in());

@@ -25,7 +25,7 @@ pub struct Group {
     pub status: GroupStatus,
     /// Empty if the group is valid.
     pub errors: Vec<Problem>,
-    /// The names of its assignments.
+    /// The names of its pools.
     pub pools: BTreeSet<String>,
     pub(crate) mode: GroupMode,
     pub(crate) layout: Layout,

@@ -33,7 +33,7 @@ impl PackState {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Keys {
-    /// Of the label and the taint that hold the assignment.
+    /// Of the label and the taint that hold the pool.
     pub member: String,
     /// Of the label and the taint that hold the PackLeft state.
     pub packing: String,

@@ -72,9 +72,9 @@ pub(crate) enum Membership {
     /// It has no label.
     Unassigned,
     Default,
-    /// By the assignment's position, which is its priority.
+    /// By the pool's position, which is its priority.
     Pool(usize),
-    /// Its label names an assignment that the group does not have.
+    /// Its label names a pool that the group does not have.
     Dropped,
 }
 

@@ -26,7 +26,7 @@ impl Catalog {
         Some(Problem { field: "metadata.name".into(), message })
     }
 
-    /// A warning for each assignment that the group has in the `old` spec and not in the `new`, and that rules still
+    /// A warning for each pool that the group has in the `old` spec and not in the `new`, and that rules still
     /// name, themselves or through the label of a namespace.
     pub fn warn_of_dropped_pools(
         &self,
@@ -37,7 +37,7 @@ impl Catalog {
     ) -> Vec<Problem> {
         let (old, new) = (assignment_names(old), assignment_names(new));
         let dropped: BTreeSet<_> = old.difference(&new).copied().collect();
-        // One pass over the rules, however many assignments go.
+        // One pass over the rules, however many pools go.
         let mut in_use = BTreeSet::new();
         self.rules_naming(group, |rule, pool| {
             in_use.extend(named_by(rule, pool, namespaces).filter_map(|name| dropped.get(name).copied()));

@@ -42,7 +42,7 @@ pub enum Miss {
     DaemonSetNamespace,
     NodeNameSet,
     OptedOut,
-    /// Cluster rules let it into every closed assignment of the group.
+    /// Cluster rules let it into every closed pool of the group.
     Granted,
 }
 

@@ -41,7 +41,7 @@ impl fmt::Display for RuleId {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Source {
     Rule(RuleId),
-    /// A group, by name, through its exclusive or audited assignments.
+    /// A group, by name, through its exclusive or audited pools.
     Group(Arc<str>),
 }
 

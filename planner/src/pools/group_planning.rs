@@ -48,7 +48,7 @@ pub(super) struct GroupPlanner<'a, 'p> {
     pub now: Timestamp,
     pub plan: &'a mut Plan,
     pub drafts: &'a mut [NodeDraft<'p>],
-    /// For each of the cluster's nodes, whether some group has yet to give it its assignment.
+    /// For each of the cluster's nodes, whether some group has yet to give it its pool.
     pub waiting: &'a mut [bool],
 }
 

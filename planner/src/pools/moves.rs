@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::cluster::Unavailable;
 use crate::text::count;
 
-/// A change to one node's assignment in one group.
+/// A change to one node's pool in one group.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Move {
     pub group: String,
@@ -36,15 +36,15 @@ pub enum Reason {
     AssignmentDropped,
     LeftGroup,
     GroupDeleted,
-    /// The assignment stays, and only the taint changes.
+    /// The pool stays, and only the taint changes.
     Retainted,
-    /// The node does not match its assignment's `targetSelector`.
+    /// The node does not match its pool's `targetSelector`.
     NotSelected,
-    /// An elastic assignment grows for pods that wait.
+    /// An elastic pool grows for pods that wait.
     Growth,
-    /// An elastic assignment gives back a node above its size.
+    /// An elastic pool gives back a node above its size.
     Idle,
-    /// A short assignment takes a node that an elastic one has above its size.
+    /// A short pool takes a node that an elastic one has above its size.
     Reclaimed,
     /// A member is swapped for a node that waiting pods can use.
     WaitingPods,
@@ -85,22 +85,22 @@ impl From<Unavailable> for Reason {
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Short => "the assignment was short",
-            Self::TakenByHigher => "a higher assignment was short",
+            Self::Short => "the pool was short",
+            Self::TakenByHigher => "a higher pool was short",
             Self::Surplus => "the node was surplus",
             Self::Cordoned => "the node is cordoned",
             Self::NotReady => "the node is not Ready",
             Self::Removal => "the node is being removed",
             Self::Spread => "to spread the members evenly",
-            Self::LeftOver => "no other assignment needs the node",
-            Self::AssignmentDropped => "the group has no such assignment",
+            Self::LeftOver => "no other pool needs the node",
+            Self::AssignmentDropped => "the group has no such pool",
             Self::LeftGroup => "the node is no longer in the group",
             Self::GroupDeleted => "the group is being deleted",
-            Self::Retainted => "its taint did not match its assignment",
-            Self::NotSelected => "the node does not match the assignment's targetSelector",
-            Self::Growth => "pods were waiting for the assignment",
+            Self::Retainted => "its taint did not match its pool",
+            Self::NotSelected => "the node does not match the pool's targetSelector",
+            Self::Growth => "pods were waiting for the pool",
             Self::Idle => "the node was idle",
-            Self::Reclaimed => "an assignment was short, and an elastic one had nodes above its size",
+            Self::Reclaimed => "a pool was short, and an elastic one had nodes above its size",
             Self::WaitingPods => "pods were waiting that no member could take",
         })
     }

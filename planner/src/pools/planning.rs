@@ -82,7 +82,7 @@ struct Planner<'a, 'p> {
     plan: Plan,
     drafts: Vec<NodeDraft<'p>>,
     ranked: Vec<RankedMember<'p>>,
-    /// For each node, whether some group has yet to give it its assignment.
+    /// For each node, whether some group has yet to give it its pool.
     waiting: Vec<bool>,
 }
 

@@ -83,7 +83,7 @@ pub(super) fn planned(
         None if left > 0 => ("Moving", format!("nodes to move: {left}")),
         None if is_autoscaled => ("Autoscaled", condition::summary(&short)),
         None if !short.is_empty() => ("NotEnoughNodes", condition::summary(&short)),
-        None => ("Satisfied", "every assignment has its nodes".into()),
+        None => ("Satisfied", "every pool has its nodes".into()),
     };
     let mut parts = vec![message];
     parts.extend(progress.notes(nodes, pods));

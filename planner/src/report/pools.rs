@@ -63,7 +63,7 @@ pub struct NodeRow {
     /// By its scarcest resource.
     pub full_percent: u32,
     pub scarcest_resource: Option<String>,
-    /// From a group to the node's assignment in it.
+    /// From a group to the node's pool in it.
     pub pools: BTreeMap<String, String>,
     /// From a group to the node's PackLeft state in it.
     pub pack_left: BTreeMap<String, String>,

@@ -150,22 +150,29 @@ impl Wanted {
             Ok(replica) => replica,
             Err((_, refusal)) => return Some(Err(refusal.clone())),
         };
-        let (mut further, mut count) = (self.new_pods(replica).take(MOST_REPLICAS as usize), FIRST_PROBE as usize);
+        let (mut added, mut count) = (0, FIRST_PROBE as usize);
         loop {
-            let probes = Vec::from_iter(further.by_ref().take(count));
+            let probes = Vec::from_iter(self.new_pods(replica).take(MOST_REPLICAS as usize).skip(added).take(count));
             run.coming.extend(probes.iter().map(|pod| Coming::new(pod.clone(), Origin::Probe)));
             run.come_to_rest();
             let stored = |pod: &Pod| run.cluster.pods.get(&pod.class.namespace, &pod.name).cloned();
             let stored = Vec::from_iter(probes.iter().filter_map(stored));
-            if let Some(first) = stored.iter().position(|pod| pod.node.is_none()) {
-                let causes = Verdicts::new(run).causes(&stored[first]);
-                run.waiting.retain(|(coming, _)| !matches!(coming.origin, Origin::Probe));
-                stored[first..].iter().for_each(|pod| run.remove(pod));
+            let Some(first) = stored.iter().position(|pod| pod.node.is_none()) else {
+                if probes.len() < count {
+                    return Some(Ok(Vec::new()));
+                }
+                (added, count) = (added + count, count * 2);
+                continue;
+            };
+            // A later one may have taken the room to which it would have fallen back. It is then tried alone.
+            let is_overtaken = stored[first..].iter().any(|pod| pod.node.is_some());
+            let causes = (!is_overtaken).then(|| Verdicts::new(run).causes(&stored[first]));
+            run.waiting.retain(|(coming, _)| !matches!(coming.origin, Origin::Probe));
+            stored[first..].iter().for_each(|pod| run.remove(pod));
+            if let Some(causes) = causes {
                 return Some(Ok(causes));
-            } else if probes.len() < count {
-                return Some(Ok(Vec::new()));
             }
-            count *= 2;
+            (added, count) = (added + first, 1);
         }
     }
 

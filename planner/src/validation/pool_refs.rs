@@ -69,12 +69,12 @@ impl NamedGroup<'_> {
         let Self::Valid { pools, is_open_ended: false } = self else { return None };
         (!pools.contains(value)).then(|| {
             let (namespace, value) = (text::line(namespace, 80), text::line(value, 80));
-            format!("the namespace {namespace} has {label}={value}, but the group {group} has no such assignment")
+            format!("the namespace {namespace} has {label}={value}, but the group {group} has no such pool")
         })
     }
 }
 
-/// A problem for each group or assignment among `pools` that is missing or invalid.
+/// A problem for each group or pool among `pools` that is missing or invalid.
 pub(crate) fn unknown_pools<'a>(pools: &[NamedPools], look_up: impl Fn(&str) -> NamedGroup<'a>) -> Vec<Problem> {
     let mut problems = Vec::new();
     for (i, pool) in pools.iter().enumerate() {
@@ -100,8 +100,7 @@ pub(crate) fn unknown_pools<'a>(pools: &[NamedPools], look_up: impl Fn(&str) -> 
                         (problems.len() < MAX_HINTS).then(|| text::closest(name, known.iter().map(String::as_str)));
                     let remedy =
                         like.flatten().map_or("add it there".to_owned(), |like| format!("did you mean {like}?"));
-                    let message =
-                        format!("the group {} has no assignment {}; {remedy}", pool.group, text::quoted(name));
+                    let message = format!("the group {} has no pool {}; {remedy}", pool.group, text::quoted(name));
                     problems.push(problem(&format!("assignments[{j}]"), message));
                 }
             }

@@ -23,7 +23,7 @@ fn another_node_takes_the_place_and_the_status_names_the_one_that_refuses() {
     let mut cluster = refusing(cluster(sized(1), nodes("abc")), "a");
     assert_eq!(made(&cluster.step(0)), ["b>p Short"]);
     let later = cluster.step(5);
-    assert_eq!((later.writes.len(), message(&later)), (0, "every assignment has its nodes; refusing writes: a"));
+    assert_eq!((later.writes.len(), message(&later)), (0, "every pool has its nodes; refusing writes: a"));
     assert_eq!(later.again_at, Some(at(61)), "when it is forgotten");
 }
 

@@ -1,4 +1,5 @@
-//! `make demo`: valet at work on a real control plane. With `--stay`, it runs until Ctrl-C.
+//! `make demo`: valet at work on a real control plane. With `--stay`, it runs until Ctrl-C. With `--empty`, it does
+//! that with nothing but nodes on it.
 
 use anyhow::{Context, Result, ensure};
 use valet_tests::{Cluster, Options, demo_nodes, is_ready, pod, tool};
@@ -12,6 +13,9 @@ fn main() -> Result<()> {
     println!("Starting etcd, the API server, the scheduler, the controller manager and valet...");
     let cluster = Options::new().kubelets().start();
     cluster.create_all(demo_nodes());
+    if std::env::args().any(|arg| arg == "--empty") {
+        return stay(&cluster);
+    }
 
     show(&cluster, &["apply", "-f", EXAMPLE]);
     show(&cluster, &["wait", "--for=condition=Ready", "nag", "--all", "--timeout=2m"]);
@@ -57,17 +61,21 @@ fn main() -> Result<()> {
         cluster.liven_up();
         let (_ui, url) = cluster.start_ui();
         println!("\nThe page:\n\n  {url}");
-        let (kubectl, valetctl) = (tool("kubectl"), valet_tests::binary("valetctl"));
-        let path = std::env::join_paths([kubectl.parent(), valetctl.parent()].into_iter().flatten())?;
-        println!("\nIn another terminal:\n");
-        println!("  export KUBECONFIG={}", cluster.kubeconfig().display());
-        println!("  export PATH=\"{}:$PATH\"", path.display());
-        println!("\nThe logs are beside the kubeconfig. Ctrl-C stops the cluster and removes its files.");
-        loop {
-            std::thread::park();
-        }
+        stay(&cluster)?;
     }
     Ok(())
+}
+
+fn stay(cluster: &Cluster) -> Result<()> {
+    let (kubectl, valetctl) = (tool("kubectl"), valet_tests::binary("valetctl"));
+    let path = std::env::join_paths([kubectl.parent(), valetctl.parent()].into_iter().flatten())?;
+    println!("\nIn another terminal:\n");
+    println!("  export KUBECONFIG={}", cluster.kubeconfig().display());
+    println!("  export PATH=\"{}:$PATH\"", path.display());
+    println!("\nThe logs are beside the kubeconfig. Ctrl-C stops the cluster and removes its files.");
+    loop {
+        std::thread::park();
+    }
 }
 
 fn show_drain(cluster: &Cluster) -> Result<()> {

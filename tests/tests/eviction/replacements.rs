@@ -45,11 +45,8 @@ fn create_volumes(site: &Site, fields: impl Fn(&str) -> Value) {
 }
 
 #[test]
-fn the_new_node_has_no_device() {
+fn from_1_34_the_new_node_has_no_device() {
     let site = Site::new("devices");
-    if site.try_list("DeviceClass").is_err() {
-        return println!("skipped: this Kubernetes has no resource.k8s.io/v1");
-    }
     let of_devices = |kind, spec| object("resource.k8s.io/v1", kind, site.name, json!({"spec": spec}));
     let selector = json!({"cel": {"expression": "device.driver == 'gpu.test'"}});
     let pool = json!({"name": "old", "generation": 1, "resourceSliceCount": 1});
@@ -112,7 +109,7 @@ fn the_rule_brings_a_runtime_class_with_an_overhead() {
 }
 
 #[test]
-fn a_pod_that_was_shrunk_in_place_comes_back_at_its_templates_size() {
+fn from_1_34_a_pod_that_was_shrunk_in_place_comes_back_at_its_templates_size() {
     let site = Site::new("shrunk");
     set_cpus(&site, "new", "1");
     let observer = site.run([site.pod("web").request("cpu", "2").workload("StatefulSet", 2)], 2);
@@ -125,10 +122,7 @@ fn a_pod_that_was_shrunk_in_place_comes_back_at_its_templates_size() {
         let reported =
             with(container.clone(), json!({"imageID": "", "ready": true, "restartCount": 0, "state": {"running": {}}}));
         site.patch_status("Pod", &site.path(name), json!({"containerStatuses": [reported]}));
-        match site.request("PATCH", &path, &json!({"spec": {"containers": pod["spec"]["containers"]}})) {
-            Err(failure) if failure.code == 404 => return println!("skipped: this Kubernetes cannot resize pods"),
-            answer => drop(answer.unwrap()),
-        }
+        site.request("PATCH", &path, &json!({"spec": {"containers": pod["spec"]["containers"]}})).unwrap();
     }
     site.send_to("ssd");
     site.evict(json!({}));

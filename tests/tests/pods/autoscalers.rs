@@ -42,7 +42,7 @@ fn an_exclusive_pool_takes_no_node_of_karpenters_until_it_is_told_to() {
     }
 
     let warnings = cluster.try_apply(with(exclusive, json!({"spec": {"ignoreAutoscalers": true}}))).unwrap().warnings;
-    assert_eq!((wait_reason(&cluster, "Satisfied"), warnings), ("every assignment has its nodes".into(), vec![]));
+    assert_eq!((wait_reason(&cluster, "Satisfied"), warnings), ("every pool has its nodes".into(), vec![]));
 }
 
 #[test]

@@ -103,7 +103,7 @@ fn the_reader_role_is_enough_for_every_report_and_a_nightly_rule_is_told_from_a_
         let output = reader.valetctl(&Vec::from_iter(command.split(' ').chain(["-o", "json"])));
         (output.code < 2 && output.stderr.is_empty()).then(|| output.json()).ok_or(output)
     };
-    let rules = cluster.eventually("the role is in force", || read("assignment report"))["rules"].take();
+    let rules = cluster.eventually("the role is in force", || read("rule report"))["rules"].take();
     assert_eq!([&rules[0]["lastMatched"], &rules[2]["lastMatched"]], [&Value::Null, &created], "{rules}");
     let occupant = json!({
         "group": "work", "pool": "full", "namespace": "default",

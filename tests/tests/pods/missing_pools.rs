@@ -75,7 +75,7 @@ fn a_namespace_whose_label_names_no_pool_shows_on_its_pods_and_in_the_rules_stat
 
     cluster.patch("Namespace", "typo", json!({"metadata": {"labels": {"pool-of": "aa"}}}));
     let (status, warnings) = wait_for("UnknownPool");
-    let problem = "the namespace typo has pool-of=aa, but the group teams has no such assignment";
+    let problem = "the namespace typo has pool-of=aa, but the group teams has no such pool";
     assert_eq!(status, format!("spec.scheduling.pools[0].assignmentFromNamespaceLabel: {problem}"));
     assert_eq!(warnings, [format!("valet: cpar/by-namespace: {problem}")]);
     assert!(cluster.valetctl(&["assignment", "report"]).stdout.contains("UnknownPool"));

@@ -32,7 +32,7 @@ fn a_group_labels_and_taints_its_nodes_and_kubectl_shows_it() {
     assert_eq!(rows[1], ["shown", "5", "p=1/1,q=1/1,r=1/1,rest=2/2", "True", "Satisfied"]);
     site.eventually("each move is an Event", || equal(site.events().len(), 5));
     let described = site.kubectl(&["describe", "nag", "shown"]).success();
-    assert!(described.contains("Moved shown-a from <none> to p: the assignment was short"), "{described}");
+    assert!(described.contains("Moved shown-a from <none> to p: the pool was short"), "{described}");
     let size = [("group", "shown"), ("assignment", "rest"), ("state", "current")];
     site.eventually("the size is a metric", || equal(site.controller().metric("valet_pool_nodes", &size), Some(2.0)));
 }
@@ -47,7 +47,7 @@ fn a_large_batch_costs_one_write_a_node_and_one_event() {
     site.set_group(spec);
     site.wait_reason("Satisfied");
     assert_eq!(recording.states().len(), 60);
-    let summary = "Moved 60 nodes: 40 from <none> to rest (no other assignment needs the node), \
+    let summary = "Moved 60 nodes: 40 from <none> to rest (no other pool needs the node), \
                    20 from <none> to p (the assignment was short)";
     site.eventually("the batch is summed up", || equal(site.events(), [summary]));
 }

@@ -1,4 +1,4 @@
-//! `group` and `assignment`.
+//! `group` and `rule`.
 
 use serde_json::json;
 use valet_tests::{Options, group, node, pod};
@@ -19,8 +19,8 @@ fn what_is_created_places_pods_and_shows_in_the_reports() {
     let created = cluster.ctl("group create work -t disk=ssd jobs:1:LabelAndTaint rest:DEFAULT").success();
     assert_eq!(created, "nodeassignmentgroup.assignments.kube-valet.io/work created\n");
     assert!(cluster.ctl("group create work jobs:1").failure().contains("already exists"));
-    cluster.ctl("assignment create batch require -t app=batch -A work/jobs").success();
-    let misspelt = cluster.ctl("assignment create local prefer -n default -t app=other -A work/job");
+    cluster.ctl("rule create batch require -t app=batch -A work/jobs").success();
+    let misspelt = cluster.ctl("rule create local prefer -n default -t app=other -A work/job");
     assert!(misspelt.code == 0 && misspelt.stderr.contains("did you mean jobs?"), "{misspelt:?}");
     cluster.enact([]);
     cluster.create(pod("batch").label("app", "batch").request("cpu", "4"));
@@ -42,7 +42,7 @@ c      control-plane   -      yes         ░░░░░░░░░░   0%   
 "
     );
     assert!(cluster.ctl("group report nodes a z").failure().contains("there is no node \"z\""));
-    let rules = &cluster.ctl("assignment report -o json").json()["rules"];
+    let rules = &cluster.ctl("rule report -o json").json()["rules"];
     assert_eq!(
         ["name", "pods", "state"].map(|field| column(rules, field)),
         [json!(["cpar/batch", "par/local"]), json!([1, 0]), json!(["Valid", "UnknownPool"])]

@@ -11,6 +11,7 @@ mod mutate;
 mod oidc;
 mod plan;
 mod recipes;
+mod reference;
 
 use serde_json::{Value, json};
 use valet_tests::{LockedCluster, Options, SharedCluster};

@@ -18,6 +18,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use valet_tests::{Options, Output, repository};
@@ -151,7 +152,7 @@ fn follow(page: &Path, steps: Vec<Step>) -> Result<(), String> {
                         Err(format!("{expected}The first try {first}The last try {last}"))
                     })
                 })?;
-                if script.contains("apply") || script.contains("assignment create") {
+                if script.contains("apply") || script.contains("rule create") {
                     cluster.sync_webhook();
                 }
             }
@@ -160,24 +161,66 @@ fn follow(page: &Path, steps: Vec<Step>) -> Result<(), String> {
     Ok(())
 }
 
+/// Every Markdown file of the manual, and those at the top of the repository.
+fn pages() -> Vec<PathBuf> {
+    let folders = ["", "docs", "docs/reference"].map(|folder| fs::read_dir(repository().join(folder)).unwrap());
+    let files = folders.into_iter().flatten().map(|entry| entry.unwrap().path());
+    let mut pages = Vec::from_iter(files.filter(|path| path.extension().is_some_and(|end| end == "md")));
+    pages.sort();
+    pages
+}
+
 #[test]
 fn the_commands_in_the_readme_and_the_docs_work_and_print_their_samples() {
-    let docs = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let mut pages: Vec<PathBuf> = docs.filter(|path| path.extension().is_some_and(|end| end == "md")).collect();
-    pages.sort();
-    pages.push(repository().join("README.md"));
-    let (mut commands, mut failures) = (0, Vec::new());
-    for page in pages {
-        let steps = steps(&fs::read_to_string(&page).unwrap());
-        let shown = steps.iter().filter(|step| !matches!(step, Step::Save { .. })).count();
-        if shown > 0 {
-            println!("{}: {shown} commands", page.display());
-            failures.extend(follow(&page, steps).err());
+    const READERS: usize = 2;
+    let pages = pages().into_iter().map(|page| (steps(&fs::read_to_string(&page).unwrap()), page));
+    let pages = Vec::from_iter(pages.filter(|(steps, _)| steps.iter().any(|step| !matches!(step, Step::Save { .. }))));
+    assert!(!pages.is_empty(), "no page shows a command");
+    let (unread, failures) = (Mutex::new(pages), Mutex::new(Vec::new()));
+    let next = || unread.lock().unwrap().pop();
+    std::thread::scope(|scope| {
+        for _ in 0..READERS {
+            scope.spawn(|| {
+                while let Some((steps, page)) = next() {
+                    let failure = follow(&page, steps).err();
+                    failures.lock().unwrap().extend(failure);
+                }
+            });
         }
-        commands += shown;
-    }
-    assert!(commands > 0, "no page shows a command");
+    });
+    let failures = failures.into_inner().unwrap();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// As GitHub names a page's headings.
+fn anchors(page: &Path) -> Vec<String> {
+    let page = fs::read_to_string(page).unwrap();
+    let headings = page.lines().filter(|line| line.starts_with('#')).map(|line| line.trim_start_matches('#').trim());
+    let is_kept = |letter: &char| letter.is_alphanumeric() || *letter == '-';
+    headings.map(|heading| heading.to_lowercase().replace(' ', "-").chars().filter(is_kept).collect()).collect()
+}
+
+#[test]
+fn every_link_leads_somewhere_and_the_index_leads_to_every_page() {
+    let (mut broken, mut indexed) = (Vec::new(), Vec::new());
+    let index = repository().join("docs/README.md");
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+        for link in links.filter(|link| !link.starts_with("https://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            if !target.exists() || !(anchor.is_empty() || anchors(&target).iter().any(|known| known == anchor)) {
+                broken.push(format!("{}: {link}", page.display()));
+            } else if page == index {
+                indexed.push(target);
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
+    let mut manual = pages();
+    manual.retain(|page| page.starts_with(index.parent().unwrap()) && *page != index && !indexed.contains(page));
+    assert!(manual.is_empty(), "the index lacks {manual:?}");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use valet_tests::{Cluster, group, node, pod};
 
 use crate::{column, empty_cluster, list, name, pool, send};
 
-/// From a group and a node to the node's assignment.
+/// From a group and a node to the node's pool.
 fn membership(cluster: &Cluster) -> BTreeMap<(String, String), Value> {
     let mut members = BTreeMap::new();
     for node in cluster.list("Node") {

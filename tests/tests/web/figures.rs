@@ -59,7 +59,7 @@ fn every_figure_equals_valetctls() {
             &format!("{} {}% {}", text(&node["name"]), node["fullPercent"], text(&node["scarcestResource"])),
         );
     }
-    let rules = report("assignment report", "rules");
+    let rules = report("rule report", "rules");
     for rule in &rules {
         let path =
             text(&rule["name"]).replace('/', &rule["namespace"].as_str().map_or("/".into(), |it| format!("/{it}/")));

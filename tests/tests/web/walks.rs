@@ -132,7 +132,7 @@ fn a_pool_changes_without_a_reload_markup_stays_text_and_stale_data_says_so() {
     browser.evaluate("window.kept = document.querySelector('.pools .name > a'), kept.focus()");
     cluster.apply(of_size(3));
     browser.sees_in(".map", "jobs 3 nodes");
-    browser.sees("from rest to jobs: the assignment was short");
+    browser.sees("from rest to jobs: the pool was short");
     // A warning comes above the link, and goes again once there are enough nodes.
     cluster.apply(of_size(7));
     browser.sees_in(".map", "jobs 6 nodes");

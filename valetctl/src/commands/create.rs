@@ -1,4 +1,4 @@
-//! What `group create` and `assignment create` share.
+//! What `group create` and `rule create` share.
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};

@@ -21,7 +21,7 @@ pub struct GroupCreate {
     name: String,
     /// NAME:SIZE[:MODE], highest priority first. SIZE is a number of nodes, a percentage, or DEFAULT for all
     /// that are left. MODE is LabelOnly (the default) or LabelAndTaint
-    #[arg(required = true, value_name = "ASSIGNMENT", value_parser = assignment)]
+    #[arg(required = true, value_name = "POOL", value_parser = assignment)]
     assignments: Vec<Assignment>,
     /// Only nodes with these labels
     #[arg(short, long, value_name = "KEY=VALUE,...", value_delimiter = ',', value_parser = create::label)]

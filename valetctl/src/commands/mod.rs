@@ -1,7 +1,5 @@
 //! One module to a command.
 
-pub mod assignment_create;
-pub mod assignment_report;
 pub mod cleanup;
 mod create;
 pub mod drift;
@@ -12,6 +10,8 @@ pub mod group_report;
 pub mod lint;
 pub mod mutate;
 pub mod plan;
+pub mod rule_create;
+pub mod rule_report;
 pub mod simulate;
 pub mod test;
 pub mod ui;

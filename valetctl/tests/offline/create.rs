@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use crate::valetctl;
 
 fn scheduling(arguments: &str) -> Value {
-    valetctl(&format!("assignment create a {arguments} -N -o json"), "").json()["spec"]["scheduling"].clone()
+    valetctl(&format!("rule create a {arguments} -N -o json"), "").json()["spec"]["scheduling"].clone()
 }
 
 #[test]
@@ -26,9 +26,9 @@ fn names_that_look_like_other_types_stay_text() {
 
 #[test]
 fn a_namespace_makes_the_rule_namespaced() {
-    let rule = valetctl("assignment create a nodes -S a=b -n team -N -o json", "").json();
+    let rule = valetctl("rule create a nodes -S a=b -n team -N -o json", "").json();
     assert_eq!([&rule["kind"], &rule["metadata"]["namespace"]], ["PodAssignmentRule", "team"]);
-    assert_eq!(valetctl("assignment create a nodes -S a=b -N -o json", "").json()["kind"], "ClusterPodAssignmentRule");
+    assert_eq!(valetctl("rule create a nodes -S a=b -N -o json", "").json()["kind"], "ClusterPodAssignmentRule");
 }
 
 #[test]
@@ -71,11 +71,11 @@ fn arguments_that_make_no_sound_object_are_refused_with_the_cause() {
         ("group create G a:1", "metadata.name"),
         ("group create g a:1 -t disk", "KEY=VALUE"),
         ("group create g a:1 -t a=b,a=c", "a label has one value"),
-        ("assignment create a require", "need -A"),
-        ("assignment create a require -A g/", "assignments[0]"),
-        ("assignment create a nodes", "needs -S"),
-        ("assignment create a nodes -S a=b -A g", "-A goes only with"),
-        ("assignment create a deny-others", "need -t"),
+        ("rule create a require", "need -A"),
+        ("rule create a require -A g/", "assignments[0]"),
+        ("rule create a nodes", "needs -S"),
+        ("rule create a nodes -S a=b -A g", "-A goes only with"),
+        ("rule create a deny-others", "need -t"),
     ] {
         valetctl(&format!("{arguments} --dry-run"), "").could_not_run(cause);
     }

@@ -62,7 +62,7 @@ fn warnings_alone_do_not_fail() {
         "line": 4,
         "severity": "warning",
         "field": "spec.scheduling.pools[0].assignments[0]",
-        "message": "the group work has no assignment \"job\"; did you mean jobs?",
+        "message": "the group work has no pool \"job\"; did you mean jobs?",
     });
     assert_eq!(output.json(), json!({"files": 1, "checked": 2, "errors": 0, "warnings": 1, "findings": [finding]}));
     assert_eq!(output.code, 0);

@@ -30,7 +30,7 @@ pub fn page(sight: &Sight) -> Rendered {
     match (rules.is_empty(), sight.viewer.cluster) {
         (true, true) => page.add(Empty(
             "There is no rule yet. This sends some pods to a pool:",
-            "valetctl assignment create jobs require -t app=report -A work/jobs",
+            "valetctl rule create jobs require -t app=report -A work/jobs",
         )),
         (true, false) => {
             page.add(Empty("No rule selects a pod of yours. A PodAssignmentRule in your namespace would.", ""))

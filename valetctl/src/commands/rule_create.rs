@@ -1,4 +1,4 @@
-//! `assignment create`
+//! `rule create`
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, ValueEnum};
@@ -18,14 +18,14 @@ const WEIGHT: u8 = 100;
 
 Examples:
   # Batch pods must run in the pool jobs of the group work, and tolerate its taint
-  valetctl assignment create batch require -t workload=batch -A work/jobs
+  valetctl rule create batch require -t workload=batch -A work/jobs
 
   # Caches in this namespace prefer fast disks
-  valetctl assignment create cache prefer -n default -t app=cache -a disk=ssd,nvme
+  valetctl rule create cache prefer -n default -t app=cache -a disk=ssd,nvme
 
   # No two database pods in one zone
-  valetctl assignment create db deny-others -t app=db -F topology.kubernetes.io/zone")]
-pub struct AssignmentCreate {
+  valetctl rule create db deny-others -t app=db -F topology.kubernetes.io/zone")]
+pub struct RuleCreate {
     /// The rule's name
     name: String,
     /// What the rule asks of the scheduler
@@ -65,7 +65,7 @@ enum Kind {
     DenyOthers,
 }
 
-impl AssignmentCreate {
+impl RuleCreate {
     pub async fn run(self, global: &Global) -> Result<ExitStatus> {
         self.refuse_unused_flags()?;
         let targets = create::labels("-t", self.target_labels.clone())?;

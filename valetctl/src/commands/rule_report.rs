@@ -1,4 +1,4 @@
-//! `assignment report`
+//! `rule report`
 
 use anyhow::Result;
 use jiff::Timestamp;
