@@ -165,7 +165,7 @@ spec:
                       type: string
                     takeNodes:
                       default: Any
-                      description: "Which nodes the pool may take. Any: also those of lower assignments. Free: only those with no assignment or the default. Empty: free nodes that run only DaemonSet and mirror pods."
+                      description: "Which nodes the pool may take. Any: also those of lower pools. Free: only those with no pool or the default. Empty: free nodes that run only DaemonSet and mirror pods."
                       enum:
                       - Any
                       - Free
@@ -233,7 +233,7 @@ spec:
                 x-kubernetes-list-type: map
               cordonGraceSeconds:
                 default: 0
-                description: How long a cordoned member still counts toward its assignment's size.
+                description: How long a cordoned member still counts toward its pool's size.
                 format: int32
                 maximum: 2147483647.0
                 minimum: 0.0
@@ -370,7 +370,7 @@ spec:
                     type: string
                   takeNodes:
                     default: Any
-                    description: "Which nodes the pool may take. Any: also those of lower assignments. Free: only those with no assignment or the default. Empty: free nodes that run only DaemonSet and mirror pods."
+                    description: "Which nodes the pool may take. Any: also those of lower pools. Free: only those with no pool or the default. Empty: free nodes that run only DaemonSet and mirror pods."
                     enum:
                     - Any
                     - Free
@@ -439,7 +439,7 @@ spec:
                 - Orphan
                 type: string
               existingLabel:
-                description: Takes the members from this node label, which something else keeps, and writes no node. Each assignment names one of its values. Cannot be changed.
+                description: Takes the members from this node label, which something else keeps, and writes no node. Each pool names one of its values. Cannot be changed.
                 maxLength: 317
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                 type: string
@@ -448,14 +448,14 @@ spec:
                 type: boolean
               maxMovesPerMinute:
                 default: 20
-                description: "Paces the moves that can hurt: out of an assignment other than the default, or into a NoExecute taint. 0 is no limit."
+                description: "Paces the moves that can hurt: out of a pool other than the default, or into a NoExecute taint. 0 is no limit."
                 format: int32
                 maximum: 2147483647.0
                 minimum: 0.0
                 type: integer
               notReadyGraceSeconds:
                 default: 120
-                description: How long a member that is not Ready still counts toward its assignment's size.
+                description: How long a member that is not Ready still counts toward its pool's size.
                 format: int32
                 maximum: 2147483647.0
                 minimum: 0.0
@@ -465,7 +465,7 @@ spec:
                 description: Reports, but writes no node.
                 type: boolean
               startupTaint:
-                description: The key of a taint that new nodes register with. It is removed once the node is Ready, in the write that gives it its assignments.
+                description: The key of a taint that new nodes register with. It is removed once the node is Ready, in the write that gives it its pools.
                 maxLength: 317
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                 type: string
@@ -536,24 +536,24 @@ spec:
               message: existingLabel cannot be changed; create a new group
               rule: has(self.existingLabel) == has(oldSelf.existingLabel) && (!has(self.existingLabel) || self.existingLabel == oldSelf.existingLabel)
             - fieldPath: .defaultAssignment.name
-              message: an assignment has this name already; choose another
+              message: a pool has this name already; choose another
               rule: "!has(self.defaultAssignment) || !has(self.assignments) || self.assignments.all(a, a.name != self.defaultAssignment.name)"
             - fieldPath: .existingLabel
               message: a group with existingLabel writes no node; remove defaultAssignment and startupTaint
               rule: "!has(self.existingLabel) || !has(self.defaultAssignment) && !has(self.startupTaint)"
             - fieldPath: .assignments
-              message: with existingLabel, an assignment may set only name and access
+              message: with existingLabel, a pool may set only name and access
               rule: "!has(self.existingLabel) || !has(self.assignments) || self.assignments.all(a, a.mode == 'LabelOnly' && a.taintEffect == 'NoSchedule' && a.numDesired == 0 && a.percentDesired == 0 && a.takeNodes == 'Any' && !has(a.capacityDesired) && !has(a.maxDesired) && !has(a.spreadBy) && !has(a.schedulingMode) && !has(a.packLeft) && !has(a.targetSelector) && !has(a.elastic) && !has(a.releaseNodes) && !has(a.releaseTimeoutSeconds))"
           status:
             description: What the controller last saw of the group.
             properties:
               assignments:
-                description: The size of each assignment, the default last.
+                description: The size of each pool, the default last.
                 items:
-                  description: The size of one assignment.
+                  description: The size of one pool.
                   properties:
                     access:
-                      description: Exclusive, if the assignment is. Its nodes stay so after it is removed or renamed, until they are relabelled.
+                      description: Exclusive, if the pool is. Its nodes stay so after it is removed or renamed, until they are relabelled.
                       enum:
                       - Open
                       - Audit
@@ -578,10 +578,10 @@ spec:
                       minimum: 0.0
                       type: integer
                     name:
-                      description: The assignment's name.
+                      description: The pool's name.
                       type: string
                     releaseNodes:
-                      description: As the assignment has it, for its nodes after it is removed.
+                      description: As the pool has it, for its nodes after it is removed.
                       enum:
                       - Now
                       - Idle
@@ -629,12 +629,12 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               formerAssignments:
-                description: Assignments that were removed or renamed, for as long as a node has their label.
+                description: Pools that were removed or renamed, for as long as a node has their label.
                 items:
-                  description: The size of one assignment.
+                  description: The size of one pool.
                   properties:
                     access:
-                      description: Exclusive, if the assignment is. Its nodes stay so after it is removed or renamed, until they are relabelled.
+                      description: Exclusive, if the pool is. Its nodes stay so after it is removed or renamed, until they are relabelled.
                       enum:
                       - Open
                       - Audit
@@ -659,10 +659,10 @@ spec:
                       minimum: 0.0
                       type: integer
                     name:
-                      description: The assignment's name.
+                      description: The pool's name.
                       type: string
                     releaseNodes:
-                      description: As the assignment has it, for its nodes after it is removed.
+                      description: As the pool has it, for its nodes after it is removed.
                       enum:
                       - Now
                       - Idle
@@ -709,7 +709,7 @@ spec:
                   type: object
                 type: array
               summary:
-                description: The first few assignments on one line, each as name=current/desired.
+                description: The first few pools on one line, each as name=current/desired.
                 type: string
             type: object
         required:
@@ -1756,15 +1756,15 @@ spec:
                   pools:
                     description: Pools of a NodeAssignmentGroup to go to or keep away from.
                     items:
-                      description: Some assignments of one group, and how the pod stands to them.
+                      description: Some pools of one group, and how the pod stands to them.
                       properties:
                         assignmentFromNamespaceLabel:
-                          description: The label of the pod's namespace that names the assignment. A pod whose namespace lacks it is refused.
+                          description: The label of the pod's namespace that names the pool. A pod whose namespace lacks it is refused.
                           maxLength: 317
                           pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
                         assignments:
-                          description: Its assignments. With none named, any member of the group is meant.
+                          description: Its pools. With none named, any member of the group is meant.
                           items:
                             maxLength: 63
                             pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
@@ -1867,7 +1867,7 @@ spec:
                               description: Or the pools that its nodes are in. Their taints are tolerated.
                               properties:
                                 assignments:
-                                  description: Its assignments. With none named, any member of the group is meant.
+                                  description: Its pools. With none named, any member of the group is meant.
                                   items:
                                     maxLength: 63
                                     pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
@@ -3463,15 +3463,15 @@ spec:
                   pools:
                     description: Pools of a NodeAssignmentGroup to go to or keep away from.
                     items:
-                      description: Some assignments of one group, and how the pod stands to them.
+                      description: Some pools of one group, and how the pod stands to them.
                       properties:
                         assignmentFromNamespaceLabel:
-                          description: The label of the pod's namespace that names the assignment. A pod whose namespace lacks it is refused.
+                          description: The label of the pod's namespace that names the pool. A pod whose namespace lacks it is refused.
                           maxLength: 317
                           pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
                         assignments:
-                          description: Its assignments. With none named, any member of the group is meant.
+                          description: Its pools. With none named, any member of the group is meant.
                           items:
                             maxLength: 63
                             pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
@@ -3574,7 +3574,7 @@ spec:
                               description: Or the pools that its nodes are in. Their taints are tolerated.
                               properties:
                                 assignments:
-                                  description: Its assignments. With none named, any member of the group is meant.
+                                  description: Its pools. With none named, any member of the group is meant.
                                   items:
                                     maxLength: 63
                                     pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$

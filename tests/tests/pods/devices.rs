@@ -75,7 +75,7 @@ fn from_1_34_a_claim_or_a_template_that_is_created_in_the_instant_before_its_pod
 
 #[test]
 fn without_dra_both_servers_and_valetctl_work_as_before() {
-    let is_served = cluster_with_dra().is_some();
+    let is_served = cluster().request("GET", "/apis/resource.k8s.io/v1", &Value::Null).is_ok();
     let off = ["--runtime-config=resource.k8s.io/v1=false", "--feature-gates=DynamicResourceAllocation=false"];
     let cluster = Options::new().api_server_args(if is_served { &off } else { &[] }).start();
     assert_eq!(cluster.request("GET", "/apis/resource.k8s.io/v1", &Value::Null).unwrap_err().code, 404);
