@@ -31,8 +31,8 @@ dev: build tools ## The same, and stay up with the page until Ctrl-C
 playground: build tools ## An empty cluster with valet and six nodes, until Ctrl-C
 	@$(OUT)/debug/demo --empty
 
-# The end-to-end tests spend most of their time waiting, so several suites run side by side, the longest first.
-SUITES_AT_ONCE ?= 4
+# An end-to-end suite keeps about one core busy, so one runs on each, the longest first. More would starve each other.
+SUITES_AT_ONCE ?= $(shell nproc)
 LONGEST := eviction pods web splits availability simulate valetctl pools chart
 SUITES := $(LONGEST) $(filter-out $(LONGEST),$(sort $(notdir $(wildcard */tests/*))))
 TEST := $(CARGO) test --locked --workspace --no-fail-fast

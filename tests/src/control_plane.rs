@@ -28,7 +28,7 @@ impl ControlPlane {
         let [client, peer, port] = [(); 3].map(|()| sandbox.port());
         let etcd = format!(
             "--data-dir=etcd --unsafe-no-fsync --logger=zap --log-level=warn
-             --heartbeat-interval=10 --election-timeout=100 --quota-backend-bytes=8589934592
+             --heartbeat-interval=50 --election-timeout=250 --quota-backend-bytes=8589934592
              --listen-client-urls=http://127.0.0.1:{client} --advertise-client-urls=http://127.0.0.1:{client}
              --listen-peer-urls=http://127.0.0.1:{peer}"
         );

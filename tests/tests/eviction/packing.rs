@@ -51,11 +51,14 @@ fn ten_of_sixteen_nodes_are_freed_as_foretold_with_no_workload_short_and_no_pod_
     assert_eq!((before.len(), nodes_of(&before).len()), (30, 16));
 
     apply_recipe(&cluster, "free-nodes.yaml", json!({"action": "Audit"}));
-    let (moves, freed) = wait_foretold(&cluster, "free-nodes");
-    println!("{moves} moves would free {freed} nodes");
-    let report = cluster.valetctl(&["group", "report", "nodes"]).success();
-    assert_eq!(report.matches("would empty it").count() as u64, freed, "{report}");
-    assert!(freed >= 10 && observer.removed().is_empty());
+    // The first audit may come before every node has its PackLeft state.
+    let (moves, freed) = cluster.eventually("the audit and the report foretell the same", || {
+        let (moves, freed) = wait_foretold(&cluster, "free-nodes");
+        let report = cluster.valetctl(&["group", "report", "nodes"]).success();
+        let agree = freed >= 10 && report.matches("would empty it").count() as u64 == freed;
+        agree.then_some((moves, freed)).ok_or(format!("{freed} nodes, and {report}"))
+    });
+    assert!(observer.removed().is_empty());
 
     apply_recipe(&cluster, "free-nodes.yaml", json!({}));
     wait_moved(&cluster, "free-nodes", moves);
