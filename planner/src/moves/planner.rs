@@ -156,7 +156,7 @@ impl<'a, 'p> Planner<'a, 'p> {
 
     /// Whether other moves have taken the quota for a further pod, and so will soon free it.
     pub fn waits_for_quota(&mut self, pod: &Pod) -> bool {
-        self.workloads.surging_in(&pod.class.namespace) > 0
+        self.workloads.surges_in(&pod.class.namespace)
             && matches!(self.checker.dry_run_of(pod), Some(DryRunAnswer::NeedsOldPodsQuota))
     }
 

@@ -43,14 +43,14 @@ pub(super) struct WorkloadPods<'a> {
 pub(super) struct Workloads<'a> {
     pub all: Vec<WorkloadPods<'a>>,
     positions: HashMap<(&'a str, Uid), usize>,
-    /// By namespace, how many replaced pods still run or stop, and so take quota twice.
-    surging: HashMap<&'a str, usize>,
+    /// The namespaces in which a replaced pod still runs or stops, and so takes quota twice.
+    surging: HashSet<&'a str>,
 }
 
 impl<'a> Workloads<'a> {
     pub fn new(view: EvictionView<'a>) -> Self {
         let (mut all, mut positions) = (Vec::<WorkloadPods>::new(), HashMap::default());
-        let (mut by_class, mut surging) = (HashMap::<*const PodClass, usize>::default(), HashMap::default());
+        let (mut by_class, mut surging) = (HashMap::<*const PodClass, usize>::default(), HashSet::default());
         for pod in view.cluster.pods.iter() {
             let at = *by_class.entry(&*pod.class).or_insert_with(|| {
                 let workload = WorkloadPods::of(pod, view);
@@ -62,7 +62,7 @@ impl<'a> Workloads<'a> {
             let workload = &mut all[at];
             workload.newest = workload.newest.max(pod.created().unwrap_or_default());
             if pod.replaced.is_some() {
-                *surging.entry(workload.namespace).or_default() += 1;
+                surging.insert(workload.namespace);
             }
             if !pod.is_active() {
                 workload.stopping.push(pod);
@@ -94,8 +94,8 @@ impl<'a> Workloads<'a> {
         self.position(&pod.class.namespace, Uid::new(&view.cluster.owners.controller_of(&pod.class)?.uid))
     }
 
-    pub fn surging_in(&self, namespace: &str) -> usize {
-        self.surging.get(namespace).copied().unwrap_or(0)
+    pub fn surges_in(&self, namespace: &str) -> bool {
+        self.surging.contains(namespace)
     }
 }
 

@@ -32,6 +32,8 @@ pub struct Workload {
     pub owner: Value,
     /// Its new pods do not get Ready.
     pub is_broken: bool,
+    /// What the API server answers in place of creating its pods.
+    pub refusal: Option<&'static str>,
     /// Another webhook takes the affinity off its new pods.
     pub is_undone: bool,
     /// For a Deployment: whether its `maxSurge` is above 0.
@@ -234,7 +236,8 @@ impl Cluster {
         let mut own = Vec::from_iter(own);
         own.sort_by_key(|pod| !pod.is_ready);
         own.into_iter().skip(replicas).for_each(Replica::terminate);
-        let missing = if self.webhook.is_ok() { replicas.saturating_sub(count) } else { 0 };
+        let may_create = self.webhook.is_ok() && self.workloads[at].refusal.is_none();
+        let missing = if may_create { replicas.saturating_sub(count) } else { 0 };
         (0..missing).for_each(|_| self.create_pod(at));
         missing
     }
@@ -304,8 +307,10 @@ impl Cluster {
         for (at, it) in self.workloads.iter().enumerate() {
             let (own, replicas) = (it.reference(it.kind), it.replicas);
             let count = self.pods_of(at).count();
+            let failure =
+                it.refusal.map(|answer| json!([{"type": "ReplicaFailure", "status": "True", "message": answer}]));
             let status = json!({
-                "replicas": count, "updatedReplicas": count, "availableReplicas": self.ready(at),
+                "replicas": count, "updatedReplicas": count, "availableReplicas": self.ready(at), "conditions": failure,
             });
             let surge = json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": u8::from(it.surges), "maxUnavailable": 1}});
             let spec = match it.kind {

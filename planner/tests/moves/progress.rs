@@ -20,6 +20,22 @@ fn a_move_that_was_recorded_and_never_made_is_made_later_and_is_no_failure() {
 }
 
 #[test]
+fn a_quotas_refusal_fails_a_move_at_its_timeout_and_any_other_at_once() {
+    for (answer, is_patient) in [("pods \"web\" is forbidden: exceeded quota: all", true), ("not today", false)] {
+        let mut cluster = Cluster::misplaced([surging("a/web", 1)]);
+        cluster.set_policy("all", json!({"replacementTimeoutSeconds": 30}));
+        assert_eq!(cluster.moves(), ["a/web"]);
+        cluster.workloads[0].refusal = Some(answer);
+        cluster.wait(20);
+        cluster.round();
+        assert_eq!(cluster.status("all").failed_moves.is_empty(), is_patient, "{answer}");
+        cluster.wait(20);
+        cluster.round();
+        assert_eq!(json!(cluster.status("all").failed_moves)[0]["failure"], "Refused", "{answer}");
+    }
+}
+
+#[test]
 fn failures_halt_a_namespace_then_all_and_an_edit_lifts_both() {
     let paths = ["a/1", "a/2", "b/1", "b/2", "c/1"];
     let mut cluster = Cluster::misplaced(paths.map(|path| deployment(path, 9)));

@@ -148,7 +148,11 @@ impl<'a> Site<'a> {
             (status["moved"] == moves).then_some(()).ok_or(status.to_string())
         });
         self.wait_status("Settled", &[]);
-        self.eventually("the observer has seen the moves", || observer.removed().len() == moves);
+        self.eventually("the observer has seen the moves", || {
+            let gone = observer.removed();
+            let gone = gone.iter().map(|pod| format!("{} on {}", pod["metadata"]["name"], pod["spec"]["nodeName"]));
+            (gone.len() == moves).then_some(()).ok_or(Vec::from_iter(gone))
+        });
     }
 
     /// The short names of the nodes that have the namespace's pods.

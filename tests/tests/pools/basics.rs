@@ -48,7 +48,7 @@ fn a_large_batch_costs_one_write_a_node_and_one_event() {
     site.wait_reason("Satisfied");
     assert_eq!(recording.states().len(), 60);
     let summary = "Moved 60 nodes: 40 from <none> to rest (no other pool needs the node), \
-                   20 from <none> to p (the assignment was short)";
+                   20 from <none> to p (the pool was short)";
     site.eventually("the batch is summed up", || equal(site.events(), [summary]));
 }
 

@@ -93,7 +93,8 @@ fn the_schedulers_cause_is_named_where_labels_and_taints_leave_a_node() {
         let name = crate::name(&cluster.create(pod.label("app", "db"))).to_owned();
         let explain = || Some(cluster.ctl(&format!("explain {name} -o json")).json()["pods"][0]["causes"].take());
         let causes = cluster.eventually("the scheduler has spoken", || explain().filter(|causes| *causes != json!([])));
-        assert_eq!(causes, json!([{"kind": kind, "message": message}]));
+        assert_eq!(json!([causes[0]["kind"], causes[0]["message"], causes[1]]), json!([kind, message, null]));
+        assert!(causes[0]["next"].is_string(), "{causes}");
         let text = cluster.ctl(&format!("explain {name}")).stdout;
         assert!(text.contains(&message) && !text.contains("they fit"), "{text}");
     }

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::process::Command;
 
-use serde_json::Value;
-use valet_tests::{binary, repository, run, yaml_documents};
+use serde_json::{Value, json};
+use valet_tests::{binary, cluster_rule, pod, repository, run, yaml_documents};
 
 /// The fields below these are Kubernetes' own, or those of another row.
 const NOT_OPENED: [&str; 6] = [
@@ -170,6 +170,10 @@ fn every_chart_value_is_there_with_its_default() {
 #[test]
 fn every_metric_is_there() {
     let cluster = crate::empty_cluster();
+    // The counters of a rule appear with its first match.
+    let send = |name, action| cluster_rule(name, json!({"action": action, "scheduling": {"nodeSelector": {"a": "b"}}}));
+    cluster.enact([send("applied", "Apply"), send("audited", "Audit")]);
+    cluster.create(pod("web"));
     let pages = cluster.controller().metrics() + &cluster.webhook().metrics();
     let names = pages.lines().filter_map(|line| match line.strip_prefix("# TYPE ")?.split_once(' ')? {
         (name, "counter") => Some(format!("{name}_total")),

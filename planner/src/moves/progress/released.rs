@@ -75,10 +75,10 @@ impl<'a> Follower<'a, '_> {
         }
         let lacks_a_pod = workload.pods.len() < record.replicas as usize;
         let refusal = self.owner_of(record).and_then(|owner| owner.refusal.as_deref()).filter(|_| lacks_a_pod);
-        // Another move may have taken the quota, and will give it back.
-        let may_pass = |answer: &str| is_over_quota(answer) && self.workloads.surging_in(&record.namespace) > 1;
-        if let Some(answer) = refusal.filter(|answer| !may_pass(answer)) {
-            return Err((MoveFailure::Refused, Some(answer.to_owned())));
+        if let Some(answer) = refusal {
+            let refused = (MoveFailure::Refused, Some(answer.to_owned()));
+            // Another move may have taken the quota. Even once that is over, the ReplicaSet takes a while to try again.
+            return if is_over_quota(answer) { self.until_timeout(record, refused) } else { Err(refused) };
         }
         if let Some(failure) = self.unschedulable(record, new) {
             return Err(failure);
