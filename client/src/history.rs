@@ -68,7 +68,7 @@ impl Client {
         let request = once(query.request_at(change.revision)).map_err(kube::Error::BuildRequest)?;
         let list: Value = self.kube.request(request).await?;
         let object = &list["items"][0];
-        let was_written = object["metadata"]["resourceVersion"] == change.revision.to_string();
+        let was_written = object["metadata"]["resourceVersion"].as_str() == Some(&change.revision.to_string());
         Ok(match &change.outcome {
             Outcome::Stored => was_written,
             Outcome::Deleted => was_written || object.is_null(),
