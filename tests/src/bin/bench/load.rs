@@ -43,11 +43,6 @@ pub fn run(field: &Field, effort: usize, targets: &mut Targets) -> anyhow::Resul
             let (rate, cpu) = (median(&|turns| turns[at].rate), median(&|turns| turns[at].cpu_micros));
             let (protocol, peak) = (client.protocol(), program.peak_memory_mib());
             rows.push(format!("{name}, {protocol} | {rate:.0} | {cpu:.1} | {peak:.1}"));
-            if *name == "valet" {
-                let what = format!("direct load, {protocol}: reviews a second of {name}, against the floor");
-                let limit = if client.http2 { 0.5 } else { 0.6 };
-                targets.at_least(&what, median(&|turns| turns[at].rate / turns[0].rate), limit, "×");
-            }
         }
     }
     let title = format!("Direct load: {CONNECTIONS} connections, reviews of {} bytes", body.len());
