@@ -35,7 +35,7 @@ playground: build tools ## An empty cluster with valet and six nodes, until Ctrl
 SUITES_AT_ONCE ?= $(shell nproc)
 LONGEST := eviction pods web splits availability simulate valetctl pools chart
 SUITES := $(LONGEST) $(filter-out $(LONGEST),$(sort $(notdir $(wildcard */tests/*))))
-TEST := $(CARGO) test --locked --workspace --no-fail-fast
+TEST := MAKEFLAGS= $(CARGO) test --locked --workspace --no-fail-fast
 export RUST_TEST_THREADS ?= 4
 
 test: build-tests tools ## Run the unit, property and end-to-end tests

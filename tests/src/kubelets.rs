@@ -77,7 +77,11 @@ fn running(pod: &Value, is_ready: bool) -> Value {
     let now = format!("{:.0}", jiff::Timestamp::now());
     let ready = json!({"type": "Ready", "status": if is_ready { "True" } else { "False" }, "lastTransitionTime": now});
     let others = pod["status"]["conditions"].as_array().into_iter().flatten().filter(|it| it["type"] != "Ready");
-    json!({"phase": "Running", "startTime": now, "conditions": Vec::from_iter(others.chain([&ready]))})
+    let conditions = Vec::from_iter(others.chain([&ready]));
+    let containers = pod["spec"]["containers"].as_array().into_iter().flatten();
+    let containers =
+        Vec::from_iter(containers.map(|it| json!({"name": it["name"], "ready": is_ready, "state": {"running": {}}})));
+    json!({"phase": "Running", "startTime": now, "conditions": conditions, "containerStatuses": containers})
 }
 
 /// A call that fails has lost a race with a change of the pod, which brings another event.

@@ -12,10 +12,7 @@ use super::toleration::Toleration;
 /// What the rule gives to a pod. A field that is empty counts as not set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0 || has(self.split) || has(self.priorityClassName) || has(self.runtimeClassName) || has(self.annotations) && size(self.annotations) > 0 || has(self.spreadOver) && size(self.spreadOver) > 0",
-    "message": "the rule injects nothing; set nodeSelector, affinity, tolerations, pools or another field",
-}]))]
+// The CRD lets an empty one pass to the validator, which can tell that its only field is misspelt.
 pub struct Scheduling {
     /// How the rule's fields meet the pod's own. Merge adds to them, OverwriteAll replaces those that the rule sets, and IfUnset only fills gaps. An enforced rule always merges.
     #[serde(default)]

@@ -2157,9 +2157,6 @@ spec:
                     x-kubernetes-list-type: map
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-validations:
-                - message: the rule injects nothing; set nodeSelector, affinity, tolerations, pools or another field
-                  rule: has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0 || has(self.split) || has(self.priorityClassName) || has(self.runtimeClassName) || has(self.annotations) && size(self.annotations) > 0 || has(self.spreadOver) && size(self.spreadOver) > 0
               targetDeviceClasses:
                 description: DeviceClasses, of which some claim of the pod must ask for one. With targetResources, either will do.
                 items:
@@ -3864,9 +3861,6 @@ spec:
                     x-kubernetes-list-type: map
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-validations:
-                - message: the rule injects nothing; set nodeSelector, affinity, tolerations, pools or another field
-                  rule: has(self.nodeSelector) && size(self.nodeSelector) > 0 || has(self.nodeSelectorFromNamespace) && size(self.nodeSelectorFromNamespace) > 0 || has(self.affinity) && (has(self.affinity.nodeAffinity) || has(self.affinity.podAffinity) || has(self.affinity.podAntiAffinity)) || has(self.tolerations) && size(self.tolerations) > 0 || has(self.topologySpreadConstraints) && size(self.topologySpreadConstraints) > 0 || has(self.schedulerName) || has(self.nodeAntiAffinity) && size(self.nodeAntiAffinity) > 0 || has(self.pools) && size(self.pools) > 0 || has(self.split) || has(self.priorityClassName) || has(self.runtimeClassName) || has(self.annotations) && size(self.annotations) > 0 || has(self.spreadOver) && size(self.spreadOver) > 0
               targetDeviceClasses:
                 description: DeviceClasses, of which some claim of the pod must ask for one. With targetResources, either will do.
                 items:

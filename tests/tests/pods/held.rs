@@ -8,11 +8,12 @@ fn held(cluster: &Cluster, namespace: &str) -> Vec<Value> {
     cluster.list_in("Event", namespace).into_iter().filter(|event| event["reason"] == "HeldByPlacement").collect()
 }
 
+/// Without the next step, which each must have.
 fn messages(cluster: &Cluster, pod: &Value) -> Vec<String> {
     let own = held(cluster, text(&pod["metadata"]["namespace"]))
         .into_iter()
         .filter(|it| it["involvedObject"]["uid"] == pod["metadata"]["uid"]);
-    let mut all = Vec::from_iter(own.map(|event| text(&event["message"]).to_owned()));
+    let mut all = Vec::from_iter(own.map(|event| text(&event["message"]).split_once(". Next: ").unwrap().0.to_owned()));
     all.sort();
     all
 }

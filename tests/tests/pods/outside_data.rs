@@ -71,7 +71,8 @@ fn kube_valets_sound_rules_apply_unchanged_and_its_faulty_ones_are_refused_by_fi
     for path in folders.into_iter().flatten().map(|entry| entry.unwrap().path()) {
         let applied = cluster.kubectl(&["apply", "-f", path.to_str().unwrap()]);
         if let Some((_, field)) = FAULTY.iter().find(|(faulty, _)| path.ends_with(faulty)) {
-            assert!(applied.failure().contains(field), "{path:?}");
+            let said = applied.failure();
+            assert!(said.contains(field), "{path:?}: {said}");
             counts.1 += 1;
             continue;
         }

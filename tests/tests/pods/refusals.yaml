@@ -43,8 +43,8 @@
 - {namespaced: {namespaceSelector: {}}, field: namespaceSelector, says: ClusterPodAssignmentRule, crd: spec.namespaceSelector}
 
 # What is injected
-- {scheduling: {}, field: scheduling, says: injects nothing, crd: injects nothing}
-- {scheduling: {nodeSelector: {}, tolerations: []}, field: scheduling, says: injects nothing, crd: injects nothing}
+- {scheduling: {}, field: scheduling, says: injects nothing}
+- {scheduling: {nodeSelector: {}, tolerations: []}, field: scheduling, says: injects nothing}
 - {scheduling: {affinity: {nodeAffinity: {}}}, field: scheduling, says: injects nothing}
 - {scheduling: {nodeSelector: {a: not valid}}, field: nodeSelector.a, says: not a label value, crd: nodeSelector.a}
 - {scheduling: {nodeSelector: {not valid: a}}, field: nodeSelector.not valid, says: not a label key}

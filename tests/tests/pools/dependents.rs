@@ -162,9 +162,10 @@ fn a_drained_member_is_replaced_in_the_zone_of_its_pods_volume() {
     site.wait_caught_up();
     let untouched = site.versions()[1].clone();
     site.kubectl(&["drain", &site.id("a")]).success();
-    site.eventually("the database waits", || {
-        site.try_get("Pod", &site.id("db-0"))
-            .is_ok_and(|pod| pod["status"]["conditions"][0]["reason"] == "Unschedulable")
+    site.eventually("the scheduler has judged the new pod", || {
+        site.try_get("Pod", &site.id("db-0")).is_ok_and(|pod| {
+            pod["status"]["conditions"][0]["reason"] == "Unschedulable" || pod["spec"]["nodeName"] == site.id("c")
+        })
     });
     site.wait_caught_up();
     site.delete("Node", &site.id("a"));

@@ -50,7 +50,7 @@ fn describe_command(command: &str, facts: &mut Facts) {
         let (names, text) = entry.split_once("  ").unwrap_or((&entry, ""));
         let subject = match heading.as_str() {
             "Commands:" if names != "help" => {
-                let aliases = text.split_once("[aliases: ").map(|(_, alias)| alias.trim_end_matches([']', ' ']));
+                let aliases = text.split_once("[alias: ").map(|(_, alias)| alias.trim_end_matches([']', ' ']));
                 for name in [names].into_iter().chain(aliases) {
                     describe_command(&format!("{command} {name}"), facts);
                 }

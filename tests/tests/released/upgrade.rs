@@ -79,6 +79,10 @@ fn groups_and_rules_keep_their_specs_statuses_and_finalizers() {
         for pool in now.pointer_mut("/status/assignments").and_then(Value::as_array_mut).into_iter().flatten() {
             pool.as_object_mut().unwrap().remove("access");
         }
+        // Its word for a pool was another.
+        if let Some(message) = now.pointer_mut("/status/conditions/0/message") {
+            *message = message.as_str().unwrap().replace("every pool", "every assignment").into();
+        }
         for part in ["/spec", "/status", "/metadata/finalizers"] {
             assert_eq!(now.pointer(part), recorded.pointer(part), "{part} of {name}");
         }

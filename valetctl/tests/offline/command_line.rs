@@ -24,7 +24,7 @@ fn every_command_has_help_with_an_example() {
         commands.extend(names.filter(|name| !["", "help"].contains(name)).map(|name| format!("{path} {name}")));
         seen += 1;
     }
-    assert_eq!(seen, 22);
+    assert_eq!(seen, 23);
 }
 
 #[test]
