@@ -33,7 +33,7 @@ controller:
   # One leads, and the others stand by.
   replicaCount: 2
   image: {}
-  # The limit covers 5,000 nodes and 150,000 pods with everything on. At that size, request 160Mi: see docs/performance.md.
+  # The limit covers 5,000 nodes and 150,000 pods with everything on. At that size, request 224Mi: see docs/performance.md.
   resources:
     requests: {cpu: 20m, memory: 128Mi}
     limits: {memory: 512Mi}

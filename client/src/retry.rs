@@ -8,6 +8,8 @@ use crate::backoff::Backoff;
 
 /// An API server that has just started refuses calls until it has loaded its roles, CRDs and watch caches.
 const STARTUP: Duration = Duration::from_secs(30);
+/// A connection may break while the history is checked, and a list costs far more than asking again.
+const RECHECKS: u32 = 3;
 
 #[derive(Default)]
 pub(crate) struct Retry {
@@ -15,6 +17,7 @@ pub(crate) struct Retry {
     /// `None` until a watch is lost.
     losses: Option<Backoff>,
     last_away: Option<Instant>,
+    failed_checks: u32,
 }
 
 impl Retry {
@@ -30,8 +33,14 @@ impl Retry {
     }
 
     /// Whether the API server has lately been away.
-    pub(crate) fn is_starting(&self) -> bool {
+    fn is_starting(&self) -> bool {
         self.last_away.is_some_and(|away| away.elapsed() < STARTUP)
+    }
+
+    /// A check of the history has failed. Returns whether to make another, rather than list again.
+    pub(crate) fn may_check_again(&mut self) -> bool {
+        self.failed_checks += 1;
+        self.is_starting() || self.failed_checks <= RECHECKS
     }
 
     /// A list or a watch had begun, and cannot go on. Each loss costs a list, so only the first in a row has no pause.
@@ -44,6 +53,7 @@ impl Retry {
     /// A request succeeded.
     pub(crate) fn answered(&mut self) {
         self.failures.reset();
+        self.failed_checks = 0;
     }
 
     /// A watch has lasted.

@@ -257,7 +257,7 @@ impl<T> Watcher<T> {
             match self.client.has_in_its_history(change).await {
                 Ok(true) => continue,
                 // It has only just started, or is gone again.
-                Err(error) if self.retry.is_starting() && is_passing(&error) => {
+                Err(error) if is_passing(&error) && self.retry.may_check_again() => {
                     sleep(self.retry.failed()).await;
                     return WatchState::Probe;
                 }

@@ -4,7 +4,7 @@ use kube::client::Body;
 use serde_json::json;
 
 use super::{Event::*, *};
-use crate::resource::Resource;
+use crate::{history::History, resource::Resource};
 
 #[derive(Debug, Deserialize, PartialEq)]
 struct Record {
@@ -43,21 +43,28 @@ enum Answer {
     Ends(u64),
     Breaks(u64),
     Expires,
+    /// The Lease as the client knows it.
+    SameLease,
 }
 use Answer::*;
 
 /// The requests that `script` draws, the one after it included, and the milliseconds before each.
 async fn requests(script: &[Answer]) -> (String, Vec<u128>) {
+    requests_with(None, script).await
+}
+
+async fn requests_with(history: Option<Arc<History>>, script: &[Answer]) -> (String, Vec<u128>) {
     let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
     let mut answers = Vec::from(script).into_iter();
     let server = tower::service_fn(move |request: http::Request<Body>| {
         let uri = request.uri().to_string();
-        let verb = ["version", "watch"].into_iter().find(|verb| uri.contains(verb)).unwrap_or("list");
+        let verb = ["version", "watch", "leases"].into_iter().find(|verb| uri.contains(verb)).unwrap_or("list");
         sender.send((verb, Instant::now())).ok();
         let answer = answers.next().unwrap_or(Refused);
         async move {
             let (code, body) = match answer {
                 Fine => (200, r#"{"metadata": {"resourceVersion": "1"}}"#),
+                SameLease => (200, r#"{"items": [{"metadata": {"resourceVersion": "1"}}]}"#),
                 Code(code) => (code, "no"),
                 Refused => return Err(tower::BoxError::from("refused")),
                 Expires => (200, "{\"type\": \"ERROR\", \"object\": {\"code\": 410}}\n"),
@@ -71,10 +78,9 @@ async fn requests(script: &[Answer]) -> (String, Vec<u128>) {
         }
     });
     let kube = crate::deadline::on_every_call(kube::Client::new(server, "default"), OPEN_DEADLINE);
-    let mut watcher =
-        Watcher::<Record>::new(Client::from_kube(kube, String::new()), Query::all(Resource::NODES), |json| {
-            serde_json::from_str(json)
-        });
+    let mut client = Client::from_kube(kube, String::new());
+    client.history = history;
+    let mut watcher = Watcher::<Record>::new(client, Query::all(Resource::NODES), |json| serde_json::from_str(json));
     let (mut verbs, mut pauses, mut last) = (Vec::new(), Vec::new(), Instant::now());
     let watching = tokio::spawn(async move {
         loop {
@@ -96,6 +102,21 @@ async fn a_watch_resumes_only_if_it_ended_on_time_and_the_api_server_is_still_th
     for end in [Ends(0), Ends(9), Ends(60), Breaks(20), Refused, Code(503)] {
         assert_eq!(requests(&[Fine, Ends(20), end, Fine]).await.0, "list watch watch version list");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_check_of_the_history_that_gets_no_answer_is_made_again_but_not_for_ever() {
+    let after_a_cut = async |script: &[Answer]| {
+        let history = Arc::<History>::default();
+        history.note_lease(&Key::new(Some("valet"), "lease"), &json!({"metadata": {"resourceVersion": "1"}}));
+        let (verbs, _) = requests_with(Some(history), &[&[Fine, Ends(9), Fine], script].concat()).await;
+        verbs.strip_prefix("list watch version ").unwrap().to_owned()
+    };
+    assert_eq!(after_a_cut(&[SameLease]).await, "leases watch");
+    assert_eq!(after_a_cut(&[Refused, Fine, SameLease]).await, "leases version leases watch");
+    assert_eq!(after_a_cut(&[Fine]).await, "leases list");
+    let never = [Refused, Fine].repeat(4);
+    assert_eq!(after_a_cut(&never[..7]).await, format!("{}leases list", "leases version ".repeat(3)));
 }
 
 #[tokio::test(start_paused = true)]

@@ -10,8 +10,9 @@ use crate::wait::until;
 /// In MiB, once it has listed the cluster and made one pass that finds nothing to evict.
 pub fn peak_memory(cluster: &Cluster, program: &Path) -> f64 {
     let plugin = "RemovePodsViolatingNodeTaints";
-    let profile =
-        json!({"name": "all", "pluginConfig": [{"name": plugin}], "plugins": {"deschedule": {"enabled": [plugin]}}});
+    // It would take hours to evict the pods from the nodes that PackLeft has tainted.
+    let config = json!({"name": plugin, "args": {"includedTaints": ["example.com/none"]}});
+    let profile = json!({"name": "all", "pluginConfig": [config], "plugins": {"deschedule": {"enabled": [plugin]}}});
     let policy = json!({"apiVersion": "descheduler/v1alpha2", "kind": "DeschedulerPolicy", "profiles": [profile]});
     let arguments = vec![
         format!("--policy-config-file={}", cluster.sandbox().write("descheduler.json", policy.to_string()).display()),

@@ -81,7 +81,7 @@ pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
     }
 
     let size = |kind, name: &str| cluster.get(kind, name).to_string().len();
-    let (node, pod) = (size("Node", &node_name(0)), size("Pod", &pod_path(pods - 1)));
+    let (node, pod) = (size("Node", &node_name(nodes - 1)), size("Pod", &pod_path(pods - 1)));
     let title = format!("The controller: {nodes} nodes of {node} bytes, {pods} pods of {pod} bytes");
     table(&title, "Phase | Seconds | Its CPU, s | Resident after, MiB | Peak so far, MiB", run.rows);
     Ok(())
@@ -138,26 +138,31 @@ impl Run<'_> {
         self.settle();
     }
 
-    /// After each, a pod turns up that only a current watch can bring.
+    /// Each is timed from its end, and returns the time of the break.
     fn interruptions(&mut self, proxy: &Proxy, targets: &mut Targets) {
         let cluster = self.cluster;
         let cut = || {
             proxy.cut();
+            let broken = Instant::now();
             sleep(Duration::from_secs(1));
             proxy.mend();
+            broken
         };
         let restart = || {
             cluster.api_server().kill();
+            let broken = Instant::now();
             cluster.api_server().start_again();
             cluster.eventually("the API server serves valet's kinds", || cluster.try_list("NodeAssignmentGroup"));
+            broken
         };
-        for (what, interrupt) in [("a cut connection", &cut as &dyn Fn()), ("a restart of the API server", &restart)] {
+        for (what, interrupt) in
+            [("a cut connection", &cut as &dyn Fn() -> Instant), ("a restart of the API server", &restart)]
+        {
             let (lists, errors) = (self.lists("pods"), self.metric("valet_watch_errors_total", "pods"));
-            interrupt();
-            let began = Instant::now();
+            let broken = interrupt();
             let took = self.phase(&format!("after {what}, until the pods are current"), |run| {
                 let age = || run.metric("valet_watch_age_seconds", "pods");
-                until("the watch", || age() < began.elapsed().as_secs_f64());
+                until("the watch", || broken.elapsed().as_secs_f64() > age());
             });
             assert!(self.metric("valet_watch_errors_total", "pods") > errors, "the watch was not cut");
             targets.at_most(&format!("after {what}: until current"), took.as_secs_f64(), 2.0, " s");
@@ -192,8 +197,10 @@ impl Run<'_> {
         let lease = self.cluster.get("Lease", &format!("{NAMESPACE}/valet-controller"))["spec"].take();
         let renewed: Timestamp = text(&lease["renewTime"]).parse().expect("a time");
         let ends = renewed + Duration::from_secs(lease["leaseDurationSeconds"].as_u64().expect("a duration"));
-        let member = self.members().remove(0);
-        self.cluster.delete("Node", text(&member["metadata"]["name"]));
+        // The pool is a share of the nodes, so it may not miss one.
+        for member in &self.members()[..2] {
+            self.cluster.delete("Node", text(&member["metadata"]["name"]));
+        }
         self.cluster.patch_status("PodEvictionPolicy", "all", json!({"misplaced": 0}));
         sleep(Timestamp::now().duration_until(ends).try_into().unwrap_or_default());
         let moved = self.phase("from the end of a dead leader's Lease to the next one's first move of a node", |run| {
