@@ -162,14 +162,8 @@ fn a_drained_member_is_replaced_in_the_zone_of_its_pods_volume() {
     site.wait_caught_up();
     let untouched = site.versions()[1].clone();
     site.kubectl(&["drain", &site.id("a")]).success();
-    site.eventually("the scheduler has judged the new pod", || {
-        site.try_get("Pod", &site.id("db-0")).is_ok_and(|pod| {
-            pod["status"]["conditions"][0]["reason"] == "Unschedulable" || pod["spec"]["nodeName"] == site.id("c")
-        })
-    });
-    site.wait_caught_up();
-    site.delete("Node", &site.id("a"));
     wait_on("c");
+    site.delete("Node", &site.id("a"));
     site.wait_pools("- p");
     assert_eq!(site.versions()[0], untouched, "the node in the other zone never joined");
 }
