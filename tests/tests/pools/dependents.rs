@@ -161,6 +161,9 @@ fn a_drained_member_is_replaced_in_the_zone_of_its_pods_volume() {
     site.create(site.node("c").zone("east"));
     site.wait_caught_up();
     let untouched = site.versions()[1].clone();
+    // Between the old pod and the new one nothing shows the zone. A member that is picked then is swapped, as below.
+    site.kubectl(&["cordon", &site.id("a")]).success();
+    site.wait_pools("p - p");
     site.kubectl(&["drain", &site.id("a")]).success();
     wait_on("c");
     site.delete("Node", &site.id("a"));
