@@ -71,12 +71,12 @@ $(OLD)/valet.tar:
 	cd $(OLD) && $(CARGO) build --locked --target-dir target -p valet-controller -p valet-webhook
 	scripts/image.sh $@ localhost/valet:released $(addprefix $(OLD)/target/debug/,valet-controller valet-webhook)
 
-test-tenant: build-tests tools ## Have one tenant do its worst to both servers (RELEASE=1: as they ship)
+test-tenant: build-tests tools ## Flood the webhook, and have one tenant do its worst to both servers (RELEASE=1: as they ship)
 ifdef RELEASE
 	$(BUILD_STATIC) $(addprefix -p ,valet-controller valet-webhook)
 endif
 	VALET_PROGRAMS=$(if $(RELEASE),$(STATIC)) \
-	  $(CARGO) test --locked --workspace --test availability -- --ignored --nocapture tenant::
+	  $(CARGO) test --locked --workspace --test availability -- --ignored --nocapture --test-threads 1
 
 image: ## Write the image to dist/valet.tar, as an OCI archive
 	$(BUILD_STATIC) $(addprefix -p ,$(PROGRAMS))

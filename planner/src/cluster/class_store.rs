@@ -1,7 +1,9 @@
 //! The classes of many pods, each kept once and within a budget of memory.
 
-use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::interner::Interner;
 use super::pod::PodClass;
@@ -25,17 +27,26 @@ pub(super) struct ClassStore {
 impl ClassStore {
     /// Points `class` at an equal one that is kept already. If its namespace has no room for a new one, that is stripped.
     pub fn add(&mut self, class: &mut Arc<PodClass>) {
-        if !self.classes.contains_key(class) && !self.has_room_for(class) {
-            *class = Arc::new(class.stripped());
+        if self.add_known(class) {
+            return;
         }
-        match self.classes.get_key_value(class) {
-            Some((known, _)) => *class = known.clone(),
-            None => {
-                self.specs.share(&mut Arc::make_mut(class).spec);
-                self.set_bytes(&class.namespace, self.bytes_of(&class.namespace) + class.bytes);
+        if !self.has_room_for(class) {
+            *class = Arc::new(class.stripped());
+            if self.add_known(class) {
+                return;
             }
         }
-        *self.classes.entry(class.clone()).or_default() += 1;
+        self.specs.share(&mut Arc::make_mut(class).spec);
+        self.set_bytes(&class.namespace, self.bytes_of(&class.namespace) + class.bytes);
+        self.classes.insert(class.clone(), 1);
+    }
+
+    /// With one lookup, since a class takes long to hash.
+    fn add_known(&mut self, class: &mut Arc<PodClass>) -> bool {
+        let Entry::Occupied(mut known) = self.classes.entry(class.clone()) else { return false };
+        *known.get_mut() += 1;
+        *class = known.key().clone();
+        true
     }
 
     pub fn remove(&mut self, class: &Arc<PodClass>) {

@@ -1,11 +1,12 @@
 //! Makes equal values share one allocation.
 
-use std::collections::HashSet;
 use std::hash::Hash;
 use std::sync::Arc;
 
+use foldhash::HashSet;
+
 #[derive(Debug)]
-pub(super) struct Interner<T: ?Sized> {
+pub(crate) struct Interner<T: ?Sized> {
     values: HashSet<Arc<T>>,
     /// How many values were in use when the unused ones were last dropped.
     swept_to: usize,
@@ -13,7 +14,7 @@ pub(super) struct Interner<T: ?Sized> {
 
 impl<T: ?Sized> Default for Interner<T> {
     fn default() -> Self {
-        Self { values: HashSet::new(), swept_to: 0 }
+        Self { values: HashSet::default(), swept_to: 0 }
     }
 }
 

@@ -33,6 +33,7 @@ pub use claim::DataAtRisk;
 pub use devices::Devices;
 pub(crate) use devices::{Allocation, DeviceClass, DeviceId, ResourceClaim, ResourceSlice};
 pub use disruption_budget::DisruptionBudget;
+pub(crate) use interner::Interner;
 pub use kind::Kind;
 pub use namespace::{Namespace, NamespaceLabels, Namespaces};
 pub(crate) use node::{Graces, HOSTNAME, KARPENTER_CAPACITY_TYPE, Unavailability, WholeTaint};

@@ -10,7 +10,7 @@ use super::claim::ClaimSpec;
 use super::node::{HOSTNAME, Node};
 use super::storage_class::csi_driver_of;
 use crate::json::or_default;
-use crate::k8s::{Key, Operator, Quantity, Required, Requirement, Term, names, stable_hash};
+use crate::k8s::{Key, NodeLabels, Operator, Quantity, Required, Requirement, Term, names, stable_hash};
 
 /// On a volume, each of these limits it to the nodes that have the same.
 pub(crate) const TOPOLOGY_LABELS: [&str; 4] = [
@@ -77,11 +77,11 @@ impl From<Option<Vec<String>>> for AccessModes {
 
 impl PersistentVolume {
     pub(crate) fn is_reached_from(&self, node: &Node) -> bool {
-        self.has_affinity_to(node) && self.is_in_zone_of(node)
+        self.has_affinity_to(node.into()) && self.is_in_zone_of(node)
     }
 
-    pub(crate) fn has_affinity_to(&self, node: &Node) -> bool {
-        self.terms.is_empty() || self.terms.iter().any(|term| term.matches(node.into()))
+    pub(crate) fn has_affinity_to(&self, node: NodeLabels) -> bool {
+        self.terms.is_empty() || self.terms.iter().any(|term| term.matches(node))
     }
 
     /// A node with no zone or region at all is taken to be in a cluster of one zone.

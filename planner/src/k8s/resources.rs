@@ -73,6 +73,16 @@ impl Resources {
         self.combine(other, |ours, theirs| ours - theirs);
     }
 
+    /// Subtracts `part` if what is left then still covers `needed`, and returns whether it has.
+    pub(crate) fn give_up(&mut self, part: &Self, needed: &Self) -> bool {
+        self.subtract(part);
+        let is_spare = self.covers(needed);
+        if !is_spare {
+            self.add(part);
+        }
+        is_spare
+    }
+
     /// Takes the larger amount of each resource.
     pub(crate) fn raise_to(&mut self, other: &Self) {
         self.combine(other, Quantity::max);

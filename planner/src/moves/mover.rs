@@ -3,7 +3,9 @@
 //! Its simulation is the cluster once every move is over, those that are under way and those that it has been told to keep.
 //! No move that it finds makes any spread worse, so none of the three undoes another's work.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use valet_api::v1alpha1::MoveReason;
@@ -14,9 +16,12 @@ use super::destination::{Target, when_scheduled};
 use super::policy::Policy;
 use super::progress::{Halts, retry_time, workload_of};
 use super::workloads::{WorkloadPods, Workloads};
-use crate::cluster::{Node, Pod, zone};
+use crate::cluster::{Interner, Node, Pod, PodClass, zone};
 use crate::k8s::Uid;
 use crate::scheduler::{NodeId, NodeInfo, Ranking, Simulation, Skew, Spread, Verdict, steps_for};
+
+/// Most pods fit one of the first nodes, which is quicker than to rule nodes out.
+const FIRST_TRIES: usize = 16;
 
 pub(super) struct Mover<'a, 'm> {
     pub checker: &'m mut Checker<'a>,
@@ -30,6 +35,8 @@ pub(super) struct Mover<'a, 'm> {
     busy: HashSet<Uid>,
     /// By namespace, the policies that select it and the steps that it has left.
     namespaces: HashMap<&'a str, (Vec<usize>, usize)>,
+    /// Those of the replacements, of which a plan for packing may hold 100,000.
+    classes: Interner<PodClass>,
 }
 
 /// A move that has been tried out.
@@ -40,7 +47,7 @@ pub(super) struct Relocation<'a> {
     pub workload: usize,
     pub pod: &'a Pod,
     pub target: Target,
-    replacement: Pod,
+    replacement: Arc<Pod>,
 }
 
 /// Which node a pod is to get.
@@ -98,7 +105,16 @@ impl<'a, 'm> Mover<'a, 'm> {
         }
         let records = policies.iter().flat_map(|policy| &policy.status.active_moves);
         busy.extend(records.map(|record| workload_of(record).1));
-        Self { checker, workloads, policies, simulation, gone, busy, namespaces: HashMap::default() }
+        Self {
+            checker,
+            workloads,
+            policies,
+            simulation,
+            gone,
+            busy,
+            namespaces: HashMap::default(),
+            classes: Interner::default(),
+        }
     }
 
     /// The position of the first policy that selects the pod and lists the reason.
@@ -177,10 +193,12 @@ impl<'a, 'm> Mover<'a, 'm> {
             let (policy, workload, method) = mover.permit(reason, pod)?;
             let mut outcome = Blocker::NoNode { by_valet: false };
             for subset in mover.subsets_for(pod, aim) {
-                let replacement = mover.checker.foreseen(pod, subset)?;
+                let mut replacement = mover.checker.foreseen(pod, subset)?;
+                mover.classes.share(&mut replacement.class);
                 match mover.node_for(pod, &replacement, method, (&mover.workloads.all[workload], aim)) {
                     Ok(node) => {
-                        return Ok(Relocation { policy, workload, pod, target: Target { node, subset }, replacement });
+                        let (target, replacement) = (Target { node, subset }, Arc::new(replacement));
+                        return Ok(Relocation { policy, workload, pod, target, replacement });
                     }
                     Err(Blocker::NoNode { .. }) => {}
                     Err(blocker) => outcome = blocker,
@@ -221,7 +239,9 @@ impl<'a, 'm> Mover<'a, 'm> {
         match aim {
             Aim::FirstOf(nodes) => {
                 let keeps_apart = self.keeping_apart(old, from, workload);
-                let mut nodes = nodes(new).filter_map(|node| then.info(node));
+                let may_use = LazyCell::new(|| then.may_use(new));
+                let nodes = nodes(new).enumerate().filter(|&(tried, node)| tried < FIRST_TRIES || may_use(node));
+                let mut nodes = nodes.filter_map(|(_, node)| then.info(node));
                 let found =
                     nodes.find(|info| fits(info) && keeps_apart(&info.node) && skews.gain(from, &info.node).is_some());
                 found.map(|info| info.id).ok_or(Blocker::NoRoomElsewhere)

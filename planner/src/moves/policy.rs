@@ -8,6 +8,7 @@ use serde_json::Value;
 use valet_api::Labels;
 use valet_api::v1alpha1::{MoveReason, PodsToMove, PolicyAction, PolicySpec, PolicyStatus};
 
+use super::blocker::Blocker;
 use super::window::Window;
 use crate::Problem;
 use crate::cluster::Pod;
@@ -70,13 +71,16 @@ impl Policy {
     }
 
     pub fn moves_for(&self, reason: MoveReason) -> bool {
-        self.spec.move_for.as_ref().map_or(reason == MoveReason::Rules, |reasons| reasons.contains(&reason))
+        self.reasons().contains(&reason)
+    }
+
+    fn reasons(&self) -> &[MoveReason] {
+        self.spec.move_for.as_deref().unwrap_or(&[MoveReason::Rules])
     }
 
     /// As its status says, for each reason that it lists.
     pub fn pods_to_move(&self) -> impl Iterator<Item = PodsToMove> {
-        let listed = BTreeSet::from_iter(self.spec.move_for.as_deref().unwrap_or(&[MoveReason::Rules]));
-        listed.into_iter().map(|&reason| {
+        BTreeSet::from_iter(self.reasons()).into_iter().map(|&reason| {
             let gain = (![MoveReason::Rules, MoveReason::Drains].contains(&reason)).then_some(0);
             let stored = self.status.reasons.iter().find(|pods| pods.reason == reason);
             stored.cloned().unwrap_or(PodsToMove { reason, count: 0, gain })
@@ -111,7 +115,7 @@ impl Policy {
             "Moving" => (Severity::Info, "wait"),
             "Audit" => (Severity::Info, "set action: Evict to have it move them"),
             "Blocked" => (Severity::Warning, "its status.blocked says what would let each pod go"),
-            "Halted" => (Severity::Critical, "mend those workloads, or edit the policy to go on"),
+            "Halted" => (Severity::Critical, &Blocker::Halted.next_step()[..]),
             _ => (Severity::Critical, "correct the policy"),
         };
         Some(Finding::new(severity, &ready.reason, &ready.message, next))

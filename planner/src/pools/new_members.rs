@@ -1,6 +1,6 @@
 //! Which node a pod would fit if that joined a pool.
 
-use std::cell::RefCell;
+use std::cell::{LazyCell, RefCell};
 
 use foldhash::HashMap;
 
@@ -26,8 +26,10 @@ impl<'a> NewMembers<'a> {
         pod: &Pod,
         candidates: impl IntoIterator<Item = NodeId>,
     ) -> Result<NodeId, NoFit> {
-        let (filters, mut otherwise) = (std::cell::LazyCell::new(|| simulation.filters(pod)), NoFit::Fails);
-        for node in candidates {
+        let (filters, mut otherwise) = (LazyCell::new(|| simulation.filters(pod)), NoFit::Fails);
+        let may_use =
+            LazyCell::new(|| simulation.may_use_labelled(pod, &self.as_member.key, self.as_member.value.as_deref()));
+        for node in candidates.into_iter().filter(|&node| may_use(node)) {
             let relabel = || simulation.as_relabelled(node, self.as_member.applied_to(&simulation.info(node)?.node));
             // This rules out most nodes cheaply. Only a fork shows what the new member does to the pod's spread.
             match self

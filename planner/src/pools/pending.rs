@@ -16,6 +16,8 @@ use crate::scheduler::{NodeId, Simulation, steps_for};
 
 /// However many pods of one namespace wait, a plan takes the steps for no more than these. The next plan goes on.
 const PODS_PER_PLAN: usize = 500;
+/// A pod that is like one of these gets no node either. Those of a split come in turns, one for each subset.
+const LAST_UNPLACED: usize = 16;
 
 pub(super) struct Pending<'p> {
     pub simulation: Simulation<'p>,
@@ -72,8 +74,8 @@ impl<'p> Pending<'p> {
         let (mut steps, mut unplaced) = (HashMap::<String, usize>::default(), Vec::<Arc<Pod>>::new());
         for pod in std::mem::take(&mut self.pods) {
             let (before, taken) = (self.simulation.steps(), steps.entry(pod.class.namespace.clone()).or_default());
-            let is_hopeless =
-                *taken > steps_for(PODS_PER_PLAN) || unplaced.last().is_some_and(|last| last.is_scheduled_like(&pod));
+            let is_like_the_last = unplaced.iter().rev().take(LAST_UNPLACED).any(|last| last.is_scheduled_like(&pod));
+            let is_hopeless = *taken > steps_for(PODS_PER_PLAN) || is_like_the_last;
             if is_hopeless || !place(&mut self.simulation, &pod) {
                 unplaced.push(pod);
             }

@@ -35,15 +35,15 @@ pub(super) fn open(
 
     let (mut opened, mut again_at) = (BTreeSet::new(), None);
     pending.serve(|simulation, pod| {
-        let filters = simulation.filters(pod);
-        let (Ok(node) | Err(NoFit::Unknown(node, _))) = filters.first(denied.iter().copied(), |_| true) else {
+        let (filters, may_use) = (simulation.filters(pod), simulation.may_use(pod));
+        let denied = denied.iter().copied().filter(|&node| may_use(node));
+        let (Ok(node) | Err(NoFit::Unknown(node, _))) = filters.first(denied.clone(), |_| true) else {
             return false;
         };
         match pod.unschedulable_since().unwrap_or(now).checked_add(PATIENCE) {
             Ok(end) if end > now => again_at = again_at.into_iter().chain([end]).min(),
             _ => {
-                let closed =
-                    denied.iter().filter(|other| !opened.contains(*other)).filter_map(|&other| simulation.info(other));
+                let closed = denied.filter(|other| !opened.contains(other)).filter_map(|other| simulation.info(other));
                 let possible = closed.filter(|info| !matches!(filters.quick_verdict(info), Verdict::Fails(_)));
                 opened.extend(Vec::from_iter(possible.map(|info| info.id)));
             }

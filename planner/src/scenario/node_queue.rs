@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::cluster::Pod;
+use crate::cluster::{ClusterState, Pod};
 use crate::k8s::{Fullness, Resources};
 use crate::scheduler::{Liking, NoFit, NodeId, NodeInfo, Simulation, Verdict};
 
@@ -18,21 +18,33 @@ pub(super) struct NodeQueue {
     smallest: Resources,
 }
 
-fn fullness(info: &NodeInfo) -> Fullness {
-    Fullness::of(&info.pods.requested, &info.node.allocatable)
+/// Of each node that is available. Every queue reads it for every node, so it is worked out once.
+pub(super) struct NodeFullness(Vec<Option<Fullness>>);
+
+impl NodeFullness {
+    pub fn new(cluster: &ClusterState) -> Self {
+        Self(cluster.nodes.iter().map(|node| node.is_available().then(|| cluster.pods.fullness(node))).collect())
+    }
+
+    pub fn update(&mut self, info: &NodeInfo) {
+        if let Some(fullness) = &mut self.0[info.id.0] {
+            *fullness = Fullness::of(&info.pods.requested, &info.node.allocatable);
+        }
+    }
 }
 
 impl NodeQueue {
-    pub fn new(simulation: &Simulation, pod: &Pod) -> Self {
-        let allowed = simulation.passing_labels(pod).into_iter().filter_map(|node| simulation.info(node));
-        let allowed = Vec::from_iter(allowed.filter(|info| info.node.is_available()));
-        let entry = |info: &&NodeInfo| Reverse((Liking::of(&pod.class.spec, &info.node), fullness(info), info.id));
-        let (nodes, open) = (allowed.iter().map(|info| info.id).collect(), allowed.iter().map(entry).collect());
-        Self { nodes, open, full: Vec::new(), smallest: Resources::default() }
+    pub fn new(simulation: &Simulation, fullness: &NodeFullness, pod: &Pod) -> Self {
+        let entry = |node: NodeId| {
+            Some(Reverse((Liking::of(&pod.class.spec, &simulation.info(node)?.node), fullness.0[node.0]?, node)))
+        };
+        let entries = Vec::from_iter(simulation.passing_labels(pod).into_iter().filter_map(entry));
+        let nodes = entries.iter().map(|Reverse((.., node))| *node).collect();
+        Self { nodes, open: entries.into(), full: Vec::new(), smallest: Resources::default() }
     }
 
     /// The best node that the pod fits with no pod preempted.
-    pub fn find(&mut self, simulation: &Simulation, pod: &Pod) -> Result<NodeId, NoFit> {
+    pub fn find(&mut self, simulation: &Simulation, fullness: &NodeFullness, pod: &Pod) -> Result<NodeId, NoFit> {
         if !pod.requests.covers(&self.smallest) {
             self.open.extend(self.full.drain(..));
         }
@@ -40,11 +52,11 @@ impl NodeQueue {
         let filters = std::cell::LazyCell::new(|| simulation.filters(pod));
         let (mut tried, mut found) = (Vec::new(), Err(NoFit::Fails));
         while let Some(entry @ Reverse((liking, known, node))) = self.open.pop() {
-            let Some(info) = simulation.info(node) else { continue };
-            if fullness(info) != known {
-                self.open.push(Reverse((liking, fullness(info), node)));
+            if let Some(now) = fullness.0[node.0].filter(|now| *now != known) {
+                self.open.push(Reverse((liking, now, node)));
                 continue;
             }
+            let Some(info) = simulation.info(node) else { continue };
             if !simulation.may_have_room(info, pod) {
                 self.full.push(entry);
                 continue;

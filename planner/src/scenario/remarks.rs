@@ -22,12 +22,12 @@ struct Remarks<'r> {
 pub(super) fn all(view: EvictionView, policies: &[&Policy], scenario: &Scenario, run: &Run) -> Vec<WorkloadFinding> {
     let mut remarks = Remarks { run, pods: BTreeMap::new() };
     let mut by_workload = BTreeMap::<_, Vec<_>>::new();
-    for alike in run.replaced.chunk_by(|(a, _), (b, _)| Arc::ptr_eq(&a.class, &b.class)) {
-        by_workload.entry(run.workload_of(&alike[0].0)).or_default().extend(alike);
+    for (workload, siblings) in run.by_workload(&run.replaced, |(old, _)| old) {
+        by_workload.entry(workload).or_default().extend(siblings);
     }
     let is_on = |nodes: &BTreeSet<&str>, pod: &Pod| pod.node.as_deref().is_some_and(|node| nodes.contains(node));
     let (simulation, mut domains) = (Simulation::with_packed_nodes_open(&run.cluster), HashMap::default());
-    let ready = ready_pods(run, by_workload.keys());
+    let ready = run.count_pods(run.before, by_workload.keys(), |pod| pod.is_active() && pod.is_ready);
     for (workload, replaced) in &by_workload {
         let lost = Vec::from_iter(replaced.iter().filter(|(old, _)| is_on(&scenario.lost, old)).copied());
         let lost_ready = lost.iter().filter(|(old, _)| old.is_ready).count();
@@ -47,19 +47,6 @@ pub(super) fn all(view: EvictionView, policies: &[&Policy], scenario: &Scenario,
     }
     let finding = |((finding, workload), pods)| WorkloadFinding { workload, pods, finding };
     remarks.pods.into_iter().map(finding).collect()
-}
-
-/// For each of these workloads, and maybe more, how many Ready pods it has today.
-fn ready_pods<'w>(run: &Run, workloads: impl Iterator<Item = &'w Workload>) -> BTreeMap<Workload, usize> {
-    let mut counts = BTreeMap::new();
-    for namespace in BTreeSet::from_iter(workloads.map(|workload| &workload.namespace)) {
-        let pods =
-            Vec::from_iter(run.before.pods.in_namespace(namespace).filter(|pod| pod.is_active() && pod.is_ready));
-        for alike in pods.chunk_by(|a, b| Arc::ptr_eq(&a.class, &b.class)) {
-            *counts.entry(run.workload_of(alike[0])).or_default() += alike.len();
-        }
-    }
-    counts
 }
 
 impl<'r> Remarks<'r> {

@@ -1,6 +1,6 @@
 //! A copy of the cluster, which is changed and then left to come to rest.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -56,6 +56,34 @@ impl<'a> Run<'a> {
     pub fn workload_of(&self, pod: &Pod) -> Workload {
         let asked = pod.class.owner.as_ref().and_then(|owner| self.names.get(&owner.uid));
         asked.cloned().unwrap_or_else(|| self.before.workload_of(pod))
+    }
+
+    /// The pods, with their workloads. Finding one takes long, so like pods in a row are taken together.
+    pub fn by_workload<'p, T>(
+        &self,
+        items: &'p [T],
+        pod: impl Fn(&T) -> &Pod + Copy,
+    ) -> impl Iterator<Item = (Workload, &'p [T])> {
+        let are_siblings =
+            move |a: &T, b: &T| Arc::ptr_eq(&pod(a).class, &pod(b).class) && pod(a).class.owner.is_some();
+        items.chunk_by(are_siblings).map(move |siblings| (self.workload_of(pod(&siblings[0])), siblings))
+    }
+
+    /// For each of these workloads, and maybe more, how many of its pods in the cluster count.
+    pub fn count_pods<'w>(
+        &self,
+        cluster: &ClusterState,
+        workloads: impl Iterator<Item = &'w Workload>,
+        counts: impl Fn(&Pod) -> bool,
+    ) -> BTreeMap<Workload, usize> {
+        let mut found = BTreeMap::new();
+        for namespace in BTreeSet::from_iter(workloads.map(|workload| &workload.namespace)) {
+            let pods = Vec::from_iter(cluster.pods.in_namespace(namespace).filter(|pod| counts(pod)));
+            for (workload, siblings) in self.by_workload(&pods, |pod| pod) {
+                *found.entry(workload).or_default() += siblings.len();
+            }
+        }
+        found
     }
 
     pub fn remove(&mut self, pod: &Pod) {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use jiff::Timestamp;
 
-use super::node_queue::NodeQueue;
+use super::node_queue::{NodeFullness, NodeQueue};
 use crate::cluster::{ClusterState, Node, Pod, reach_hash};
 use crate::k8s::{SchedulingSpec, Uid, stable_hash};
 use crate::scheduler::{NoFit, NodeId, Simulation, Taken, Unknown, Verdict};
@@ -113,6 +113,7 @@ struct Scheduler<'a> {
     cluster: &'a ClusterState,
     now: Timestamp,
     simulation: Simulation<'a>,
+    fullness: NodeFullness,
     /// By a hash of all that a pod asks of a node's labels, taints and volumes.
     queues: HashMap<u64, NodeQueue>,
     /// That hash, without the volumes. Each spec is kept, so that no other gets its address.
@@ -130,7 +131,17 @@ impl<'a> Scheduler<'a> {
         let lowest_priorities = cluster.nodes.iter().map(|node| lowest(node).unwrap_or(i32::MAX)).collect();
         let simulation = Simulation::with_packed_nodes_open(cluster).after(taken);
         let (queues, hashes, failed, round) = Default::default();
-        Self { cluster, now, simulation, queues, hashes, failed, lowest_priorities, round }
+        Self {
+            cluster,
+            now,
+            simulation,
+            fullness: NodeFullness::new(cluster),
+            queues,
+            hashes,
+            failed,
+            lowest_priorities,
+            round,
+        }
     }
 
     /// `pod` is the coming one, maybe in a subset.
@@ -146,6 +157,7 @@ impl<'a> Scheduler<'a> {
         };
         let bound = pod.bound_to(&self.cluster.nodes[node.0].name, self.now);
         self.simulation.place(bound.clone(), node);
+        self.simulation.info(node).into_iter().for_each(|info| self.fullness.update(info));
         self.round.bound.push(bound);
         self.failed.clear();
         true
@@ -167,7 +179,7 @@ impl<'a> Scheduler<'a> {
         }
         let key = self.queue_for(pod);
         let queue = self.queues.get_mut(&key).ok_or(NoFit::Fails)?;
-        let mut found = queue.find(&self.simulation, pod);
+        let mut found = queue.find(&self.simulation, &self.fullness, pod);
         if found == Err(NoFit::Fails) && !matches!(coming.origin, Origin::Probe) {
             let has_victims = |node: &NodeId| self.lowest_priorities[node.0] < pod.class.priority;
             let nodes = queue.nodes.iter().copied().filter(has_victims).collect();
@@ -195,7 +207,7 @@ impl<'a> Scheduler<'a> {
         if self.queues.len() >= MOST_QUEUES && !self.queues.contains_key(&key) {
             self.queues.clear();
         }
-        self.queues.entry(key).or_insert_with(|| NodeQueue::new(&self.simulation, pod));
+        self.queues.entry(key).or_insert_with(|| NodeQueue::new(&self.simulation, &self.fullness, pod));
         key
     }
 

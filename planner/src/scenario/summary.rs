@@ -97,7 +97,7 @@ pub(super) fn outcome(
             ..it
         }));
     }
-    let running = running(run, &tallies);
+    let running = run.count_pods(&run.cluster, tallies.keys(), |pod| pod.node.is_some());
     let row = |(workload, Tally { missing, unknown, why }): (Workload, Tally)| {
         let with_node = running.get(&workload).copied().unwrap_or(0);
         let messages = Vec::from_iter(why.iter().take(3).map(|finding| &*finding.message));
@@ -133,7 +133,8 @@ fn count_pending(run: &Run, tallies: &mut BTreeMap<Workload, Tally>) -> (usize, 
     pending.sort_by_key(|(_, pod)| (&pod.class.namespace, Arc::as_ptr(&pod.class)));
     let (mut verdicts, mut lacking) =
         (std::cell::LazyCell::new(|| Verdicts::new(run)), BTreeMap::<_, (usize, Resources)>::new());
-    for alike in pending.chunk_by(|(_, a), (_, b)| Arc::ptr_eq(&a.class, &b.class) && !a.has_claims()) {
+    let are_alike = |a: &Pod, b: &Pod| Arc::ptr_eq(&a.class, &b.class) && a.class.owner.is_some() && !a.has_claims();
+    for alike in pending.chunk_by(|(_, a), (_, b)| are_alike(a, b)) {
         let ((coming, pod), verdicts) = (alike[0], &mut *verdicts);
         let causes = match &coming.origin {
             Origin::DaemonSet(node) => verdicts.causes_on(pod, Vec::from_iter(verdicts.simulation.id_of(node))),
@@ -172,16 +173,4 @@ fn pool_of(pod: &Pod, catalog: &Catalog) -> Option<String> {
     }
     let selector = Vec::from_iter(spec.node_selector.iter().map(|(key, value)| format!("{key}={value}")));
     [pools.join(" or "), selector.join(",")].into_iter().find(|text| !text.is_empty())
-}
-
-/// How many pods of each of these workloads have a node.
-fn running(run: &Run, workloads: &BTreeMap<Workload, Tally>) -> BTreeMap<Workload, usize> {
-    let mut counts = BTreeMap::new();
-    for namespace in BTreeSet::from_iter(workloads.keys().map(|workload| &workload.namespace)) {
-        let pods = Vec::from_iter(run.cluster.pods.in_namespace(namespace).filter(|pod| pod.node.is_some()));
-        for alike in pods.chunk_by(|a, b| Arc::ptr_eq(&a.class, &b.class) && a.class.owner.is_some()) {
-            *counts.entry(run.workload_of(alike[0])).or_default() += alike.len();
-        }
-    }
-    counts
 }

@@ -46,7 +46,9 @@ impl<'a> Fit<'a> {
         let labels = NodeLabels { name: &node.name, labels: &node.labels, changed: self.changed_label };
         node_affinity::check(self.spec, labels, &mut findings);
         taint_toleration::check(self.spec, node, self.is_ignored, &mut findings);
-        for volume in self.volumes.iter().filter(|volume| !volume.is_reached_from(node)) {
+        for volume in
+            self.volumes.iter().filter(|volume| !volume.has_affinity_to(labels) || !volume.is_in_zone_of(node))
+        {
             findings.fail(|| FilterFailure::Volume(volume.name.to_string()));
         }
         findings

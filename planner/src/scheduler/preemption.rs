@@ -55,13 +55,6 @@ fn victims_on(info: &NodeInfo, pod: &Pod) -> Option<Vec<Arc<Pod>>> {
         return None;
     }
     lower.sort_by_key(|other| (Reverse(other.class.priority), other.bound_at()));
-    lower.retain(|other| {
-        free.subtract(&other.requests);
-        let must_go = !free.covers(&pod.requests);
-        if must_go {
-            free.add(&other.requests);
-        }
-        must_go
-    });
+    lower.retain(|other| !free.give_up(&other.requests, &pod.requests));
     Some(lower.into_iter().cloned().collect())
 }

@@ -98,14 +98,37 @@ impl<'a> Simulation<'a> {
 
     /// The nodes whose labels and taints, as they were at the start, allow the pod and its volumes.
     pub(crate) fn passing_labels(&self, pod: &Pod) -> Vec<NodeId> {
+        self.passing(pod, |fit, node| fit.ignoring_taints(&|taint| self.ignores(taint, node)).fits(node))
+    }
+
+    /// A quick test, which is false only for nodes that labels, taints or volumes rule out.
+    pub(crate) fn may_use(&self, pod: &Pod) -> impl Fn(NodeId) -> bool + use<> {
+        self.among_or_relabelled(self.passing_labels(pod))
+    }
+
+    /// The same for nodes that would be given this label, and whose taints might change with it.
+    pub(crate) fn may_use_labelled(
+        &self,
+        pod: &Pod,
+        key: &str,
+        value: Option<&str>,
+    ) -> impl Fn(NodeId) -> bool + use<> {
+        let fits = |fit: Fit, node: &Node| fit.with_label(key, value).ignoring_taints(&|_| true).fits(node);
+        self.among_or_relabelled(self.passing(pod, fits))
+    }
+
+    /// Most nodes are alike, so one is tested for hundreds.
+    fn passing(&self, pod: &Pod, passes: impl Fn(Fit, &Node) -> bool) -> Vec<NodeId> {
         let (spec, volumes) = (&*pod.class.spec, self.cluster().storage.limiting(pod));
-        // Most nodes are alike, so those that labels, taints or volumes rule out are passed over by the hundred.
         let shapes = self.shapes().for_all([spec], &volumes, []);
         self.count_steps(shapes.count());
-        let allowed = shapes.choose(|node| {
-            Fit::new(spec).with_volumes(&volumes).ignoring_taints(&|taint| self.ignores(taint, node)).fits(node)
-        });
-        allowed.positions().map(NodeId).collect()
+        shapes.choose(|node| passes(Fit::new(spec).with_volumes(&volumes), node)).positions().map(NodeId).collect()
+    }
+
+    fn among_or_relabelled(&self, nodes: Vec<NodeId>) -> impl Fn(NodeId) -> bool + use<> {
+        let mut is_among = vec![false; self.start.nodes.len()];
+        nodes.into_iter().chain(self.relabelled()).for_each(|node| is_among[node.0] = true);
+        move |node| is_among[node.0]
     }
 
     /// False if the pod would fit there only once others have been preempted.
@@ -133,10 +156,15 @@ impl<'a> Simulation<'a> {
     pub fn place(&mut self, pod: impl Into<Arc<Pod>>, node: NodeId) {
         let pod = pod.into();
         let reserved = self.info(node).map(|info| reserve(self, &pod, info)).unwrap_or_default();
+        self.own().reserved.extend(reserved);
+        self.add_pod(pod, node);
+    }
+
+    /// The same, but it takes no free volume and no device.
+    pub(super) fn add_pod(&mut self, pod: Arc<Pod>, node: NodeId) {
         if let Some(info) = self.info_mut(node) {
             info.pods.to_mut().bind(pod.clone());
             self.own().placed.add(Placed { pod, node });
-            self.own().reserved.extend(reserved);
         }
     }
 
@@ -154,9 +182,7 @@ impl<'a> Simulation<'a> {
     pub(crate) fn evict(&mut self, pod: &Pod) {
         self.remove(pod);
         if let Some(node) = pod.node.as_deref().and_then(|name| self.id_of(name)) {
-            let stopping = Arc::new(pod.terminating());
-            self.info_mut(node).into_iter().for_each(|info| info.pods.to_mut().bind(stopping.clone()));
-            self.own().placed.add(Placed { pod: stopping, node });
+            self.add_pod(Arc::new(pod.terminating()), node);
         }
     }
 
@@ -283,23 +309,29 @@ impl<'a> Simulation<'a> {
     }
 
     pub(super) fn pods_in(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<&Placed> {
-        self.placed(|pods| {
+        self.placed(self.start.placed(), |pods| {
             Vec::from_iter(pods.by_namespace.iter().filter(|(name, _)| is_wanted(name)).map(|(_, pods)| pods))
         })
     }
 
     pub(super) fn pods_using(&self, claim: &Key) -> Vec<&Placed> {
-        self.placed(|pods| Vec::from_iter(pods.by_claim.get(claim)))
+        self.placed(self.start.placed(), |pods| Vec::from_iter(pods.by_claim.get(claim)))
     }
 
     /// Those with anti-affinity that may reach the namespace.
     pub(super) fn pods_repelling(&self, namespace: &str) -> Vec<&Placed> {
-        self.placed(|pods| Vec::from_iter(pods.repelling.get(namespace).into_iter().chain([&pods.repelling_widely])))
+        self.placed(self.start.repelling(), |pods| {
+            Vec::from_iter(pods.repelling.get(namespace).into_iter().chain([&pods.repelling_widely]))
+        })
     }
 
     /// The pods of these lists, from the start and from each fork's changes, unless a later one has removed them.
-    fn placed(&self, lists: impl Fn(&PlacedPods) -> Vec<&Vec<Placed>>) -> Vec<&Placed> {
-        let mut found = Vec::from_iter(lists(self.start.placed()).into_iter().flatten());
+    fn placed<'s>(
+        &'s self,
+        start: &'s PlacedPods,
+        lists: impl Fn(&PlacedPods) -> Vec<&Vec<Placed>>,
+    ) -> Vec<&'s Placed> {
+        let mut found = Vec::from_iter(lists(start).into_iter().flatten());
         for changes in &self.changes {
             if !changes.removed.is_empty() {
                 found.retain(|placed| !changes.removed.contains(&placed.pod.uid));

@@ -21,6 +21,7 @@ pub(super) struct Start<'a> {
     /// Those of a spread constraint while no node is relabelled, by a hash of all that decides them.
     pub domains: RefCell<HashMap<u64, Rc<Domains>>>,
     placed: OnceCell<PlacedPods>,
+    repelling: OnceCell<PlacedPods>,
     daemon_pods: OnceCell<Vec<Pod>>,
     attached: OnceCell<HashMap<&'a str, Vec<&'a PersistentVolume>>>,
     slices: OnceCell<HashMap<Option<&'a str>, Vec<&'a ResourceSlice>>>,
@@ -39,6 +40,7 @@ impl<'a> Start<'a> {
             steps: Cell::new(0),
             domains: RefCell::default(),
             placed: OnceCell::new(),
+            repelling: OnceCell::new(),
             daemon_pods: OnceCell::new(),
             attached: OnceCell::new(),
             slices: OnceCell::new(),
@@ -47,15 +49,22 @@ impl<'a> Start<'a> {
     }
 
     pub fn placed(&self) -> &PlacedPods {
-        self.placed.get_or_init(|| {
-            let mut placed = PlacedPods::default();
-            for pod in self.cluster.pods.iter() {
-                if let Some(&node) = pod.node.as_deref().and_then(|name| self.ids.get(name)) {
-                    placed.add(Placed { pod: pod.clone(), node });
-                }
+        self.placed.get_or_init(|| self.file(|_| true))
+    }
+
+    /// Only those with anti-affinity. Every pod needs these, and few need all.
+    pub fn repelling(&self) -> &PlacedPods {
+        self.repelling.get_or_init(|| self.file(|pod| pod.class.repels_pods))
+    }
+
+    fn file(&self, is_wanted: impl Fn(&Pod) -> bool) -> PlacedPods {
+        let mut placed = PlacedPods::default();
+        for pod in self.cluster.pods.iter().filter(|pod| is_wanted(pod)) {
+            if let Some(&node) = pod.node.as_deref().and_then(|name| self.ids.get(name)) {
+                placed.add(Placed { pod: pod.clone(), node });
             }
-            placed
-        })
+        }
+        placed
     }
 
     /// One of each DaemonSet.

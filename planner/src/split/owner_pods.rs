@@ -12,7 +12,7 @@ use super::shuns::Shuns;
 use super::slots::NUMBERED;
 use super::spot::Spot;
 use super::view::SplitView;
-use crate::cluster::{Node, Pod, Workload, reach_hash};
+use crate::cluster::{Node, PersistentVolume, Pod, Workload, reach_hash};
 use crate::k8s::{Requirement, Uid};
 
 #[derive(Clone, Copy)]
@@ -152,6 +152,17 @@ impl<'a> OwnerPods<'a> {
 
     /// Of the `open` subsets, those that the pod's volumes leave it. If no node of any reaches them, all.
     pub fn reachable(&self, pod: &Pod, open: &[bool], view: SplitView) -> Vec<bool> {
+        self.reachable_among(pod, open, view, |_| view.cluster.nodes.iter().map(AsRef::as_ref).collect())
+    }
+
+    /// The same for a caller that can quickly rule out nodes for some volumes.
+    pub fn reachable_among<'n>(
+        &self,
+        pod: &Pod,
+        open: &[bool],
+        view: SplitView,
+        nodes: impl FnOnce(&[Arc<PersistentVolume>]) -> Vec<&'n Node>,
+    ) -> Vec<bool> {
         let volumes = view.cluster.storage.limiting(pod);
         if volumes.is_empty() {
             return open.to_vec();
@@ -165,9 +176,7 @@ impl<'a> OwnerPods<'a> {
             (pod.node.as_deref().and_then(|name| view.cluster.node(name)), self.class.reached.borrow_mut());
         let reached = match own.filter(|node| volumes.iter().any(|it| it.is_local_to(node))) {
             Some(node) => &among(&[node]),
-            None => &*known
-                .entry(reach_hash(&volumes))
-                .or_insert_with(|| among(&Vec::from_iter(view.cluster.nodes.iter().map(AsRef::as_ref)))),
+            None => &*known.entry(reach_hash(&volumes)).or_insert_with(|| among(&nodes(&volumes))),
         };
         let reached = Vec::from_iter(reached.iter().zip(open).map(|(a, b)| *a && *b));
         if reached.contains(&true) { reached } else { open.to_vec() }

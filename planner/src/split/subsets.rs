@@ -9,9 +9,11 @@ use super::owner_pods::OwnerPods;
 use super::view::SplitView;
 use crate::cluster::{Pod, PodClass};
 use crate::k8s::Uid;
+use crate::scheduler::NodeShapes;
 
 pub(crate) struct Subsets<'a> {
     view: SplitView<'a>,
+    shapes: NodeShapes<'a>,
     owners: Vec<OwnerPods<'a>>,
     /// Of the coming pods, their owner's position.
     positions: HashMap<Uid, usize>,
@@ -45,14 +47,18 @@ impl<'a> Subsets<'a> {
         let members =
             owners.iter().enumerate().flat_map(|(at, owner)| owner.members.iter().map(move |it| (it.pod, at)));
         let positions = members.filter(|(pod, _)| pod.node.is_none()).map(|(pod, at)| (pod.uid, at)).collect();
-        Self { view, owners, positions, narrowed: HashMap::default() }
+        Self { view, shapes: NodeShapes::new(&view.cluster.nodes), owners, positions, narrowed: HashMap::default() }
     }
 
     /// `None` for a pod that has no split, or that keeps all its subsets.
     pub fn choose(&self, pod: &Pod) -> Option<Choice> {
         let owner = &self.owners[*self.positions.get(&pod.uid)?];
         let (class, counts) = (&owner.class, &owner.counts);
-        let allowed = owner.reachable(pod, &class.open, self.view);
+        let allowed = owner.reachable_among(pod, &class.open, self.view, |volumes| {
+            let shapes = self.shapes.for_all([], volumes, []);
+            let reaching = shapes.choose(|node| volumes.iter().all(|volume| volume.is_reached_from(node)));
+            reaching.positions().map(|at| &*self.view.cluster.nodes[at]).collect()
+        });
         let mut others = owner.choices(pod, counts, &allowed, &vec![false; counts.len()])?;
         let (wanted, split) = (others.remove(0), &class.split.split);
         others.retain(|_| !class.prefers);

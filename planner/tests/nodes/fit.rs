@@ -3,7 +3,7 @@
 use serde_json::json;
 use valet_planner::cluster::Pod;
 use valet_planner::k8s::{Operator, Taint};
-use valet_planner::scheduler::{FilterFailure, Fit};
+use valet_planner::scheduler::{FilterFailure, Fit, Simulation};
 
 use crate::story::*;
 
@@ -29,4 +29,24 @@ fn a_cordon_counts_as_its_taint_once() {
     for node in [node("n").cordoned(), node("n").cordoned().taint(&cordon.key, "", "NoSchedule")] {
         assert_eq!(Fit::new(&pod.class.spec).failures(&node.view()), [FilterFailure::Taint(cordon.clone())]);
     }
+}
+
+#[test]
+fn a_nominated_pod_holds_room_but_not_the_free_volume_that_it_would_take() {
+    let class = json!({"metadata": {"name": "static"}, "provisioner": "kubernetes.io/no-provisioner", "volumeBindingMode": "WaitForFirstConsumer"});
+    let volume = json!({"capacity": {"storage": "1Gi"}, "storageClassName": "static"});
+    let claim = |name| json!({"metadata": {"name": name}, "spec": {"storageClassName": "static", "resources": {"requests": {"storage": "1Gi"}}}});
+    let mut cluster = Cluster::default()
+        .with(Kind::Node, node("n").offering("cpu", "2").0)
+        .with(Kind::StorageClass, class)
+        .with(
+            Kind::PersistentVolume,
+            json!({"metadata": {"name": "free"}, "spec": volume, "status": {"phase": "Available"}}),
+        )
+        .with(Kind::PersistentVolumeClaim, claim("first"))
+        .with(Kind::PersistentVolumeClaim, claim("second"));
+    cluster.start(pod("1").claiming("first").unschedulable_since(0).set("status.nominatedNodeName", "n"));
+    let simulation = Simulation::new(&cluster.state);
+    let fits = |cpu| simulation.find(&pod(cpu).claiming("second").view()).is_ok();
+    assert_eq!([fits("1"), fits("2")], [true, false]);
 }

@@ -63,6 +63,7 @@ fn streams(path: &str, sent: usize) -> Vec<u8> {
 }
 
 #[test]
+#[ignore = "needs the cores to itself: `make test-tenant`"]
 fn stalled_handshakes_headers_streams_and_answers_fail_no_pod() {
     // Through a Service the API server speaks HTTP/1.1.
     let cluster = cluster(Options::new().behind_service());

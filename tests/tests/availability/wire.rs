@@ -46,6 +46,7 @@ fn a_body_past_the_limit_is_refused_before_its_end_whether_or_not_it_declares_a_
 
 #[cfg(target_os = "linux")]
 #[test]
+#[ignore = "needs the cores to itself: `make test-tenant`"]
 fn memory_stays_bounded_when_64_clients_send_8_mib_each() {
     let peak_mib = |webhook: &Program| {
         let status = std::fs::read_to_string(format!("/proc/{}/status", webhook.pid())).unwrap();

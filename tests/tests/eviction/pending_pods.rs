@@ -1,8 +1,10 @@
 //! `moveFor: [PendingPods]`
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
+use valet_client::{Event, Resource};
 use valet_tests::openb::GPU;
 use valet_tests::{Cluster, Observer, Options, node, pod};
 
@@ -46,11 +48,22 @@ fn a_job_of_eight_gpus_gets_a_node_by_the_fewest_moves_and_the_room_is_held_for_
     assert_eq!(wait_foretold(&cluster, "rebalance"), (2, 1));
     assert_eq!(cluster.get("Pod", &train)["status"]["nominatedNodeName"], Value::Null);
 
+    // The scheduler tries the pod again once the first has gone, and then clears its nomination.
+    let (nominations, name) = (Arc::new(Mutex::new(Vec::new())), train.clone());
+    let noted = nominations.clone();
+    let _watch = cluster.watch(Resource::PODS, move |event| match event {
+        Event::Applied(key, pod) if key.name() == name => {
+            noted.lock().unwrap().push(pod["status"]["nominatedNodeName"] == "g2");
+        }
+        _ => {}
+    });
     // The second move has to wait for the next minute, and meanwhile another pod would like the room.
     apply_recipe(&cluster, "rebalance.yaml", json!({"maxPerMinute": 1}));
-    cluster.eventually("one pod has gone, and the room is held", || {
+    cluster.eventually("one pod has gone, and the room is held again", || {
         let is_gone = cluster.list("Pod").iter().filter(|pod| pod["spec"]["nodeName"] == "g2").count() == 1;
-        is_gone && cluster.get("Pod", &train)["status"]["nominatedNodeName"] == "g2"
+        let mut nominations = nominations.lock().unwrap();
+        nominations.dedup();
+        is_gone && nominations.ends_with(&[true, false, true])
     });
     cluster.create(pod("latecomer").request(GPU, "1"));
     assert_ne!(cluster.wait_bound("latecomer"), "g2");

@@ -204,3 +204,14 @@ fn pods_that_nothing_would_replace_are_lost_and_another_schedulers_are_unknown()
         ],
     );
 }
+
+#[test]
+fn bare_pods_that_are_alike_are_each_a_workload_of_their_own() {
+    let cluster = empty_cluster();
+    cluster.create(node("small"));
+    let [a, b] = ["a", "b"].map(|name| pod(name).request("cpu", "1000").json());
+    let (scenarios, _) = simulate(&cluster, "", &[a, b]);
+    let rows =
+        scenarios[0]["workloads"].as_array().unwrap().iter().map(|it| (text(&it["name"]), it["replicas"].as_u64()));
+    assert_eq!(Vec::from_iter(rows), [("a", Some(1)), ("b", Some(1))]);
+}

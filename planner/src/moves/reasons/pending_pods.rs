@@ -125,13 +125,6 @@ fn in_the_way<'a>(mover: &Mover<'a, '_>, node: NodeId, pod: &Pod, unmovable: &Ha
         chosen.push(best);
     }
     // A later one may have made an earlier one needless.
-    chosen.retain(|other| {
-        free.subtract(&other.requests);
-        let is_needed = !free.covers(&pod.requests);
-        if is_needed {
-            free.add(&other.requests);
-        }
-        is_needed
-    });
+    chosen.retain(|other| !free.give_up(&other.requests, &pod.requests));
     Some(chosen)
 }

@@ -117,7 +117,8 @@ impl<'f, 'a> Filters<'f, 'a> {
     }
 
     /// The pod must pass both with and without the pods for which room is held there, since those may never come.
-    /// As in the scheduler, a plugin that has nothing to say without them is not asked again.
+    /// As in the scheduler, they hold no free volume or device, and a plugin that has nothing to say without them is not
+    /// asked again.
     fn check(&self, node: &NodeInfo, mut findings: Findings) -> Verdict {
         self.run(node, &mut findings);
         let goes_first = |other: &&Arc<Pod>| other.class.priority >= self.pod.class.priority && !other.is(self.pod);
@@ -125,7 +126,7 @@ impl<'f, 'a> Filters<'f, 'a> {
             let (mut simulation, mut node) = (self.simulation.fork(), node.clone());
             for nominated in Vec::from_iter(node.pods.nominated.iter().filter(goes_first).cloned()) {
                 node.pods.to_mut().bind(nominated.clone());
-                simulation.place(nominated, node.id);
+                simulation.add_pod(nominated, node.id);
             }
             let plugins = self.filters.iter().map(|(prepare, _)| *prepare);
             Filters::of(plugins, &simulation, self.pod).run(&node, &mut findings);

@@ -13,11 +13,17 @@ pub(super) fn prepare<'f>(simulation: &'f Simulation, pod: &'f Pod) -> Option<Fi
         if free.covers(&pod.requests) {
             return;
         }
-        for (resource, requested) in pod.requests.iter().filter(|(resource, amount)| free.get(resource) < *amount) {
+        let lacking = || pod.requests.iter().filter(|(resource, amount)| free.get(resource) < *amount);
+        let insufficient =
+            |(resource, requested): (&str, _)| FilterFailure::Insufficient { resource: resource.to_owned(), requested };
+        if of_devices.is_empty() {
+            return findings.fail_all(|| lacking().map(insufficient).collect());
+        }
+        for (resource, requested) in lacking() {
             if of_devices.contains(&resource) && !info.node.allocatable.get(resource).is_positive() {
                 findings.cannot_judge(Unknown::DeviceResource(resource.to_owned()));
             } else {
-                findings.fail(|| FilterFailure::Insufficient { resource: resource.to_owned(), requested });
+                findings.fail(|| insufficient((resource, requested)));
             }
         }
     }))
@@ -25,8 +31,7 @@ pub(super) fn prepare<'f>(simulation: &'f Simulation, pod: &'f Pod) -> Option<Fi
 
 /// Pods of negative priority are there to be preempted, so their room counts. valet plans on no other preemption.
 fn free_for(pod: &Pod, info: &NodeInfo) -> Resources {
-    let mut free = info.node.allocatable.clone();
-    free.subtract(&info.pods.requested);
+    let mut free = info.pods.free_of(&info.node);
     if info.pods.preemptible > 0 && !pod.class.never_preempts {
         let victims = info.pods.bound.iter().filter(|other| other.class.priority < pod.class.priority.min(0));
         victims.for_each(|victim| free.add(&victim.requests));

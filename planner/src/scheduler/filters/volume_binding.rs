@@ -105,7 +105,7 @@ fn bind<'f>(
                 None
             }
             Need::Reach(volume) => {
-                if !volume.has_affinity_to(node) {
+                if !volume.has_affinity_to(node.into()) {
                     findings.fail(|| FilterFailure::Volume(volume.name.to_string()));
                 }
                 None
@@ -113,8 +113,11 @@ fn bind<'f>(
             Need::Volume(unbound) => {
                 simulation.count_steps(unbound.volumes.len());
                 let is_free = |volume: &PersistentVolume| taken.iter().all(|other| other.name != volume.name);
-                let found =
-                    unbound.volumes.iter().copied().find(|volume| volume.has_affinity_to(node) && is_free(volume));
+                let found = unbound
+                    .volumes
+                    .iter()
+                    .copied()
+                    .find(|volume| volume.has_affinity_to(node.into()) && is_free(volume));
                 taken.extend(found);
                 found.map_or_else(|| problem_of_provisioning(unbound, node, simulation), |_| None)
             }
