@@ -8,6 +8,7 @@ mod flags;
 mod formats;
 mod json_output;
 mod markers;
+mod policies;
 mod recorder;
 mod release;
 mod secret;

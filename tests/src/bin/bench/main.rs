@@ -6,7 +6,6 @@ mod cases;
 mod descheduler;
 mod download;
 mod elastic;
-mod etcd;
 mod load;
 mod packing;
 mod peers;

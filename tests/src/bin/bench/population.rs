@@ -4,10 +4,9 @@
 //! stored form under other names.
 
 use serde_json::{Value, json};
-use valet_tests::{Cluster, cluster_rule, merge, namespace};
+use valet_tests::{Cluster, Etcd, cluster_rule, merge, namespace};
 
 use crate::cases::objects;
-use crate::etcd::Etcd;
 
 /// The pods of one workload share their requests; no two workloads do.
 const REPLICAS: usize = 150;

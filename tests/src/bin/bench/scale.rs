@@ -6,10 +6,9 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use valet_tests::{Cluster, NAMESPACE, Options, Program, Proxy, cluster_rule, group, merge, policy, text};
+use valet_tests::{Cluster, Etcd, NAMESPACE, Options, Program, Proxy, cluster_rule, group, merge, policy, text};
 
 use crate::cases::objects;
-use crate::etcd::Etcd;
 use crate::population::{self, Size, node_name, pod_path};
 use crate::process::{cpu, memory};
 use crate::report::{Targets, table};

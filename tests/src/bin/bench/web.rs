@@ -6,10 +6,9 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use valet_tests::{Cluster, Options, Program, cluster_rule, group};
+use valet_tests::{Cluster, Etcd, Options, Program, cluster_rule, group};
 
 use crate::cases::objects;
-use crate::etcd::Etcd;
 use crate::population::{self, Size, node_name, pod_path};
 use crate::process::{cpu, memory};
 use crate::report::{Targets, millis, percentile, table};

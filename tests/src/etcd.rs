@@ -1,9 +1,10 @@
-//! Reads and writes the API server's storage directly, which loads a large cluster many times faster.
+//! Reads and writes the API server's storage directly, which is many times faster, and keeps an object's UID.
 
 use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use valet_tests::{Cluster, Endpoint};
+
+use crate::{Cluster, Endpoint};
 
 /// Within etcd's limits for one transaction: 128 operations and 1.5 MiB.
 const BATCH: usize = 64;
