@@ -10,7 +10,7 @@ use prometheus_client::{
 };
 use tokio::{
     sync::watch,
-    time::{Instant, sleep_until, timeout},
+    time::{Instant, sleep_until, timeout, timeout_at},
 };
 use tokio_util::sync::CancellationToken;
 use valet_client::{ErrorKind, describe};
@@ -177,7 +177,9 @@ impl Leader {
                 (true, false) => tracing::warn!("no longer the leader; writes have stopped"),
                 _ => {}
             }
-            let _ = timeout(RETRY.saturating_sub(began.elapsed()), annotations.changed()).await;
+            let retry = began + RETRY;
+            let next = lock.held_by_another_until().map_or(retry, |end| end.min(retry));
+            let _ = timeout_at(next, annotations.changed()).await;
         }
     }
 }

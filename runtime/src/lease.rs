@@ -52,7 +52,7 @@ impl LeaseLock {
                 self.seen = Some((spec, Instant::now()));
             }
         }
-        if self.is_held_by_another() {
+        if self.held_by_another_until().is_some() {
             return Ok(false);
         }
 
@@ -103,13 +103,12 @@ impl LeaseLock {
         Ok(())
     }
 
-    fn is_held_by_another(&self) -> bool {
-        self.seen.as_ref().is_some_and(|(spec, since)| {
-            let holder = spec.holder_identity.as_deref().unwrap_or_default();
-            let seconds = spec.lease_duration_seconds.unwrap_or(DURATION_SECONDS);
-            !holder.is_empty()
-                && holder != self.identity
-                && since.elapsed() < Duration::from_secs(seconds.unsigned_abs().into())
-        })
+    /// When another replica's hold ends, unless it is renewed. `None` if no other has one.
+    pub(crate) fn held_by_another_until(&self) -> Option<Instant> {
+        let (spec, since) = self.seen.as_ref()?;
+        let holder = spec.holder_identity.as_deref().unwrap_or_default();
+        let seconds = spec.lease_duration_seconds.unwrap_or(DURATION_SECONDS);
+        let end = *since + Duration::from_secs(seconds.unsigned_abs().into());
+        (!holder.is_empty() && holder != self.identity && Instant::now() < end).then_some(end)
     }
 }
