@@ -174,7 +174,7 @@ impl<'a> Scheduler<'a> {
             let found = self.simulation.filters(pod).first([node], |_| true);
             return if found == Err(NoFit::Fails) { self.preempt(pod, vec![node]) } else { found };
         }
-        if self.failed.iter().any(|failed| failed.is_scheduled_like(pod)) {
+        if self.simulation.has_unusable_claim(pod) || self.failed.iter().any(|failed| failed.is_scheduled_like(pod)) {
             return Err(NoFit::Fails);
         }
         let key = self.queue_for(pod);

@@ -35,6 +35,14 @@ pub(super) fn prepare<'f>(simulation: &'f Simulation, pod: &'f Pod) -> Option<Fi
     Some(Box::new(move |info, findings| drop(bind(&needs, &info.node, simulation, findings))))
 }
 
+impl Simulation<'_> {
+    /// Whether one of the pod's claims rules out every node, so that a search need try none.
+    pub(crate) fn has_unusable_claim(&self, pod: &Pod) -> bool {
+        let cluster = self.cluster();
+        cluster.storage.claims_of(pod).any(|claim| problem(&claim).is_some()) && cluster.partly_read(&STORAGE).is_none()
+    }
+}
+
 pub(super) fn reserve(simulation: &Simulation, pod: &Pod, info: &NodeInfo) -> Vec<Reserved> {
     let volumes = bind(&needs(simulation, pod), &info.node, simulation, &mut Findings::without_reasons());
     volumes.into_iter().map(|volume| Reserved::Volume(volume.name.clone())).collect()
@@ -47,27 +55,35 @@ fn needs<'f>(simulation: &'f Simulation, pod: &'f Pod) -> Vec<(Key, Need<'f>)> {
     claims.into_iter().map(|claim| (Key::clone(&claim.key), need(&claim, simulation))).collect()
 }
 
-fn need<'f>(claim: &PodClaim<'f>, simulation: &'f Simulation) -> Need<'f> {
-    let Some(spec) = claim.spec else { return Need::Problem(ClaimProblem::Missing) };
-    let waiting_class = claim.class.filter(|class| class.waits_for_pod());
-    match (claim.stored, waiting_class) {
-        (Some(stored), _) if stored.is_deleted => Need::Problem(ClaimProblem::Deleted),
-        (Some(stored), _) if stored.is_lost => Need::Problem(ClaimProblem::VolumeMissing),
-        (Some(stored), _) if stored.is_bound => {
-            claim.volume.map_or(Need::Problem(ClaimProblem::VolumeMissing), |volume| Need::Reach(volume))
-        }
-        (Some(stored), _) if stored.volume.is_some() => Need::Problem(ClaimProblem::Unbound),
-        (Some(_), None) => Need::Problem(ClaimProblem::Unbound),
-        (None, None) => Need::Luck,
-        (stored, Some(class)) => {
-            let selected_node = stored.and_then(|stored| stored.selected_node.as_deref());
-            let volumes = match selected_node {
-                Some(_) => Vec::new(),
-                None => volumes_for(&claim.key, spec, class, simulation),
-            };
-            Need::Volume(Unbound { spec, class, selected_node, volumes })
-        }
+/// What keeps the claim's pod off every node.
+fn problem(claim: &PodClaim) -> Option<ClaimProblem> {
+    let Some(stored) = claim.stored else { return claim.spec.is_none().then_some(ClaimProblem::Missing) };
+    if stored.is_deleted {
+        Some(ClaimProblem::Deleted)
+    } else if stored.is_lost || stored.is_bound {
+        (stored.is_lost || claim.volume.is_none()).then_some(ClaimProblem::VolumeMissing)
+    } else {
+        let waits_for_pod = stored.volume.is_none() && claim.class.is_some_and(StorageClass::waits_for_pod);
+        (!waits_for_pod).then_some(ClaimProblem::Unbound)
     }
+}
+
+fn need<'f>(claim: &PodClaim<'f>, simulation: &'f Simulation) -> Need<'f> {
+    if let Some(problem) = problem(claim) {
+        return Need::Problem(problem);
+    }
+    if let Some(volume) = claim.volume {
+        return Need::Reach(volume);
+    }
+    let Some((spec, class)) = claim.spec.zip(claim.class.filter(|class| class.waits_for_pod())) else {
+        return Need::Luck;
+    };
+    let selected_node = claim.stored.and_then(|stored| stored.selected_node.as_deref());
+    let volumes = match selected_node {
+        Some(_) => Vec::new(),
+        None => volumes_for(&claim.key, spec, class, simulation),
+    };
+    Need::Volume(Unbound { spec, class, selected_node, volumes })
 }
 
 fn volumes_for<'f>(

@@ -4,7 +4,7 @@
 //! stored form under other names.
 
 use serde_json::{Value, json};
-use valet_tests::{Cluster, Etcd, cluster_rule, merge, namespace};
+use valet_tests::{Cluster, Etcd, bound_claim, cluster_rule, merge, namespace};
 
 use crate::cases::objects;
 
@@ -100,27 +100,36 @@ pub fn add_pending(cluster: &Cluster, count: usize) {
     }
 }
 
-/// With their owners and volumes. A pod's label `tier` is one of twenty.
+/// With their owners, claims and volumes. A pod's label `tier` is one of twenty.
 pub fn add_pods(cluster: &Cluster, etcd: &Etcd, count: usize, nodes: usize) -> anyhow::Result<()> {
     cluster.create_all((0..NAMESPACES).map(|i| namespace(&namespace_of(i), &[])));
     let workloads = 0..count.div_ceil(REPLICAS);
     let pods = workloads.clone().map(|workload| pod_template(cluster, etcd, workload));
     let pods = pods.collect::<anyhow::Result<Vec<_>>>()?;
     let volume = |workload: usize| {
-        let volume = objects::volume(&namespace_of(workload), &pod_name(MARK), objects::ZONE, ZONE_MARK);
-        let template = Template::take(etcd, &format!("persistentvolumes/{}", pod_name(MARK)), &cluster.create(volume));
-        Ok((workload, template?))
+        let objects = bound_claim(&namespace_of(workload), &pod_name(MARK), (objects::ZONE, ZONE_MARK));
+        let take =
+            |at: usize| Template::take(etcd, &storage_keys(workload, MARK)[at], &cluster.create(objects[at].clone()));
+        Ok((workload, [take(0)?, take(1)?]))
     };
     let volumes = workloads.filter(|&workload| kind_of(workload).1 == "StatefulSet").map(volume);
     let volumes = volumes.collect::<anyhow::Result<Vec<_>>>()?;
     without_api_server(cluster, || {
         etcd.fill(count, |i| (format!("pods/{}", pod_path(i)), pods[i / REPLICAS].copy(i, i % nodes)))?;
-        etcd.fill(volumes.len() * REPLICAS, |at| {
-            let (workload, template) = &volumes[at / REPLICAS];
-            let i = workload * REPLICAS + at % REPLICAS;
-            (format!("persistentvolumes/{}", pod_name(i)), template.copy(i, i % nodes))
+        (0..2).try_for_each(|which| {
+            etcd.fill(volumes.len() * REPLICAS, |at| {
+                let (workload, templates) = &volumes[at / REPLICAS];
+                let i = workload * REPLICAS + at % REPLICAS;
+                (storage_keys(*workload, i)[which].clone(), templates[which].copy(i, i % nodes))
+            })
         })
     })
+}
+
+/// Of a pod's volume, and of its claim.
+fn storage_keys(workload: usize, i: usize) -> [String; 2] {
+    let (namespace, name) = (namespace_of(workload), pod_name(i));
+    [format!("persistentvolumes/{namespace}-{name}"), format!("persistentvolumeclaims/{namespace}/{name}")]
 }
 
 fn pod_template(cluster: &Cluster, etcd: &Etcd, workload: usize) -> anyhow::Result<Template> {

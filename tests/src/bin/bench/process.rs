@@ -3,13 +3,14 @@
 use std::fs;
 use std::time::Duration;
 
+use nix::time::ClockId;
+use nix::unistd::Pid;
 use valet_tests::Program;
 
-/// Of all its threads. `/proc/PID/stat` counts in ticks of 10 ms, which is longer than a request.
+/// Of all its threads, those that have ended included.
 pub fn cpu(program: &Program) -> Duration {
-    let threads = fs::read_dir(format!("/proc/{}/task", program.pid())).expect("a running program").flatten();
-    let stats = threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
-    Duration::from_nanos(stats.filter_map(|stat| stat.split(' ').next()?.parse::<u64>().ok()).sum())
+    let clock = ClockId::pid_cpu_clock_id(Pid::from_raw(program.pid() as i32));
+    clock.and_then(ClockId::now).expect("a running program").into()
 }
 
 /// Resident now, in MiB, its code included.
