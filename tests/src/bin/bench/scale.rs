@@ -19,7 +19,7 @@ use crate::{descheduler, download};
 const CONCURRENCY: usize = 16;
 /// Longer than the controller waits before it plans.
 const QUIET: Duration = Duration::from_secs(5);
-const REST: Duration = Duration::from_secs(70);
+const SHORTEST_REST: Duration = Duration::from_secs(70);
 const PENDING: usize = 200;
 
 struct Run<'a> {
@@ -27,6 +27,8 @@ struct Run<'a> {
     controller: Program,
     nodes: usize,
     rows: Vec<String>,
+    /// Of every start and replica, in MiB.
+    peak: f64,
 }
 
 #[derive(clap::Args)]
@@ -45,7 +47,7 @@ pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
     population::add_nodes(&cluster, &etcd, nodes)?;
     let proxy = Proxy::start(&cluster, "valet-controller");
     let controller = cluster.spawn_controller(&[&proxy.flag]);
-    let mut run = Run { cluster: &cluster, controller, nodes, rows: Vec::new() };
+    let mut run = Run { cluster: &cluster, controller, nodes, rows: Vec::new(), peak: 0.0 };
     let mut pools = objects::pools(5, nodes);
     // A pool that taints takes the emptiest node, and so needs the pods for a failover.
     merge(&mut pools["assignments"][0], json!({"mode": "LabelAndTaint", "taintEffect": "PreferNoSchedule"}));
@@ -66,12 +68,14 @@ pub fn run(flags: &Flags, targets: &mut Targets) -> anyhow::Result<()> {
     let packed = run.controller.metrics().matches("\nkubevalet_packleft_full_percent{").count();
     anyhow::ensure!(packed > nodes * 9 / 10, "only {packed} nodes are packed");
 
-    run.changed_rule(pods, targets);
+    let plan_time = run.changed_rule(pods, targets);
+    // A controller at rest plans again after a hundred times as long as a plan takes.
+    run.rest(SHORTEST_REST.max(100 * plan_time), targets);
     run.idle_updates(pods, targets);
     run.interruptions(&proxy, targets);
-    let peak = run.controller.peak_memory_mib();
-    targets.at_most(&format!("the controller's peak memory at {nodes} nodes and {pods} pods"), peak, 200.0, " MiB");
     run.start_and_fail_over(targets);
+    let peak = run.peak;
+    targets.at_most(&format!("the controller's peak memory at {nodes} nodes and {pods} pods"), peak, 200.0, " MiB");
     run.controller.stop();
     if let Some(program) = &flags.descheduler {
         let theirs = descheduler::peak_memory(&cluster, program);
@@ -127,7 +131,7 @@ impl Run<'_> {
     }
 
     /// It leaves a third of all pods misplaced.
-    fn changed_rule(&mut self, pods: usize, targets: &mut Targets) {
+    fn changed_rule(&mut self, pods: usize, targets: &mut Targets) -> Duration {
         let took = self.phase("a new rule, until the policy has judged every pod", |run| {
             run.cluster.create(cluster_rule("evacuate", json!({"scheduling": objects::evacuation()})));
             until("the policy's count", || run.misplaced() >= Some(pods as u64 * 3 / 10));
@@ -135,6 +139,7 @@ impl Run<'_> {
         eprintln!("  {}", self.cluster.get("PodEvictionPolicy", "all")["status"]["conditions"][0]["message"]);
         targets.at_most("a changed rule is judged against every pod", took.as_secs_f64(), 2.0, " s");
         self.settle();
+        took
     }
 
     /// Each is timed from its end, and returns the time of the break.
@@ -216,10 +221,10 @@ impl Run<'_> {
         self.cluster.list_labelled("Node", "nag.assignments.kube-valet.io/work=batch")
     }
 
-    fn idle_updates(&mut self, pods: usize, targets: &mut Targets) {
+    fn rest(&mut self, length: Duration, targets: &mut Targets) {
         let served = self.writes_served(None);
         let before = cpu(&self.controller);
-        let took = self.phase("rest", |_| sleep(REST));
+        let took = self.phase("rest", |_| sleep(length));
         targets.at_most(
             "the controller at rest",
             100.0 * (cpu(&self.controller) - before).div_duration_f64(took),
@@ -227,7 +232,9 @@ impl Run<'_> {
             "% of a core",
         );
         targets.at_most("writes of any kind in a settled cluster", self.writes_served(None) - served, 0.0, "");
+    }
 
+    fn idle_updates(&mut self, pods: usize, targets: &mut Targets) {
         let (plans, writes) = (self.plans(), self.writes());
         let (nodes, pods) = (self.nodes.min(1000), pods.min(1000));
         let mut heartbeat = self.cluster.get("Node", &node_name(0))["status"]["conditions"].take();
@@ -262,6 +269,7 @@ impl Run<'_> {
         work(self);
         let (took, cpu) = (start.elapsed(), cpu(&self.controller) - before.unwrap_or_default());
         let (now, peak) = (memory(&self.controller), self.controller.peak_memory_mib());
+        self.peak = self.peak.max(peak);
         eprintln!("  {took:.1?}, peak {peak:.1} MiB");
         self.rows.push(format!("{name} | {:.1} | {:.1} | {now:.1} | {peak:.1}", took.as_secs_f64(), cpu.as_secs_f64()));
         took
