@@ -33,7 +33,7 @@ controller:
   # One leads, and the others stand by.
   replicaCount: 2
   image: {}
-  # The limit covers 5,000 nodes and 150,000 pods with everything on. At that size, request 224Mi: see docs/performance.md.
+  # The limit covers 5,000 nodes and 150,000 pods with everything on. At that size, request 200Mi: see docs/performance.md.
   resources:
     requests: {cpu: 20m, memory: 128Mi}
     limits: {memory: 512Mi}
@@ -154,7 +154,7 @@ web:
   enabled: false
   replicaCount: 1
   image: {}
-  # At 5,000 nodes and 150,000 pods it takes about 150 MiB. The limit covers the largest text that can be pasted.
+  # At 5,000 nodes and 150,000 pods it takes about 210 MiB. The limit covers the largest text that can be pasted.
   resources:
     requests: {cpu: 20m, memory: 160Mi}
     limits: {memory: 1Gi}
