@@ -69,7 +69,10 @@ pub fn during_a_move(release: &Release, interruption: impl FnOnce()) {
     run(release, "interrupted", sleeper("app"), json!({}));
     let before = only_pod(release, "interrupted");
     send_to_a_made_up_node(release, "interrupted");
-    eventually("the replacement exists", || live_pods(release, "interrupted").len() == 2);
+    eventually("the replacement exists", || {
+        let status = release.get("PodEvictionPolicy", "interrupted")["status"].take();
+        (live_pods(release, "interrupted").len() == 2).then_some(()).ok_or(status)
+    });
     interruption();
     assert_eq!(only_pod(release, "interrupted"), before);
     clean_up(release, "interrupted");
