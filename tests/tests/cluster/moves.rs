@@ -11,7 +11,8 @@ use crate::sleeper;
 
 /// One replica of the pod in a namespace of its own, under a policy of the same name.
 fn run(release: &Release, name: &str, pod: PodBuilder, mut spec: Value) {
-    release.create_all([namespace(name, &[]), pod.namespace(name).workload("Deployment", 1)]);
+    release.create(namespace(name, &[]));
+    release.create(pod.namespace(name).workload("Deployment", 1));
     release.kubectl(&["rollout", "status", "-n", name, "deployment/app", "--timeout=2m"]).success();
     let own = json!({"matchLabels": {"kubernetes.io/metadata.name": name}});
     (spec["action"], spec["afterSeconds"], spec["namespaceSelector"]) = (json!("Evict"), json!(0), own);
@@ -45,11 +46,12 @@ fn wait_blocked(release: &Release, name: &str, reason: &str) {
     });
 }
 
-/// To a node that has no kubelet, so that the replacement never starts.
+/// To a node that has no kubelet, so that the replacement never starts. It has the namespace's name: the controller manager
+/// remembers a deleted node's last heartbeat, and would at once give up on another of the same name.
 fn send_to_a_made_up_node(release: &Release, namespace: &str) {
     let scheduling = json!({"nodeSelector": {"disk": "ssd"}, "tolerations": [{"operator": "Exists"}]});
     release.apply(rule(namespace, "ssd", json!({"scheduling": scheduling})));
-    release.create(node("made-up").label("disk", "ssd").taint("made-up", "", "NoSchedule"));
+    release.create(node(namespace).label("disk", "ssd").taint("made-up", "", "NoSchedule"));
 }
 
 pub fn a_pod_whose_replacement_never_starts_is_given_back(release: &Release) {
@@ -61,7 +63,7 @@ pub fn a_pod_whose_replacement_never_starts_is_given_back(release: &Release) {
     wait_blocked(release, "undone", "Stopped");
     assert_eq!(only_pod(release, "undone"), before);
     clean_up(release, "undone");
-    release.delete("Node", "made-up");
+    release.delete("Node", "undone");
 }
 
 /// `interruption` has to undo the move that is under way.
@@ -76,7 +78,7 @@ pub fn during_a_move(release: &Release, interruption: impl FnOnce()) {
     interruption();
     assert_eq!(only_pod(release, "interrupted"), before);
     clean_up(release, "interrupted");
-    release.delete("Node", "made-up");
+    release.delete("Node", "interrupted");
 }
 
 pub fn a_client_of_one_replica_sees_no_failure_through_ten_moves_and_a_drain(release: &Release) {
