@@ -1,6 +1,7 @@
 //! Today's servers start on a split, a policy and a move under way, as the first release with policies stored them.
 
 use serde_json::{Value, json};
+use valet_api::keys::API_VERSION;
 use valet_tests::{Cluster, Etcd, Options, Program, cluster_rule, is_ready, node, pod, policy, text, with};
 
 use crate::facts::data_path;
@@ -13,17 +14,16 @@ const KINDS: [(&str, &str, &str); 6] = [
     ("Deployment", "apps/v1", "deployments"),
     ("ReplicaSet", "apps/v1", "replicasets"),
     ("Pod", "v1", "pods"),
-    ("ClusterPodAssignmentRule", VALET, "assignments.kube-valet.io/clusterpodassignmentrules"),
-    ("PodEvictionPolicy", VALET, "assignments.kube-valet.io/podevictionpolicies"),
+    ("ClusterPodAssignmentRule", API_VERSION, "assignments.kube-valet.io/clusterpodassignmentrules"),
+    ("PodEvictionPolicy", API_VERSION, "assignments.kube-valet.io/podevictionpolicies"),
 ];
-const VALET: &str = "assignments.kube-valet.io/v1alpha1";
 
 #[test]
 fn a_move_under_way_is_finished_and_a_split_goes_on_from_its_slots() {
     let cluster = cluster_without_servers();
     let recorded = load(&cluster, "0.1.0");
-    let settled = |cluster: &Cluster| [pods_of(cluster, "moved"), pods_of(cluster, "split")];
-    let (pods, stored_policy) = (settled(&cluster), cluster.get("PodEvictionPolicy", "all"));
+    let settled = || [pods_of(&cluster, "moved"), pods_of(&cluster, "split")];
+    let (pods, stored_policy) = (settled(), cluster.get("PodEvictionPolicy", "all"));
     [cluster.spawn_webhook(&[]), cluster.spawn_controller(&[])].iter().for_each(Program::wait_ready);
     cluster.wait_webhook_reachable();
     wait_for_controller(&cluster);
@@ -42,7 +42,7 @@ fn a_move_under_way_is_finished_and_a_split_goes_on_from_its_slots() {
     assert_eq!(stored_policy["status"]["moved"], 2);
     cluster.eventually("the move is counted", || cluster.get("PodEvictionPolicy", "all")["status"]["moved"] == 3);
     assert_eq!(cluster.get("PodEvictionPolicy", "all")["spec"], stored_policy["spec"]);
-    assert_eq!(settled(&cluster), pods, "a pod that was in its place was written");
+    assert_eq!(settled(), pods, "a pod that was in its place was written");
     for rule in recorded.iter().filter(|object| kind(object) == "ClusterPodAssignmentRule") {
         let now = cluster.get(kind(rule), &address(rule));
         assert_eq!([&now["spec"], &now["status"]], [&rule["spec"], &rule["status"]]);
